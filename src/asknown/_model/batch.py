@@ -1,0 +1,70 @@
+"""The one long table that every reader hands to `ingest`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Snapshot = bool | Literal["entity", "dataset"]
+
+# An optional int8 column that says how firmly a row is stated. Of two rows for one cell and
+# release, the lower basis wins.
+BASIS = "_basis"
+STATED = 0
+CARRIED = 1  # in force on the first day of a download's window, which need not be a release
+IMPLIED = 2  # a withdrawal inferred from the end of a real-time period
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows under our column names, with what their publisher's layout says about them.
+
+    `observed_at` and `released_at` hold dates, timestamps or ISO text; `observed_at` may also hold
+    period names such as `2008Q4`. Every column that is not a key or a clock is a value.
+    """
+
+    table: pa.Table
+    origin: str = "the table"
+    """The file's path, for messages and for a `released_at=` that maps file names."""
+    locate: Callable[[int], str] | None = None
+    """Names a row of `table` as the user would find it, such as `row 12, column GDP_20090130`."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """For a new dataset, where the user gave none: keys, frequency, dated_by, timezone, release_time."""
+    snapshot: Snapshot = False
+    """Whether each release restates the whole, by the publisher's layout."""
+    span: tuple[Any, Any] | None = None
+    """The first and last period that the snapshots cover, if not all."""
+    releases: tuple[Any, ...] = ()
+    """Release times to record even if no row carries them."""
+    released_at: Any = None
+    """The release of a table with no such column, as its layout implies. The user's own overrides it."""
+    release_assumption: str | None = None
+    """Recorded only when `released_at` above is used."""
+    assumptions: tuple[str, ...] = ()
+    why_undated: str | None = None
+    """Added to the refusal when the batch ends up with no release time."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What `ingest` knows before the source is read, from its arguments or the stored dataset."""
+
+    keys: tuple[str, ...] | None = None
+    """Under our names, and with an event id if there is one. In a text file these are read as text."""
+    rename: Mapping[str, str] = field(default_factory=dict)
+    """From the source's column names to ours. The reader applies it."""
+    types: Mapping[str, str] = field(default_factory=dict)
+    """The stored dataset's columns, each `float`, `integer`, `boolean`, `text`, `date` or `timestamp`."""
+    dated: bool = False
+    """Whether the user gave `released_at=` or `delay=`."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a reader in `ak.sources` returns. All its batches go into one commit."""
+
+    read: Callable[[Request], Iterable[Batch]]
