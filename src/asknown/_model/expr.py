@@ -1,0 +1,256 @@
+"""The methods with which users build expressions."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any, Literal, NoReturn
+
+from asknown._model import nodes
+from asknown._model.nodes import MAX_PERIODS, Node
+from asknown._time.duration import Duration, duration
+from asknown._time.frequency import frequency_name
+from asknown.errors import InputError
+
+Length = str | timedelta
+
+
+def col(name: str) -> Expr:
+    """The series `"dataset.column"`, or `"dataset"` if that was created with one value column."""
+    if not isinstance(name, str) or not name:
+        raise InputError(f"{name!r} does not name a column. Write 'dataset' or 'dataset.column'.")
+    return Expr(nodes.Column(name))
+
+
+def _operator(symbol: str, *, reflected: bool = False) -> Callable[[Expr, Any], Expr]:
+    def apply(self: Expr, other: Any) -> Expr:
+        operands = (self.node, _operand(other))
+        return Expr(nodes.Binary(symbol, *(reversed(operands) if reflected else operands)))
+
+    return apply
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Expr:
+    """A series, a value for each decision, or a label. Always evaluated inside one vintage."""
+
+    node: Node
+
+    __array_ufunc__ = None  # so that a NumPy number on the left defers to us
+
+    def __repr__(self) -> str:
+        return str(self.node)
+
+    def __hash__(self) -> int:
+        return hash(self.node)
+
+    def __bool__(self) -> NoReturn:
+        raise InputError(
+            f"{self} is an expression, not true or false. "
+            "Use &, | and ~ for and, or and not, with each comparison in parentheses."
+        )
+
+    __add__, __radd__ = _operator("+"), _operator("+", reflected=True)
+    __sub__, __rsub__ = _operator("-"), _operator("-", reflected=True)
+    __mul__, __rmul__ = _operator("*"), _operator("*", reflected=True)
+    __truediv__, __rtruediv__ = _operator("/"), _operator("/", reflected=True)
+    __pow__, __rpow__ = _operator("**"), _operator("**", reflected=True)
+    __and__, __rand__ = _operator("&"), _operator("&", reflected=True)
+    __or__, __ror__ = _operator("|"), _operator("|", reflected=True)
+    __lt__, __le__ = _operator("<"), _operator("<=")
+    __gt__, __ge__ = _operator(">"), _operator(">=")
+    __eq__, __ne__ = _operator("=="), _operator("!=")  # type: ignore[assignment]
+
+    def __neg__(self) -> Expr:
+        return Expr(nodes.Unary(self.node, "-"))
+
+    def __invert__(self) -> Expr:
+        return Expr(nodes.Unary(self.node, "~"))
+
+    def abs(self) -> Expr:
+        return Expr(nodes.Unary(self.node, "abs"))
+
+    __abs__ = abs
+
+    def log(self) -> Expr:
+        """The natural logarithm; null where there is none."""
+        return Expr(nodes.Unary(self.node, "log"))
+
+    def is_null(self) -> Expr:
+        return Expr(nodes.Unary(self.node, "is_null"))
+
+    def fill_null(self, value: Any) -> Expr:
+        return Expr(nodes.Binary("fill_null", self.node, _operand(value)))
+
+    def where(self, /, **keys: str | int | date) -> Expr:
+        """Fixes keys, so that decisions need not carry them."""
+        if not isinstance(self.node, nodes.Column):
+            raise InputError(f"{self}.where() comes too late. Put it straight after ak.col().")
+        fixed = dict(self.node.where) | {key: _key(key, value) for key, value in keys.items()}
+        return Expr(nodes.Column(self.node.name, tuple(fixed.items())))
+
+    def lag(self, k: int = 1) -> Expr:
+        """The value k periods earlier."""
+        return self._shift("lag", k)
+
+    def diff(self, k: int = 1) -> Expr:
+        return self._shift("diff", k)
+
+    def pct_change(self, k: int = 1) -> Expr:
+        """The change over k periods, as a fraction."""
+        return self._shift("pct_change", k)
+
+    def _shift(self, operator: Literal["lag", "diff", "pct_change"], k: int) -> Expr:
+        advice = " A negative one would look ahead: use .at(k) for a forecast, or .exact(h) as a label."
+        return Expr(nodes.Shift(self.node, operator, _count(k, operator, 0, advice=advice)))
+
+    def rolling(self, n: int | Length, min_periods: int | None = None) -> RollingWindow:
+        """The n periods that end with each one or, on events, the duration that ends at the decision."""
+        length = _length(n, "rolling")
+        if min_periods is not None:
+            if isinstance(length, Duration):
+                raise InputError(f"min_periods counts periods, so it does not go with rolling({n!r}).")
+            min_periods = _count(min_periods, "min_periods", 1, length)
+        return RollingWindow(lambda statistic: nodes.Rolling(self.node, length, min_periods, statistic))
+
+    def resample(self, frequency: str) -> Resampler:
+        """To a lower frequency, keeping complete periods only."""
+        name = frequency_name(frequency)
+        return Resampler(lambda statistic: nodes.Resample(self.node, name, statistic))
+
+    def nth_release(self, n: int) -> Expr:
+        """Each period's value as computed in the nth vintage to hold it, counting from 1."""
+        return Expr(nodes.NthRelease(self.node, _count(n, "nth_release", 1)))
+
+    def settled(self, after: Length) -> Expr:
+        """Only the periods that ended at least this long before the time of reading."""
+        return Expr(nodes.Settled(self.node, duration(after, "settled")))
+
+    def latest(self, max_age: Length | None = None) -> Expr:
+        """The value at the newest period known at the decision, if that ended at most `max_age` before."""
+        return Expr(nodes.Latest(self.node, None if max_age is None else duration(max_age, "max_age")))
+
+    def at(self, k: int) -> Expr:
+        """The period k after the decision's own, as known at the decision."""
+        return Expr(nodes.At(self.node, _count(k, "at", -MAX_PERIODS)))
+
+    def observed_at(self) -> Expr:
+        """The period that `latest` reads."""
+        return Expr(nodes.Timing(self.node, "observed_at"))
+
+    def released_at(self) -> Expr:
+        """When the value that `latest` reads was published."""
+        return Expr(nodes.Timing(self.node, "released_at"))
+
+    def age(self) -> Expr:
+        """The time from the end of the period that `latest` reads to the decision."""
+        return Expr(nodes.Timing(self.node, "age"))
+
+    def exact(self, h: int) -> Expr:
+        """Label: the value h periods after the decision's, as published by the view's cutoff."""
+        return Expr(nodes.Exact(self.node, _count(h, "exact", -MAX_PERIODS)))
+
+    def within(self, h: int | Length) -> Window:
+        """Label: periods 1 to h after the decision's or, on events, the duration after it."""
+        horizon = _length(h, "within")
+        return Window(lambda statistic: nodes.Within(self.node, horizon, statistic))
+
+    def any_within(
+        self, h: int | Length, *, wait: Length | None = None, gaps: Literal["false", "drop"] | None = None
+    ) -> Expr:
+        """Label: whether any of periods 1 to h after the decision's is true.
+
+        `wait` is how long after a period's end to stop waiting for it. `gaps` says whether a window
+        with a missing period and no true is false, or is dropped as null.
+        """
+        if gaps not in (None, "false", "drop"):
+            raise InputError(f"gaps={gaps!r} is unknown. Use the text 'false' or 'drop'.")
+        patience = None if wait is None else duration(wait, "wait")
+        return Expr(nodes.AnyWithin(self.node, _length(h, "any_within"), patience, gaps))
+
+
+@dataclass(frozen=True, repr=False)
+class _Group:
+    """Several periods, waiting for a statistic."""
+
+    _build: Callable[[str], Node]
+
+    def __repr__(self) -> str:
+        return str(self.mean()).removesuffix(".mean()")
+
+    def mean(self) -> Expr:
+        return Expr(self._build("mean"))
+
+    def sum(self) -> Expr:
+        return Expr(self._build("sum"))
+
+
+class Resampler(_Group):
+    def last(self) -> Expr:
+        return Expr(self._build("last"))
+
+
+class Window(_Group):
+    def min(self) -> Expr:
+        return Expr(self._build("min"))
+
+    def max(self) -> Expr:
+        return Expr(self._build("max"))
+
+    def count(self) -> Expr:
+        return Expr(self._build("count"))
+
+
+class RollingWindow(Window):
+    def std(self) -> Expr:
+        """The sample standard deviation, which divides by n - 1."""
+        return Expr(self._build("std"))
+
+
+def node_of(value: Any, what: str) -> Node:
+    if isinstance(value, Expr):
+        return value.node
+    if isinstance(value, _Group):
+        raise InputError(f"{what} is {value!r}, which lacks a statistic. Add one, such as .mean().")
+    raise InputError(f"{what} is {value!r:.80}, not an expression. Build one from ak.col('dataset.column').")
+
+
+def _operand(value: Any) -> Node:
+    if isinstance(value, Expr | _Group):
+        return node_of(value, "An operand")
+    if isinstance(value, timedelta):
+        return nodes.Constant(duration(value))
+    if isinstance(value, date):
+        return nodes.Constant(value)
+    if getattr(value, "shape", None) == ():  # a NumPy scalar
+        value = value.item()
+    too_large = isinstance(value, int) and not -(2**63) <= value < 2**63
+    if not isinstance(value, bool | int | float | str) or value != value or too_large:
+        raise InputError(
+            f"{value!r:.80} cannot be part of an expression. "
+            "Use a 64-bit number, a boolean, text or a time; to test for null, use .is_null()."
+        )
+    return nodes.Constant(value)
+
+
+def _key(name: str, value: Any) -> str | int:
+    if isinstance(value, date):
+        return value.isoformat().removesuffix("T00:00:00")
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool) and abs(int(value)) < 2**63:
+        return int(value)
+    raise InputError(f"where({name}={value!r:.80}) must fix the key to one text or whole number.")
+
+
+def _count(value: Any, what: str, low: int, high: int = MAX_PERIODS, advice: str = "") -> int:
+    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or not low <= int(value) <= high:
+        advice = advice if isinstance(value, numbers.Real) and value < 0 else ""
+        raise InputError(f"{what}({value!r:.80}) needs a whole number from {low:,} to {high:,}.{advice}")
+    return int(value)
+
+
+def _length(value: Any, what: str) -> int | Duration:
+    return duration(value, what) if isinstance(value, str | timedelta) else _count(value, what, 1)

@@ -1,0 +1,96 @@
+"""Reads an expression from text. The text is parsed as Python, and never evaluated."""
+
+from __future__ import annotations
+
+import ast
+import operator
+import warnings
+from typing import Any
+
+from asknown._model.expr import Expr, Resampler, Window, col
+from asknown._model.nodes import MAX_DEPTH
+from asknown.errors import InputError
+
+_LONGEST = 1_000_000
+_OPERATORS: dict[type, Any] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.USub: operator.neg,
+    ast.Invert: operator.invert,
+}
+
+
+def parse(text: str) -> Expr:
+    """The expression that `text` spells, such as `'ak.col("gdp").pct_change(1)'`."""
+    if not isinstance(text, str) or len(text) > _LONGEST:
+        raise InputError(f"An expression is text of at most {_LONGEST:,} characters, not {text!r:.80}.")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(f"({text}\n)", mode="eval")
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        reason = getattr(error, "msg", "it is nested too deeply")
+        raise InputError(f"{text!r:.200} is not an expression: {reason}. Write it as in Python.") from None
+    try:
+        built = _build(tree.body, 0)
+    except (TypeError, ArithmeticError, RecursionError, ValueError) as error:
+        raise InputError(f"In {text!r:.200}: {error}") from None
+    if not isinstance(built, Expr):
+        raise InputError(f"{text!r:.200} is not a whole expression. Write one like ak.col('gdp').diff(1).")
+    return built
+
+
+def _build(tree: ast.expr, depth: int) -> Any:
+    if depth > 2 * MAX_DEPTH + 2:  # a window and its statistic are two calls
+        raise InputError(f"it is past the limit of {MAX_DEPTH} levels.")
+    match tree:
+        case ast.Constant(value):
+            return value
+        case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
+            return _apply(op, _build(operand, depth + 1))
+        case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
+            return _apply(op, _build(left, depth + 1), _build(right, depth + 1))
+        case ast.Call(function, arguments, keywords):
+            values = [_build(argument, depth + 1) for argument in arguments]
+            options = {name: _build(value, depth + 1) for item in keywords for name, value in _options(item)}
+            return _function(function, depth)(*values, **options)
+    raise InputError(f"{ast.unparse(tree):.80} is not allowed. Use ak.col(), its methods and operators.")
+
+
+def _apply(op: ast.AST, *operands: Any) -> Any:
+    if not any(isinstance(operand, Expr) for operand in operands):
+        if not all(type(operand) in (int, float) for operand in operands):
+            raise InputError("an operator needs an expression or numbers.")
+        if len(operands) == 2:  # floats overflow at once, where integers would take all the memory
+            operands = tuple(map(float, operands))
+    return _OPERATORS[type(op)](*operands)
+
+
+def _options(keyword: ast.keyword) -> list[tuple[str, ast.expr]]:
+    match keyword:
+        case ast.keyword(str(name), value) | ast.keyword(None, ast.Dict([ast.Constant(str(name))], [value])):
+            return [(name, value)]
+    raise InputError("** takes one name and its value, as in where(**{'a key': 1}).")
+
+
+def _function(tree: ast.expr, depth: int) -> Any:
+    match tree:
+        case ast.Name("col") | ast.Attribute(ast.Name("ak"), "col"):
+            return col
+        case ast.Name("abs"):
+            return operator.abs
+        case ast.Attribute(owner, name) if not name.startswith("_"):
+            target = _build(owner, depth + 1)
+            if isinstance(target, Expr | Window | Resampler) and callable(getattr(target, name, None)):
+                return getattr(target, name)
+    raise InputError(f"{ast.unparse(tree):.80} is not a method of an expression. Check its spelling.")

@@ -1,0 +1,81 @@
+"""Storage format 1: a manifest is one whole version of a dataset, and a tag names versions."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Final, Literal
+
+from asknown._model.spec import Model, Spec
+
+FORMAT: Final = 1
+
+ValueType = Literal["float", "integer", "boolean", "text", "date", "timestamp"]
+
+
+class DataFile(Model):
+    """An immutable sorted Parquet file. Times are days since 1970 for dates, else UTC microseconds."""
+
+    path: str
+    """Relative to the dataset's folder."""
+    rows: int
+    size: int
+    sha256: str
+    footer_sha256: str
+    """Checked whenever the file is opened; each page carries a checksum of its own."""
+    released: tuple[int, int]
+    """The earliest and latest release."""
+    observed: tuple[int, int] | None
+    """The earliest and latest `observed_at`."""
+
+
+class Manifest(Model):
+    """One version of a dataset. Times are days since 1970 for dates, else UTC microseconds."""
+
+    format: Literal[1] = FORMAT
+    name: str
+    id: str
+    """Changes when a dropped name is used again."""
+    version: int
+    committed_at: datetime
+    operation: Literal["ingest", "compact", "restore", "drop"]
+    dropped: bool = False
+    spec: Spec
+    key_types: dict[str, Literal["text", "integer"]]
+    """Of the keys, and of the event id."""
+    columns: dict[str, ValueType]
+    sole_column: str | None
+    """What the dataset's bare name means: its value column, if it was created with just one."""
+    assumptions: tuple[str, ...] = ()
+    files: tuple[DataFile, ...] = ()
+    """Oldest first. Where two state the same cell and release, the later file wins."""
+    snapshots: tuple[tuple[int, int | None, int | None], ...] = ()
+    """Each snapshot of the whole dataset: its release, and its first and last period if it has a span."""
+    mentions: tuple[DataFile, ...] = ()
+    """Snapshots of single entities, a row each: keys, `released_at`, `_first`, `_last`."""
+    empty_releases: tuple[int, ...] = ()
+    """Releases of the dataset that no row need carry."""
+
+    def bare_releases(self) -> list[int]:
+        """The releases that only the manifest records."""
+        return [*self.empty_releases, *(snapshot[0] for snapshot in self.snapshots)]
+
+    def release_range(self) -> tuple[int, int] | None:
+        edges = [edge for file in (*self.files, *self.mentions) for edge in file.released]
+        edges += self.bare_releases()
+        return (min(edges), max(edges)) if edges else None
+
+
+class Pin(Model):
+    """One version of one dataset."""
+
+    id: str
+    version: int
+
+
+class Tag(Model):
+    """A name for the state of a whole store."""
+
+    format: Literal[1] = FORMAT
+    name: str
+    created_at: datetime
+    datasets: dict[str, Pin]

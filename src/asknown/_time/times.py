@@ -1,0 +1,58 @@
+"""Times as they were given, before any dataset's rules say what they mean."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from asknown._time.duration import DAY
+from asknown.errors import InputError
+
+Array = NDArray[Any]
+Kind = Literal["date", "zoned", "zoneless"]
+
+TIMESTAMP = pa.timestamp("us", "UTC")
+
+
+class BadTime(InputError):
+    """One value of a column, found at `position`, so that the caller can name its row."""
+
+    def __init__(self, message: str, position: int = 0) -> None:
+        super().__init__(message)
+        self.position = position
+
+
+@dataclass(frozen=True, eq=False)
+class Times:
+    kind: Kind
+    micros: Array
+    """Since 1970: a date's midnight, a zoned time in UTC, a zoneless one as it reads."""
+    named: str | None = None
+    """The frequency, if these were all names of periods. Each then stands as its last day."""
+
+    def __len__(self) -> int:
+        return len(self.micros)
+
+    def take(self, index: Array | slice) -> Times:
+        return replace(self, micros=self.micros[index])
+
+    def midnights_as_dates(self) -> Times:
+        """pandas has no date type, so zoneless timestamps that are all midnight stand for dates."""
+        if self.kind == "zoneless" and np.array_equal(self.micros // DAY * DAY, self.micros):
+            return replace(self, kind="date")
+        return self
+
+    def text(self, position: int = 0) -> str:
+        moment = np.datetime64(int(self.micros[position]), "us")
+        if self.kind == "date":
+            return str(moment.astype("M8[D]"))
+        return str(moment).removesuffix(".000000") + ("Z" if self.kind == "zoned" else "")
+
+    def to_arrow(self) -> pa.Array:
+        if self.kind == "date":
+            return pa.array((self.micros // DAY).astype(np.int32), pa.date32())
+        return pa.array(self.micros, TIMESTAMP if self.kind == "zoned" else pa.timestamp("us"))
