@@ -1,0 +1,144 @@
+"""Dates and periods as people write them, respelt in ISO form."""
+
+from __future__ import annotations
+
+import datetime as dt
+import re
+from collections.abc import Iterable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from asknown.sources._sheet import Cells, Sheet, is_text
+
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {name[:cut]: n for n, name in enumerate(_MONTHS.split(), 1) for cut in (3, 4, None)}
+
+_YEAR, _DAY, _NAME, _GAP = r"(?P<y>\d{4})", r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<m>[a-z]{3,9})", r"[-/., ]*"
+_SPELLINGS = [
+    re.compile(pattern)
+    for pattern in (
+        rf"{_YEAR}[-/._](?P<m>\d\d?)[-/._]{_DAY}",
+        rf"{_YEAR}(?P<m>\d\d)(?P<d>\d\d)",
+        rf"(?P<a>\d\d?)[-/.] ?(?P<b>\d\d?)[-/.] ?{_YEAR}",
+        rf"{_DAY}{_GAP}{_NAME}{_GAP}{_YEAR}",
+        rf"{_NAME}{_GAP}{_DAY}[-/., ]+{_YEAR}",
+        rf"{_YEAR}{_GAP}{_NAME}{_GAP}{_DAY}",
+        rf"{_YEAR}(?:[-/:]|[-:_ ]?m)(?P<m>\d\d?)",
+        rf"(?P<m>\d\d?)[-/]{_YEAR}",
+        rf"{_NAME}{_GAP}{_YEAR}",
+        rf"{_YEAR}{_GAP}{_NAME}",
+        rf"{_YEAR}[-/:._ ]?q(?P<q>[1-4])",
+        rf"q(?P<q>[1-4]){_GAP}{_YEAR}",
+        rf"(?P<q>[1-4])q{_GAP}{_YEAR}",
+        _YEAR,
+    )
+]
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
+_TIME = re.compile(
+    r"(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?P<second>:\d\d(?:\.\d+)?)? ?(?P<half>[ap]m)?"
+    r" ?(?P<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?$"
+)
+_EITHER_ORDER = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?\d{4}\b")
+
+
+class Unreadable(Exception):
+    """Completes a sentence that begins with the cell's text."""
+
+
+def clock(sheet: Sheet, column: str, *, month_first: bool = False) -> Cells:
+    """A column of times in a form that `ingest` parses."""
+    cells = sheet.table[column]
+    if sheet.typed and not (is_text(cells) and ("date_format" in sheet.options or not _starts_iso(cells))):
+        return cells
+    cells = cells.cast(pa.string())
+    distinct = pc.unique(cells).drop_null()
+    try:
+        return distinct.cast(pa.date32()).take(pc.index_in(cells, distinct))
+    except pa.ArrowInvalid:
+        texts = distinct.to_pylist()
+    day_first = False if month_first and not _orders(texts) else order_of(sheet, texts)
+    spelt = []
+    for text in texts:
+        try:
+            spelt.append(respell(text, day_first, sheet.options.get("date_format")))
+        except Unreadable as problem:
+            raise sheet.bad_cell(column, pc.index(cells, text).as_py(), str(problem)) from None
+    return pa.array(spelt, pa.string()).take(pc.index_in(cells, distinct))
+
+
+def order_of(sheet: Sheet, texts: list[str]) -> bool | None:
+    """Whether the day comes first: by these dates or, if they leave it open, by the sheet's others."""
+    orders = _orders(texts)
+    if not orders and any(map(_EITHER_ORDER.match, texts)):
+        orders = _orders(sheet.columns)
+        for cells in filter(is_text, sheet.table.columns):
+            orders |= _orders(pc.unique(cells.cast(pa.string())).drop_null().to_pylist())
+    return orders.pop() if len(orders) == 1 else None
+
+
+def respell(text: str, day_first: bool | None = None, date_format: str | None = None) -> str:
+    """`2008-11-07`, `2008-11-07T08:30:00Z`, `2008-11`, `2008Q4` or `2008`."""
+    if date_format is not None:
+        try:
+            return _by_format(text, date_format)
+        except (ValueError, re.error):
+            if _EITHER_ORDER.match(text):
+                raise Unreadable(f"does not fit date_format={date_format!r}. Correct either.") from None
+    lowered = _WEEKDAY.sub("", text.strip().lower())
+    time = _TIME.search(lowered)
+    day = lowered[: time.start()] if time else lowered
+    match = next(filter(None, (spelling.fullmatch(day) for spelling in _SPELLINGS)), None)
+    try:
+        if match:
+            return _period(match.groupdict(), day_first) + (_time_of_day(time) if time else "")
+    except (ValueError, KeyError):
+        pass
+    raise Unreadable(
+        "is not a date with a four-digit year, nor a period such as 2008Q4. Correct it, or say how it is "
+        'spelt: ak.sources.file(path, date_format="%m/%d/%y").'
+    )
+
+
+def _period(parts: dict[str, str], day_first: bool | None) -> str:
+    if "a" in parts:
+        if day_first is None and int(parts["a"]) != int(parts["b"]):
+            raise Unreadable(
+                "is ambiguous: the file's dates do not settle whether the day or the month comes first. "
+                'Say which: ak.sources.file(path, date_format="%d/%m/%Y") or "%m/%d/%Y".'
+            )
+        parts["d"], parts["m"] = (parts["a"], parts["b"]) if day_first else (parts["b"], parts["a"])
+    if "m" not in parts:
+        return parts["y"] + (f"Q{parts['q']}" if "q" in parts else "")
+    month = int(parts["m"]) if parts["m"].isdigit() else _MONTH_NUMBERS[parts["m"]]
+    day = dt.date(int(parts["y"]), month, int(parts.get("d", 1))).isoformat()
+    return day if "d" in parts else day[:7]
+
+
+def _time_of_day(time: re.Match[str]) -> str:
+    hour = int(time["hour"])
+    if time["half"]:
+        hour = hour % 12 + 12 * (time["half"] == "pm")
+    zone = time["zone"] or ""
+    return f"T{hour:02}:{time['minute']}{time['second'] or ':00'}{'Z' if zone.isalpha() else zone}"
+
+
+def _by_format(text: str, date_format: str) -> str:
+    spelt = dt.datetime.strptime(text, date_format).isoformat()
+    if "%y" in date_format and spelt >= "2050":
+        raise Unreadable(f"would be in {spelt[:4]}, as %y runs from 1969 to 2068. Write the year in full.")
+    # A format without a day names a month or a year, which as a release is its last day and not its first.
+    for directives, length in (("%[HI]", None), ("%[djwua]", 10), ("%[mbB]", 7)):
+        if re.search(directives, date_format):
+            return spelt[:length]
+    return spelt[:4]
+
+
+def _orders(texts: Iterable[str]) -> set[bool]:
+    pairs = [(int(m[1]), int(m[2])) for m in map(_EITHER_ORDER.match, texts) if m]
+    return {first > 12 for first, second in pairs if (first > 12) != (second > 12)}
+
+
+def _starts_iso(cells: Cells) -> bool:
+    first = cells[0].as_py() if len(cells) else None
+    return first is None or bool(re.match(r"\d{4}(-\d\d|:?Q\d|$)", first))

@@ -1,0 +1,113 @@
+"""Tables that carry their own types: pandas, Polars, Arrow and Parquet. No cell is copied needlessly."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from asknown.sources._grid import label
+from asknown.sources._sheet import Sheet
+
+BATCH_ROWS = 4_000_000
+
+
+def is_frame(source: Any) -> bool:
+    return (
+        isinstance(source, pd.DataFrame | pd.Series)
+        or hasattr(source, "__arrow_c_stream__")
+        or hasattr(source, "collect_schema")
+    )
+
+
+def read_frame(frame: Any, sheet: Sheet) -> Sheet:
+    if isinstance(frame, pd.Series):
+        frame = frame.to_frame("value" if frame.name is None else frame.name)
+    if isinstance(frame, pd.DataFrame):
+        return _from_pandas(frame, sheet)
+    if hasattr(frame, "collect_schema"):
+        frame = frame.lazy().collect()
+    return _from_arrow(frame if isinstance(frame, pa.Table) else pa.table(frame), sheet)
+
+
+def read_parquet(file: Any, sheet: Sheet, may_split: Callable[[Sheet], bool]) -> Iterator[Sheet]:
+    """In parts of about `BATCH_ROWS`, so that a file may exceed memory."""
+    try:
+        with pq.ParquetFile(file) as parquet:
+            large = parquet.metadata.num_rows > BATCH_ROWS
+            tables: Iterable[pa.Table]
+            if large and may_split(_from_arrow(parquet.schema_arrow.empty_table(), sheet)):
+                tables = (pa.Table.from_batches([part]) for part in parquet.iter_batches(BATCH_ROWS))
+            else:
+                tables = [parquet.read()]
+            first = 1
+            for table in tables:
+                yield _from_arrow(table, replace(sheet, rows=range(first, first + len(table))))
+                first += len(table)
+    except (pa.ArrowInvalid, OSError) as error:
+        raise sheet.refuse(f"it is not a whole Parquet file ({error}). Write or fetch it again.") from error
+
+
+def _from_arrow(table: pa.Table, sheet: Sheet) -> Sheet:
+    """pandas leaves two things in Arrow that are not data: a nameless index, and periods as ordinals."""
+    table = table.drop_columns([n for n in table.column_names if re.fullmatch(r"__index_level_\d+__", n)])
+    written = {
+        c["field_name"]: c["numpy_type"] for c in (table.schema.pandas_metadata or {}).get("columns", [])
+    }
+    for index, name in enumerate(table.column_names):
+        if (dtype := written.get(name, "")).startswith("period["):
+            cells = table[index].combine_chunks()
+            ordinals = getattr(cells, "storage", cells).fill_null(pd.NaT.value).to_numpy()
+            periods = pd.PeriodIndex.from_ordinals(ordinals, freq=pd.PeriodDtype(dtype).freq)
+            cells, sheet = _periods(periods, name, sheet)
+            table = table.set_column(index, name, cells)
+    return replace(sheet, table=table.replace_schema_metadata())
+
+
+def _from_pandas(frame: pd.DataFrame, sheet: Sheet) -> Sheet:
+    index = frame.index
+    columns = [
+        (name, index.get_level_values(level))
+        for level, name in enumerate(index.names)
+        if name is not None and name not in frame.columns
+    ]
+    names, arrays = [], []
+    for heading, values in [*columns, *frame.items()]:
+        name = heading if isinstance(heading, str) else label(heading)
+        try:
+            if pd.api.types.infer_dtype(values[:1]) == "period" and not hasattr(values.dtype, "categories"):
+                cells, sheet = _periods(pd.PeriodIndex(values), name, sheet)
+            else:
+                cells = pa.array(values, from_pandas=True)
+        except (pa.ArrowException, OverflowError, TypeError) as error:
+            raise sheet.refuse(
+                f"column {name} mixes types ({error}). Give it one, as with pd.to_numeric or astype(str)."
+            ) from error
+        names.append(name)
+        arrays.append(cells)
+    return replace(sheet, table=pa.table(arrays, names=names))
+
+
+def _periods(periods: pd.PeriodIndex, name: str, sheet: Sheet) -> tuple[pa.Array, Sheet]:
+    codes, distinct = periods.factorize()
+    frequency = periods.freqstr
+    if frequency in ("Y-DEC", "Q-DEC", "M"):
+        named = pa.array([str(period) for period in distinct], pa.string())
+        frequency = frequency[0]
+    elif frequency == "D" or frequency.startswith("W-"):
+        named = pa.array(distinct.end_time.date, pa.date32())
+    elif frequency == "h":
+        named = pa.array(distinct.start_time)
+    else:
+        raise sheet.refuse(
+            f"column {name} has periods of frequency {frequency}, and only calendar years, quarters, months, "
+            "weeks, days and hours are known. Convert them to dates with to_timestamp()."
+        )
+    if sheet.our_name(name) in ("observed_at", "date", "period"):
+        sheet = replace(sheet, defaults={"frequency": frequency})
+    return named.take(pa.array(codes, mask=codes < 0)), sheet

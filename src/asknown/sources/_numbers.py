@@ -1,0 +1,131 @@
+"""Numbers as people write them."""
+
+from __future__ import annotations
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from asknown.sources._sheet import Cells, Sheet, blank_out, first_true, is_text
+
+_MISSING = [
+    ".",
+    "..",
+    "#N/A",
+    "#n/a",
+    "NA",
+    "na",
+    "N/A",
+    "n/a",
+    "n.a.",
+    "NaN",
+    "nan",
+    "NULL",
+    "null",
+    "None",
+    "<NA>",
+]
+_NUMBER_LIKE = r"(?i)^[-+−(<>~$€£¥\s]*[.,]?\d[\d.,'’\pZ]*(e[-+]?\d+)?[-%$€£¥*)\s]*$"  # noqa: RUF001
+
+
+def without_missing(sheet: Sheet, column: str) -> Cells:
+    """A column of text, with its markers of a missing value made null."""
+    cells = sheet.table[column].cast(pa.string())
+    return blank_out(cells, ["", *_MISSING, *sheet.options.get("missing", ())])
+
+
+def number_like(cells: Cells) -> Cells:
+    return pc.match_substring_regex(cells, _NUMBER_LIKE)
+
+
+def floats(sheet: Sheet, column: str) -> Cells:
+    return numbers(sheet, column, integers=False).cast(pa.float64(), safe=False)
+
+
+def numbers(sheet: Sheet, column: str, *, integers: bool = True) -> Cells:
+    """Floats, or integers where every cell is written as one."""
+    cells = sheet.table[column]
+    if not is_text(cells) and not sheet.options.get("missing"):
+        if pa.types.is_temporal(cells.type):
+            raise sheet.bad_cell(column, first_true(pc.is_valid(cells)) or 0, "is a time, not a number.")
+        return cells
+    cells = without_missing(sheet, column)
+    if _usual_mark(sheet) == "." and (plain := _cast(cells, integers)) is not None:
+        return plain
+    cells = _bare(cells)
+    mark = _decimal_mark(sheet, column, cells)
+    if (position := first_true(pc.invert(_fits(cells, mark)))) is not None:
+        raise sheet.bad_cell(
+            column,
+            position,
+            "is not a number, in a column of numbers. Correct the cell, or read the file with "
+            f'ak.sources.file(path, missing=[...]) if it means none, or types={{"{column}": "text"}}.',
+        )
+    cells = pc.replace_substring(cells, "," if mark == "." else ".", "")
+    return _cast(pc.replace_substring(cells, mark, "."), integers)
+
+
+def _cast(cells: Cells, integers: bool) -> Cells | None:
+    try:
+        values = cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    if integers and pc.all(pc.equal(pc.floor(values), values)).as_py():
+        try:
+            return cells.cast(pa.int64())
+        except pa.ArrowInvalid:
+            pass
+    return values
+
+
+def _bare(cells: Cells) -> Cells:
+    """Without currency signs, spaces between thousands, and other ways to write a minus."""
+    for pattern, replacement in (
+        (r"^\s+|\s+$|^\+", ""),
+        (r"^([-−(]?)[$€£¥]\pZ?|\pZ?[$€£¥]$", r"\1"),  # noqa: RUF001
+        (r"^−(.*)$|^\((.*)\)$", r"-\1\2"),  # noqa: RUF001
+        (r"['’\pZ](\d{3})\b", r"\1"),  # noqa: RUF001
+    ):
+        cells = pc.replace_substring_regex(cells, pattern, replacement)
+    return cells
+
+
+def _fits(cells: Cells, mark: str) -> Cells:
+    group = "," if mark == "." else r"\."
+    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
+    return pc.match_substring_regex(cells, rf"(?i)^-?(({whole}([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?|inf)$")
+
+
+def _evidence(cells: Cells) -> dict[str, int]:
+    """For each decimal mark, how many cells make sense only with it."""
+    point, comma = _fits(cells, "."), _fits(cells, ",")
+    only = {".": pc.and_not(point, comma), ",": pc.and_not(comma, point)}
+    return {mark: count for mark, mask in only.items() if (count := pc.sum(mask).as_py())}
+
+
+def _usual_mark(sheet: Sheet) -> str:
+    return sheet.options.get("decimal") or ("," if sheet.delimiter == ";" else ".")
+
+
+def _decimal_mark(sheet: Sheet, column: str, cells: Cells) -> str:
+    if "decimal" in sheet.options:
+        return sheet.options["decimal"]
+    if own := _evidence(cells):
+        return max(own, key=own.__getitem__)
+    usual = _usual_mark(sheet)
+    other = "," if usual == "." else "."
+    unclear = first_true(pc.and_(pc.match_substring(cells, other), _fits(cells, usual)))
+    if unclear is None and (usual == "." or not pc.any(pc.match_substring(cells, usual)).as_py()):
+        return usual
+    if "decimal marks" not in sheet.memo:
+        texts = (c.cast(pa.string()) for c in sheet.table.columns if is_text(c))
+        sheet.memo["decimal marks"] = {mark for text in texts for mark in _evidence(_bare(text))}
+    if len(sheet.memo["decimal marks"]) == 1:
+        return next(iter(sheet.memo["decimal marks"]))
+    if unclear is None:
+        return usual
+    raise sheet.bad_cell(
+        column,
+        unclear,
+        f"is ambiguous: {other!r} could mark decimals or thousands, and no other cell settles it. "
+        'Say which mark is the decimal one: ak.sources.file(path, decimal=".") or decimal=",".',
+    )

@@ -1,0 +1,42 @@
+"""What a user can say about a file that the file does not say itself."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypedDict, get_args
+
+from asknown.errors import InputError
+
+CellType = Literal["float", "integer", "boolean", "text", "date", "timestamp"]
+
+
+class Options(TypedDict, total=False):
+    """Taken by every reader of files."""
+
+    date_format: str
+    """A `strptime` format for the dates that are not ISO, such as `%d/%m/%Y`."""
+    decimal: Literal[".", ","]
+    missing: Sequence[str]
+    """More spellings of a missing value."""
+    types: Mapping[str, CellType]
+    sheet: str
+    encoding: str
+
+
+def checked(options: Options) -> Options:
+    for name in options.keys() - Options.__annotations__.keys():
+        raise InputError(
+            f"{name}= is not an option of this reader. All take {', '.join(Options.__annotations__)}; "
+            "keys=, released_at= and the like go to ingest."
+        )
+    require_choice("decimal", options.get("decimal", "."), (".", ","))
+    for kind in options.get("types", {}).values():
+        require_choice("types", kind, get_args(CellType))
+    if isinstance(options.get("missing"), str):
+        raise InputError(f"missing= takes a list. Write missing=[{options['missing']!r}].")
+    return options
+
+
+def require_choice(name: str, value: object, choices: Sequence[object]) -> None:
+    if value not in choices:
+        raise InputError(f"{name}= cannot be {value!r}. Use one of {', '.join(map(repr, choices))}.")

@@ -1,0 +1,39 @@
+"""Which layout a sheet has, and the source that reads it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from asknown._model.batch import Batch, Request, Source
+from asknown.sources import _alfred, _long
+from asknown.sources._files import open_sheets
+from asknown.sources._options import Options, checked
+from asknown.sources._sheet import Sheet
+
+Layout = Callable[[Sheet], Batch]
+
+
+def as_source(source: Any) -> Source:
+    return source if isinstance(source, Source) else reader(source, {})
+
+
+def reader(source: Any, options: Options, layout: Layout | None = None) -> Source:
+    """Reads every file of `source` in one layout or, with none given, each in the one that it shows."""
+    checked(options)
+
+    def read(request: Request) -> Iterator[Batch]:
+        for sheet in open_sheets(source, Sheet(request, options), may_split=_rows_stand_alone):
+            yield (layout or recognise(sheet))(sheet)
+
+    return Source(read)
+
+
+def recognise(sheet: Sheet) -> Layout:
+    if sheet.find(*_alfred.START):
+        return _alfred.read
+    return _long.read
+
+
+def _rows_stand_alone(sheet: Sheet) -> bool:
+    return recognise(sheet) in (_long.read, _alfred.read) and not sheet.find(*_alfred.END)

@@ -1,0 +1,147 @@
+"""Cells under a header: what every kind of file becomes before its layout is read."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from asknown._model.batch import Batch, Request
+from asknown.errors import InputError
+from asknown.sources._options import Options
+
+Cells: TypeAlias = pa.ChunkedArray
+
+PERIOD_HEADERS = ("observed_at", "observation_date", "period_start_date", "date", "period")
+_OUR_NAMES = ("observed_at", "released_at", "value")
+
+
+def plain(name: str) -> str:
+    """A column's name without the case and spacing that people vary."""
+    return re.sub(r"[\s_]+", "_", name.strip()).casefold()
+
+
+@dataclass(frozen=True)
+class Sheet:
+    request: Request
+    options: Options
+    origin: str = "the table"
+    path: Path | None = None
+    table: pa.Table = field(default_factory=lambda: pa.table({}))
+    """Under the source's own column names."""
+    typed: bool = True
+    """False where the types are still to be worked out, as in a CSV file."""
+    rows: np.ndarray | Sequence[int] | None = None
+    """Each row's number as the user sees it. A table in memory has none."""
+    delimiter: str | None = None
+    notes: str = ""
+    """Titles above the header, and a README that came with the file."""
+    envelope: Mapping[str, Any] = field(default_factory=dict)
+    """The JSON object around the rows."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    memo: dict[str, Any] = field(default_factory=dict)
+    """What has been learned from the whole sheet, so that it is worked out once."""
+    shared: dict[str, Any] = field(default_factory=dict)
+    """What the earlier files of the same source have shown."""
+
+    def __post_init__(self) -> None:
+        for name, count in Counter(self.columns).items():
+            if count > 1:
+                raise self.refuse(f"{count} columns are named {name!r}. Give each its own name.")
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return self.table.column_names
+
+    def find(self, *names: str) -> str | None:
+        """The column with the first of these names, as written or as renamed."""
+        return next((self._by_name[name] for name in names if name in self._by_name), None)
+
+    def require(self, *names: str) -> str:
+        if (column := self.find(*names)) is None:
+            shown = ", ".join(self.columns[:12]) + ", ..." * (len(self.columns) > 12)
+            raise self.refuse(
+                f"this layout needs a column named {' or '.join(names)}, and the columns are: {shown}. "
+                "Check the file, or say which it is with rename=."
+            )
+        return column
+
+    def our_name(self, column: str) -> str:
+        """What a column is called in the dataset."""
+        request = self.request
+        if column in request.rename:
+            return request.rename[column]
+        if column in request.types or column in (request.keys or ()):
+            return column
+        return self._spellings.get(plain(column), column)
+
+    def declared_type(self, column: str) -> str | None:
+        name = self.our_name(column)
+        given = {plain(key): kind for key, kind in self.options.get("types", {}).items()}
+        return given.get(plain(name)) or given.get(plain(column)) or self.request.types.get(name)
+
+    def where(self, position: int) -> str:
+        return f"row {position if self.rows is None else self.rows[position]}"
+
+    def keep(self, mask: Any) -> Sheet:
+        mask = np.asarray(mask)
+        rows = np.arange(len(mask)) if self.rows is None else np.asarray(self.rows)
+        return replace(self, table=self.table.filter(mask), rows=rows[mask])
+
+    def with_cells(self, column: str, cells: Cells) -> Sheet:
+        return replace(self, table=self.table.set_column(self.columns.index(column), column, cells))
+
+    def batch(
+        self, columns: Mapping[str, Any], *, defaults: Mapping[str, Any] | None = None, **facts: Any
+    ) -> Batch:
+        facts.setdefault("locate", None if self.rows is None else self.where)
+        return Batch(
+            pa.table(dict(columns)), self.origin, defaults={**self.defaults, **(defaults or {})}, **facts
+        )
+
+    def refuse(self, problem: str) -> InputError:
+        return InputError(f"Cannot read {self.origin}: {problem}")
+
+    def bad_cell(self, column: str, position: int, problem: str) -> InputError:
+        value = self.table[column][position].as_py()
+        shown = "an empty cell" if value is None else repr(value)[:80]
+        return InputError(f"{self.origin}, {self.where(position)}, column {column}: {shown} {problem}")
+
+    @cached_property
+    def _by_name(self) -> dict[str, str]:
+        written = {plain(column): column for column in reversed(self.columns)}
+        return written | {plain(self.our_name(column)): column for column in reversed(self.columns)}
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        """Known names by their plain form, less those that the sheet spells exactly."""
+        request = self.request
+        known = {name: name for name in (*_OUR_NAMES, *request.types, *(request.keys or ()))}
+        return {
+            plain(name): ours
+            for name, ours in {**known, **request.rename}.items()
+            if name not in self.columns
+        }
+
+
+def is_text(cells: Cells) -> bool:
+    kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def first_true(mask: Cells) -> int | None:
+    position = pc.index(mask, True).as_py()
+    return None if position < 0 else position
+
+
+def blank_out(cells: Cells, markers: Sequence[str]) -> Cells:
+    marked = pc.is_in(cells, pa.array(markers, pa.string()))
+    return pc.if_else(marked, None, cells) if pc.any(marked).as_py() else cells
