@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._model.batch import BASIS, CARRIED, IMPLIED, STATED, Batch
-from asknown.sources._dates import clock
+from asknown.sources._dates import clock, times
 from asknown.sources._long import keys_and_values
 from asknown.sources._numbers import floats, number_like, without_missing
 from asknown.sources._series import fred_defaults, series_columns
-from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet, first_true, is_text, plain
+from asknown.sources._sheet import PERIOD_HEADERS, Sheet, blank_out, first_true, is_text, plain
 
 START = ("realtime_start", "realtime_start_date")
 END = ("realtime_end", "realtime_end_date")
@@ -24,7 +24,7 @@ _DAY = np.timedelta64(1, "D")
 _OPEN = np.datetime64(ALL_TIME[1], "us")
 
 
-def read(sheet: Sheet, *, first_releases: bool | None = None) -> Batch:
+def read(sheet: Sheet, *, first_releases: bool | None = None, series: str | None = None) -> Batch:
     require_whole_reply(sheet)
     period, start = sheet.require(*PERIOD_HEADERS), sheet.require(*START, "released_at")
     end = sheet.find(*END)
@@ -38,7 +38,7 @@ def read(sheet: Sheet, *, first_releases: bool | None = None) -> Batch:
     columns |= keys_and_values(sheet, skip=(period, start, end, *single), keys=keys)
     for column in single:
         named = plain(column) != "value" and "series" not in columns
-        columns |= series_columns(sheet, column if named else None, floats(sheet, column))
+        columns |= series_columns(sheet, column if named else series, floats(sheet, column))
     batch = sheet.batch(columns, defaults={"keys": keys, **fred_defaults(columns["observed_at"])})
 
     if first_releases is None and _says_first_releases(sheet):
@@ -88,13 +88,12 @@ def _with_ends(
 ) -> Batch:
     """Marks the rows that the window may have clipped, and adds the withdrawals that the ends imply."""
     table = batch.table
-    released = _timestamps(sheet, start, table["released_at"])
-    starts = np.asarray(released)
+    released = times(sheet, start, table["released_at"])
+    starts = released.micros.view("M8[us]")
     ends = _ends(sheet, end)
     if (position := first_true(pa.array(ends < starts))) is not None:
         raise sheet.bad_cell(end, position, f"lies before its {start}. Correct either.")
-    by_day = released.type.tz is None and (starts == starts.astype("M8[D]")).all()
-    after = ends + (_DAY if by_day else np.timedelta64(1, "us"))
+    after = ends + (_DAY if released.kind == "date" else np.timedelta64(1, "us"))
 
     opens = np.datetime64(sheet.envelope.get("realtime_start") or starts.min(), "us")
     closes = np.datetime64(sheet.envelope.get("realtime_end") or ends.max(), "us")
@@ -109,37 +108,25 @@ def _with_ends(
     table = table.append_column(BASIS, pa.array(np.where(starts == opens, CARRIED, STATED).astype(np.int8)))
     if not len(ended):
         return replace(batch, table=table)
-    times = pa.array(np.concatenate([starts, after[ended]])).cast(pa.date32() if by_day else released.type)
+    released = replace(released, micros=np.concatenate([starts, after[ended]]).view(np.int64))
     withdrawals = table.select([*keys, "observed_at"]).take(ended)
     withdrawals = withdrawals.append_column(BASIS, pa.array(np.full(len(ended), IMPLIED, np.int8)))
     table = pa.concat_tables([table.drop_columns("released_at"), withdrawals], promote_options="default")
     stated = len(starts)
     return replace(
         batch,
-        table=table.append_column("released_at", times),
+        table=table.append_column("released_at", released.to_arrow()),
         locate=lambda row: sheet.where(row if row < stated else ended[row - stated]),
     )
 
 
 def _ends(sheet: Sheet, column: str) -> np.ndarray:
     if is_text(sheet.table[column]):
-        sheet = sheet.with_cells(column, without_missing(sheet, column))
-    if sheet.table[column].null_count == len(sheet.table):
-        return np.full(len(sheet.table), _OPEN)
-    ends = np.asarray(_timestamps(sheet, column, clock(sheet, column)))
-    return np.where(np.isnat(ends), _OPEN, ends)
-
-
-def _timestamps(sheet: Sheet, column: str, cells: Cells) -> Cells:
-    if pa.types.is_timestamp(cells.type):
-        return pc.ceil_temporal(cells, unit="microsecond").cast(pa.timestamp("us", cells.type.tz))
-    if is_text(cells) or pa.types.is_date(cells.type):
-        for zone in (None, "UTC"):
-            try:
-                return cells.cast(pa.timestamp("us", zone))
-            except pa.ArrowException:
-                continue
-    raise sheet.refuse(f"column {column} must hold only dates, or only times. Spell its cells alike.")
+        sheet = sheet.with_cells(column, blank_out(without_missing(sheet, column), ALL_TIME[1:]))
+    closed = np.asarray(pc.is_valid(sheet.table[column]))
+    ends = np.full(len(closed), _OPEN)
+    ends[closed] = times(sheet.keep(closed), column).micros.view("M8[us]")
+    return ends
 
 
 def _next_start(cells: pa.Table, starts: np.ndarray) -> np.ndarray:

@@ -6,9 +6,13 @@ import datetime as dt
 import re
 from collections.abc import Iterable
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from asknown._time.parse import read_times
+from asknown._time.times import BadTime, Times
+from asknown.errors import InputError
 from asknown.sources._sheet import Cells, Sheet, is_text
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -65,6 +69,20 @@ def clock(sheet: Sheet, column: str, *, month_first: bool = False) -> Cells:
         except Unreadable as problem:
             raise sheet.bad_cell(column, pc.index(cells, text).as_py(), str(problem)) from None
     return pa.array(spelt, pa.string()).take(pc.index_in(cells, distinct))
+
+
+def times(sheet: Sheet, column: str, cells: Cells | None = None) -> Times:
+    """A column parsed, for a layout that must reckon with it. `cells` is its `clock`, if at hand."""
+    try:
+        return read_times(
+            clock(sheet, column) if cells is None else cells, round_up=True
+        ).midnights_as_dates()
+    except BadTime as error:
+        raise InputError(f"{sheet.origin}, {sheet.where(error.position)}, column {column}: {error}") from None
+
+
+def days(sheet: Sheet, column: str) -> np.ndarray:
+    return times(sheet, column).micros.view("M8[us]").astype("M8[D]")
 
 
 def order_of(sheet: Sheet, texts: list[str]) -> bool | None:

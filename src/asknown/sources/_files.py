@@ -10,7 +10,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import unquote
@@ -30,6 +30,13 @@ _JSON_LINES = (".jsonl", ".ndjson")
 _DATA = (".csv", ".tsv", ".txt", ".json", ".zip", ".gz", *_WORKBOOKS, *_PARQUET, *_JSON_LINES)
 
 
+@dataclass(frozen=True)
+class Files:
+    root: Path
+    """The folder that was named outright. Those below it may be partitions."""
+    paths: list[Path]
+
+
 def open_sheets(
     source: Any, blank: Sheet, *, may_split: Callable[[Sheet], bool] = lambda _: False
 ) -> Iterator[Sheet]:
@@ -40,10 +47,11 @@ def open_sheets(
         for part in source:
             yield from open_sheets(part, blank, may_split=may_split)
     elif isinstance(source, str | os.PathLike):
-        root, paths = expand(source)
-        for path in paths:
+        yield from open_sheets(find_files(source), blank, may_split=may_split)
+    elif isinstance(source, Files):
+        for path in source.paths:
             for sheet in _open(replace(blank, origin=str(path), path=path, memo={}), path, may_split):
-                yield _with_partitions(sheet, path.parent.parts[len(root.parts) :])
+                yield _with_partitions(sheet, path.parent.parts[len(source.root.parts) :])
     else:
         raise InputError(
             f"Cannot read {repr(source)[:80]}. A source is a path, a glob, a folder, a list of paths, "
@@ -51,11 +59,10 @@ def open_sheets(
         )
 
 
-def expand(pattern: str | os.PathLike[str]) -> tuple[Path, list[Path]]:
-    """The folder that was named outright, and the files meant."""
+def find_files(pattern: str | os.PathLike[str]) -> Files:
     path = Path(pattern).expanduser()
     if os.path.isfile(path):
-        return path.parent, [path]
+        return Files(path.parent, [path])
     root = next((folder for folder in (path, *path.parents) if os.path.isdir(folder)), Path())
     matches = [
         root / found for found in glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)
@@ -69,7 +76,7 @@ def expand(pattern: str | os.PathLike[str]) -> tuple[Path, list[Path]]:
             f"No data file matches {os.fspath(pattern)!r}. Give a file, a glob, or a folder with files "
             f"that end in {', '.join(_DATA)}."
         )
-    return root, sorted(files)
+    return Files(root, sorted(files))
 
 
 def _is_data(path: PurePath) -> bool:

@@ -22,6 +22,8 @@ Row = Sequence[Any]
 
 def label(cell: Any) -> str:
     """A cell as text, with dates in ISO form and whole numbers without a point."""
+    if isinstance(cell, str):
+        return cell.strip()
     if isinstance(cell, dt.datetime) and cell.tzinfo is None and cell.time() == dt.time():
         cell = cell.date()
     if isinstance(cell, dt.date):

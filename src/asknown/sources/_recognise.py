@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from asknown._model.batch import Batch, Request, Source
-from asknown.sources import _alfred, _long
+from asknown.sources import _alfred, _epidata, _fred_csv, _fred_md, _hubverse, _long, _matrix, _sec
 from asknown.sources._files import open_sheets
 from asknown.sources._options import Options, checked
 from asknown.sources._sheet import Sheet
@@ -30,9 +30,14 @@ def reader(source: Any, options: Options, layout: Layout | None = None) -> Sourc
 
 
 def recognise(sheet: Sheet) -> Layout:
-    if sheet.find(*_alfred.START):
+    if sheet.find(*_alfred.START, *_alfred.END) or "error_message" in sheet.envelope:
         return _alfred.read
-    return _long.read
+    if sheet.find("sasdate"):
+        return _fred_md.read
+    for layout in (_sec, _epidata, _hubverse, _matrix, _fred_csv):
+        if layout.recognises(sheet):
+            return layout.read
+    return _alfred.read if "realtime_start" in sheet.envelope else _long.read
 
 
 def _rows_stand_alone(sheet: Sheet) -> bool:

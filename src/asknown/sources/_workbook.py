@@ -24,7 +24,7 @@ def read_workbook(data: bytes, sheet: Sheet) -> Iterator[Sheet]:
         rows = pages[name]
         header = find_header(rows[:HEAD_ROWS], sheet)
         body = rows[header + 1 :]
-        columns = [to_cells(cells) for cells in (zip(*body, strict=True) if body else [()] * len(rows[0]))]
+        columns = [_to_cells(cells) for cells in (zip(*body, strict=True) if body else [()] * len(rows[0]))]
         yield under_header(
             replace(sheet, notes="\n".join([sheet.notes, *notes])),
             rows[: header + 1],
@@ -33,9 +33,9 @@ def read_workbook(data: bytes, sheet: Sheet) -> Iterator[Sheet]:
         )
 
 
-def to_cells(cells: Sequence[Any]) -> Cells:
+def _to_cells(cells: Sequence[Any]) -> Cells:
     """Numbers as numbers if all are; anything else as text, to be read like a CSV file's."""
-    values = [None if cell in _BLANK else cell for cell in cells]
+    values = [None if type(cell) is not float and label(cell) in _BLANK else cell for cell in cells]
     if set(map(type, values)) <= {float, int, type(None)}:
         return pa.chunked_array([pa.array(values, pa.float64())])
     return pa.chunked_array([pa.array([label(value) for value in values], pa.string())])
@@ -47,7 +47,11 @@ def _pages(data: bytes, sheet: Sheet) -> dict[str, list[Row]]:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         return {
-            name: list(book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False))
+            name: list(
+                book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False, preserve_errors=True
+                )
+            )
             for name in book.sheet_names
         }
     except CalamineError as error:

@@ -1,0 +1,48 @@
+"""Whole copies of a table, each dated by its file's or its folder's name."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from asknown._model.batch import Batch
+from asknown.sources._dates import Unreadable, respell
+from asknown.sources._sheet import Sheet
+
+_DATED = re.compile(
+    r"(?<!\d)(?:(?P<day>(?:19|20)\d\d(?P<mark>[-_.]?)\d\d(?P=mark)\d\d)"
+    r"(?:[T_ -]?(?P<hour>\d\d)[-:.]?(?P<minute>\d\d)(?:[-:.]?(?P<second>\d\d))?(?P<zone>Z)?)?"
+    r"|(?P<other>\d\d?[-.]\d\d?[-.]\d{4}|(?:19|20)\d\d(?:[-_]\d\d|[-_]?[Qq][1-4])))(?!\d)"
+)
+
+
+def dated(batch: Batch, sheet: Sheet, *, whole: bool) -> Batch:
+    if "released_at" in batch.table.column_names:
+        raise sheet.refuse("it has release times of its own. Ingest it directly, without ak.sources.dumps.")
+    keyed = sheet.request.keys or batch.defaults.get("keys")
+    release = _named_release(sheet)
+    return replace(
+        batch,
+        released_at=release,
+        release_assumption="Each file is taken as released on the date in its name (a month: its last day).",
+        snapshot=whole and ("dataset" if keyed else True),
+    )
+
+
+def _named_release(sheet: Sheet) -> str:
+    names = (sheet.path.name, sheet.path.parent.name) if sheet.path else ()
+    matches = next(filter(None, (list(_DATED.finditer(name)) for name in names)), [])
+    if len(matches) != 1:
+        raise sheet.refuse(
+            "a dump needs one date in its name or its folder's, such as 2024-05-31, "
+            f"and it has {len(matches)}. "
+            "Rename it, or ingest with released_at= mapping each file's name to its release."
+        )
+    match = matches[0]
+    text = match["other"] or match["day"]
+    if match["hour"]:
+        text += f"T{match['hour']}:{match['minute']}:{match['second'] or '00'}{match['zone'] or ''}"
+    try:
+        return respell(re.sub(r"^(\d{4})_", r"\1-", text), date_format=sheet.options.get("date_format"))
+    except Unreadable as problem:
+        raise sheet.refuse(f"{match[0]!r} in its name {problem}") from None

@@ -1,0 +1,115 @@
+"""Delphi Epidata's tables with an `issue` column: covidcast, fluview and their kin."""
+
+from __future__ import annotations
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from asknown._model.batch import Batch
+from asknown.sources._cells import text
+from asknown.sources._dates import days
+from asknown.sources._long import keys_and_values
+from asknown.sources._numbers import floats, without_missing
+from asknown.sources._sheet import Sheet, first_true, plain
+
+_PERIODS = ("time_value", "epiweek", "date")
+_KEYS = ("source", "data_source", "signal", "geo_type", "geo_value", "region", "location", "state")
+_BOOKKEEPING = ("issue", "release_date", "lag", "time_type", "direction")
+_DELETED = 4
+_WEEK = np.timedelta64(7, "D")
+
+
+def recognises(sheet: Sheet) -> bool:
+    if "result" in sheet.envelope:
+        return True
+    dated = sheet.find("time_value", "epiweek") or (sheet.find("date") and sheet.find("state"))
+    return bool(dated and sheet.find("issue") and not sheet.find("released_at"))
+
+
+def read(sheet: Sheet) -> Batch:
+    if (result := sheet.envelope.get("result", 1)) != 1:
+        problem = {2: "was truncated", -2: "holds no rows"}.get(result, "is an error")
+        raise sheet.refuse(f"the reply {problem} (result {result}). Ask Epidata again, for another range.")
+    period = sheet.require(*_PERIODS)
+    weekly = _is_weekly(sheet, period)
+    issued = _last_days(sheet, sheet.require("issue"), weekly)
+    released, assumptions = _releases(sheet, issued, weekly)
+
+    keys = sheet.request.keys
+    if keys is None:
+        keys = tuple(sheet.our_name(column) for column in sheet.columns if plain(column) in _KEYS)
+    skip = [c for c in sheet.columns if plain(c) in _BOOKKEEPING or plain(c).startswith("missing_")]
+    columns = keys_and_values(sheet, skip=(period, *skip), keys=keys)
+    if missing := sheet.find("missing_value"):
+        deleted = pc.equal(floats(sheet, missing), _DELETED).fill_null(False)
+        columns |= {n: pc.if_else(deleted, None, cells) for n, cells in columns.items() if n not in keys}
+    columns |= {"observed_at": pa.array(_last_days(sheet, period, weekly)), "released_at": pa.array(released)}
+
+    if sheet.find("release_date"):
+        # Issues that were loaded late share a release date, and the newest of them stands.
+        cell = [name for name in (*keys, "observed_at", "released_at") if name in columns]
+        frame = pa.table(columns).select(cell).to_pandas().assign(_issue=issued)
+        newest = (
+            frame.groupby(cell, dropna=False, observed=True)["_issue"].transform("max").to_numpy() == issued
+        )
+        sheet, columns = sheet.keep(newest), {name: cells.filter(newest) for name, cells in columns.items()}
+    defaults = {"keys": keys, "frequency": "W-SAT" if weekly else "D", "timezone": "America/New_York"}
+    return sheet.batch(columns, defaults=defaults, assumptions=assumptions)
+
+
+def week_ends(epiweeks: np.ndarray) -> np.ndarray:
+    """The Saturdays of MMWR weeks given as YYYYWW, or NaT. Week 1 is the one that holds January 4."""
+    years, weeks = np.divmod(epiweeks, 100)
+    first, next_first = (
+        _saturday((year - 1970).astype("M8[Y]").astype("M8[D]") + 3) for year in (years, years + 1)
+    )
+    ends = first + (weeks - 1) * _WEEK
+    return np.where((first <= ends) & (ends < next_first), ends, np.datetime64("NaT", "D"))
+
+
+def _saturday(dates: np.ndarray) -> np.ndarray:
+    return np.busday_offset(dates, 0, roll="forward", weekmask="Sat")
+
+
+def _is_weekly(sheet: Sheet, period: str) -> bool:
+    if (column := sheet.find("time_type")) is None:
+        return plain(period) == "epiweek" or _are_epiweeks(sheet, period)
+    kinds = pc.unique(pc.utf8_lower(text(sheet, column))).to_pylist()
+    if kinds not in (["day"], ["week"], []):
+        raise sheet.refuse(
+            f"its time_type is {kinds}. A dataset holds either days or weeks; split the table."
+        )
+    return kinds == ["week"]
+
+
+def _are_epiweeks(sheet: Sheet, column: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(text(sheet, column), r"^\d{6}$")).as_py())
+
+
+def _last_days(sheet: Sheet, column: str, weekly: bool) -> np.ndarray:
+    """Delphi's clients write a week as its Sunday, which as an issue would be six days early."""
+    cells = text(sheet, column)
+    if not (weekly and _are_epiweeks(sheet, column)):
+        dates = days(sheet.with_cells(column, cells), column)
+        return _saturday(dates) if weekly else dates
+    ends = week_ends(cells.fill_null("200000").cast(pa.int64()).to_numpy())
+    if (position := first_true(pa.array(np.isnat(ends)))) is not None:
+        raise sheet.bad_cell(column, position, "is no MMWR week. They run from YYYY01 to YYYY52 or YYYY53.")
+    return ends
+
+
+def _releases(sheet: Sheet, issued: np.ndarray, weekly: bool) -> tuple[np.ndarray, tuple[str, ...]]:
+    if not sheet.find("epiweek"):
+        return issued, ("An issue is known only by its week, so it is dated that week's Saturday.",) * weekly
+    # Here an issue is named after the newest week that it covers, and comes out in the week after.
+    released = np.full(len(issued), np.datetime64("NaT", "D"))
+    if column := sheet.find("release_date"):
+        sheet = sheet.with_cells(column, without_missing(sheet, column))
+        given = np.asarray(pc.is_valid(sheet.table[column]))
+        released[given] = days(sheet.keep(given), column)
+    usable = released > issued
+    assumption = (
+        "An issue with no release_date after its own week is dated the Saturday of the following week."
+    )
+    return np.where(usable, released, issued + _WEEK), () if usable.all() else (assumption,)

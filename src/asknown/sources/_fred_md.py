@@ -1,0 +1,96 @@
+"""FRED-MD and FRED-QD: one snapshot a file, dated by the file's name."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from asknown._model.batch import Batch
+from asknown._model.expr import col
+from asknown.sources._dates import clock, times
+from asknown.sources._numbers import floats
+from asknown.sources._series import FRED_ZONE
+from asknown.sources._sheet import Sheet
+
+if TYPE_CHECKING:
+    from asknown._model.expr import Expr
+
+_VINTAGE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_m](0?[1-9]|1[0-2])(?!\d)", re.IGNORECASE)
+_FIRST_PUBLISHED = np.datetime64("2015-01")
+_TRANSFORMS = {
+    1: lambda x: x,
+    2: lambda x: x.diff(1),
+    3: lambda x: x.diff(1).diff(1),
+    4: lambda x: x.log(),
+    5: lambda x: x.log().diff(1),
+    6: lambda x: x.log().diff(1).diff(1),
+    7: lambda x: x.pct_change(1).diff(1),
+}
+
+
+def read(sheet: Sheet) -> Batch:
+    period = sheet.require("sasdate", "observed_at")
+    quarterly = _rows_named(sheet, period, "factors").any()
+    sheet = sheet.keep(~_rows_named(sheet, period, "factors|transform"))
+    if not len(sheet.table):
+        raise sheet.refuse("it has no rows of data. Check the download.")
+    days = times(sheet, period, clock(sheet, period, month_first=True)).micros.view("M8[us]").astype("M8[D]")
+    months = days.astype("M8[M]")
+    if len(np.unique(months)) < len(months):
+        raise sheet.refuse(
+            f"column {period} has two rows for one month when read as month/day/year. If it was saved "
+            'another way, say how: ak.sources.fred_md(path, date_format="%d/%m/%Y").'
+        )
+    quarterly |= len(months) > 1 and not (np.diff(months).astype(int) % 3).any()
+    values = {sheet.our_name(column): floats(sheet, column) for column in sheet.columns if column != period}
+    filled = np.any([np.asarray(pc.is_valid(cells)) for cells in values.values()], axis=0)
+    return sheet.batch(
+        {"observed_at": pa.array(months.astype("M8[D]")), **values},
+        defaults={"frequency": "Q" if quarterly else "M", "timezone": FRED_ZONE},
+        snapshot=True,
+        **_dating(sheet, months[filled].max() if filled.any() else months.min()),
+    )
+
+
+def transforms(sheet: Sheet, dataset: str) -> dict[str, Expr]:
+    period = sheet.require("sasdate")
+    sheet = sheet.keep(_rows_named(sheet, period, "transform"))
+    if len(sheet.table) != 1:
+        raise sheet.refuse("it must have one row of transformation codes under its header. Check the file.")
+    expressions = {}
+    for column in sheet.columns:
+        if column != period:
+            if (transform := _TRANSFORMS.get(floats(sheet, column)[0].as_py())) is None:
+                raise sheet.bad_cell(column, 0, "is no transformation code. They run from 1 to 7.")
+            expressions[column] = transform(col(f"{dataset}.{column}"))
+    return expressions
+
+
+def _rows_named(sheet: Sheet, period: str, pattern: str) -> np.ndarray:
+    names = sheet.table[period].cast(pa.string()).fill_null("")
+    return np.asarray(pc.match_substring_regex(names, f"(?i)^({pattern}):?$"))
+
+
+def _dating(sheet: Sheet, newest: np.datetime64) -> dict[str, Any]:
+    match = _VINTAGE.search(sheet.path.name) if sheet.path else None
+    if match is None:
+        return {
+            "why_undated": "A FRED-MD or FRED-QD file is dated by its name, such as 2025-10-MD.csv, and this "
+            "one names no month. Give the day of the download as released_at=."
+        }
+    vintage = np.datetime64(f"{match[1]}-{int(match[2]):02}")
+    if newest >= vintage:
+        return {
+            "why_undated": f"Its name says {vintage}, but it has values for {newest}, which no vintage of that "
+            "month had. Name it after its vintage, or give released_at=."
+        }
+    rebuilt = "FRED-MD's vintages before 2015 were rebuilt afterwards from archives."
+    return {
+        "released_at": ((vintage + 1).astype("M8[D]") - 1).item(),
+        "release_assumption": "A file is dated the last day of the month in its name.",
+        "assumptions": (rebuilt,) if vintage < _FIRST_PUBLISHED else (),
+    }

@@ -1,0 +1,68 @@
+"""The target time series of hubverse forecast hubs, and FluSight's older weekly files."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from asknown._model.batch import Batch
+from asknown.sources._dates import clock, days
+from asknown.sources._long import keys_and_values
+from asknown.sources._numbers import floats
+from asknown.sources._sheet import Sheet, plain
+
+_PERIODS = ("observed_at", "target_end_date", "date")
+_NOT_TASK_IDS = ("_name", "_rate", "population")
+_NAME_IS_NO_RELEASE = "A date in the name of a hub's file is the last week that it covers, not its release, which came days later."
+_AS_OF_IS_NO_RELEASE = (
+    "Its as_of is the newest period that it holds, which is a reference date and not a release: a period's "
+    "figures come out after it ends. Say how many days later: ak.sources.hubverse(path, lag_days=4)."
+)
+
+
+def recognises(sheet: Sheet) -> bool:
+    if sheet.find("released_at") or not sheet.find(*_PERIODS):
+        return False
+    if sheet.find("observation", "oracle_value"):
+        return bool(sheet.find("as_of", "target_end_date", "location"))
+    return all(sheet.find(name) for name in ("date", "location", "location_name", "value"))
+
+
+def read(sheet: Sheet, *, lag_days: int | None = None) -> Batch:
+    if sheet.find("oracle_value"):
+        raise sheet.refuse("it is a hub's oracle output, which has only final values. Load its time series.")
+    period, as_of = sheet.require(*_PERIODS), sheet.find("as_of")
+    value = sheet.require("observation", "value")
+    others = [column for column in sheet.columns if column not in (period, as_of, value)]
+    keys = sheet.request.keys
+    if keys is None:
+        keys = tuple(sheet.our_name(column) for column in others if not plain(column).endswith(_NOT_TASK_IDS))
+    name = sheet.our_name(value)
+    columns = {
+        "observed_at": clock(sheet, period),
+        sheet.request.rename.get("value", "value") if name == value else name: floats(sheet, value),
+        **keys_and_values(sheet, skip=(period, as_of, value), keys=keys),
+    }
+    if as_of is None:
+        return sheet.batch(columns, defaults={"keys": keys}, why_undated=_NAME_IS_NO_RELEASE)
+
+    released = days(sheet, as_of)
+    newest = pd.Series(days(sheet, period)).groupby(released).transform("max").to_numpy("M8[D]")
+    is_reference = released == newest
+    assumptions = []
+    if lag_days is not None and is_reference.any():
+        released = released + lag_days * is_reference
+        assumptions.append(
+            f"An as_of that is its own newest period is taken as released {lag_days} days later."
+        )
+    elif len(np.unique(released[is_reference])) >= min(len(np.unique(released)), 2) > 0:
+        # Twice is enough: FluSight's as_of was a reference date until July 2025, and a release after.
+        return sheet.batch(columns, defaults={"keys": keys}, why_undated=_AS_OF_IS_NO_RELEASE)
+    if len(early := np.unique(released[released <= newest])):
+        assumptions.append(
+            "as_of is taken as the release even where it holds a period that had not ended, "
+            f"first on {early[0]}."
+        )
+    columns["released_at"] = pa.array(released)
+    return sheet.batch(columns, defaults={"keys": keys}, assumptions=tuple(assumptions))

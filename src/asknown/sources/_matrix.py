@@ -1,0 +1,197 @@
+"""A vintage matrix, or revision triangle: a row for each period and a column for each vintage."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from asknown._model.batch import BASIS, CARRIED, STATED, Batch, Snapshot
+from asknown._time.parse import read_times
+from asknown.sources import _cells
+from asknown.sources._alfred import ALL_TIME, require_whole_reply
+from asknown.sources._dates import Unreadable, clock, times
+from asknown.sources._numbers import floats
+from asknown.sources._series import fred_defaults, series_columns
+from asknown.sources._sheet import PERIOD_HEADERS, Sheet, plain
+from asknown.sources._vintages import looks_dated, parse_headers, release_times
+
+Blanks = Literal["absent", "unchanged"]
+Axis = Literal["columns", "rows"]
+
+_VINTAGE_CORNERS = ("released_at", "release", "release_date", "vintage", "vintage_date", "as_of")
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """A matrix's cells, indexed by vintage in time order and then by row."""
+
+    values: np.ndarray
+    marked: np.ndarray
+    """Not blank: a value, or a marker such as `.` that there is none."""
+
+    @property
+    def filled(self) -> np.ndarray:
+        return ~np.isnan(self.values)
+
+
+def recognises(sheet: Sheet) -> bool:
+    _, _, headers = _parts(sheet)
+    if sheet.find("released_at") in headers:
+        return False
+    sample = headers[:20]
+    return 2 * sum(map(looks_dated, sample)) > len(sample)
+
+
+def read(
+    sheet: Sheet,
+    *,
+    blanks: Blanks | None = None,
+    vintages: Axis | None = None,
+    day: int | None = None,
+    dates: Mapping[str, Any] | None = None,
+) -> Batch:
+    require_whole_reply(sheet)
+    keys, period, headers = _parts(sheet)
+    if period is None or not headers or not len(sheet.table):
+        raise sheet.refuse("a vintage matrix needs a column of periods, then one for each vintage, and rows.")
+    if vintages == "rows" or (vintages is None and plain(period) in _VINTAGE_CORNERS):
+        return read(
+            _transposed(sheet, period, headers), blanks=blanks, vintages="columns", day=day, dates=dates
+        )
+    try:
+        columns = parse_headers(sheet, headers)
+    except Unreadable as problem:
+        raise sheet.refuse(f"it looks like a vintage matrix, but the header {problem}") from None
+    columns = [column for column in columns if column.name not in ALL_TIME]
+    releases, assumptions = release_times(sheet, columns, day, dates or {})
+    moments = read_times(releases)
+    order = np.lexsort((moments.micros, np.array([(column.series or "").upper() for column in columns])))
+    columns, moments = [columns[at] for at in order], moments.take(order)
+
+    periods = clock(sheet, period)
+    position = times(sheet, period, periods).micros
+    cells = _Cells(
+        np.stack([np.asarray(floats(sheet, column.header)) for column in columns]),
+        np.stack([np.asarray(pc.is_valid(sheet.table[column.header])) for column in columns]),
+    )
+    publisher = columns[0].publisher
+    if vintages is None and publisher is None and plain(period) != "observed_at":
+        _require_upright(sheet, cells.filled, position > moments.micros[:, None])
+
+    entity = {sheet.our_name(key): _cells.key(sheet, key) for key in keys}
+    series = np.array([(column.series or "").upper() for column in columns])
+    follows = series[1:] == series[:-1]
+    blanks = blanks or _stated_blanks(sheet, publisher) or _evident_blanks(sheet, cells, follows, entity)
+    keyed = bool(entity) or "series" in (sheet.request.keys or ())
+    # The API's columns include the edges of the window, which are no releases and so no snapshots.
+    snapshot: Snapshot = blanks == "absent" and not sheet.envelope and ("entity" if keyed else True)
+
+    stated = cells.filled
+    if snapshot is not True:
+        stated |= _withdrawals(cells, follows)
+    column_of, row_of = np.nonzero(stated)
+    table = {name: values.take(row_of) for name, values in entity.items()}
+    table |= {"observed_at": periods.take(row_of), "released_at": moments.to_arrow().take(column_of)}
+    values = pa.array(cells.values[stated], from_pandas=True)
+    for name in {column.series for column in columns}:
+        table |= series_columns(sheet, name, values)
+    if "series" in table and "series" not in entity:
+        table["series"] = pa.array(series).take(column_of)
+    if sheet.envelope:
+        edges = (sheet.envelope.get("realtime_start"), sheet.envelope.get("realtime_end"))
+        basis = np.array([CARRIED if column.name in edges else STATED for column in columns], np.int8)
+        table[BASIS] = basis[column_of]
+
+    defaults = {"alfred": fred_defaults(periods), "philadelphia_fed": {"timezone": "America/New_York"}}
+    return sheet.batch(
+        table,
+        locate=lambda at: f"{sheet.where(row_of[at])}, column {columns[column_of[at]].header}",
+        defaults=defaults.get(publisher or ""),
+        snapshot=snapshot,
+        span=tuple(periods[at].as_py() for at in (position.argmin(), position.argmax()))
+        if snapshot
+        else None,
+        releases=() if keyed or sheet.envelope else tuple(dict.fromkeys(moments.to_arrow().to_pylist())),
+        assumptions=assumptions,
+    )
+
+
+def _parts(sheet: Sheet) -> tuple[list[str], str | None, list[str]]:
+    """The columns of keys, the column of periods, and the rest."""
+    keys = [column for column in sheet.columns if sheet.our_name(column) in (sheet.request.keys or ())]
+    others = [column for column in sheet.columns if column not in keys]
+    period = sheet.find(*PERIOD_HEADERS) or next(iter(others), None)
+    return keys, period, [column for column in others if column != period]
+
+
+def _transposed(sheet: Sheet, corner: str, headers: Sequence[str]) -> Sheet:
+    if len(headers) + 1 < len(sheet.columns):
+        raise sheet.refuse("a matrix with its vintages down the side cannot have keys. Transpose it.")
+    names = clock(sheet, corner).cast(pa.string()).fill_null("").to_pylist()
+    values = np.stack([np.asarray(floats(sheet, header)) for header in headers], axis=1)
+    table = pa.table(
+        [pa.array(headers), *(pa.array(row, from_pandas=True) for row in values)], ["observed_at", *names]
+    )
+    origin = f"{sheet.origin} (transposed)"
+    return replace(sheet, table=table, origin=origin, typed=False, rows=range(2, len(headers) + 2), memo={})
+
+
+def _require_upright(sheet: Sheet, filled: np.ndarray, ahead: np.ndarray) -> None:
+    """Read the wrong way round, a triangle would release every value before its period."""
+    if 2 * (filled & ahead).sum() > filled.sum():
+        raise sheet.refuse(
+            "most of its values lie in periods after their column's date, so its rows may be the vintages. "
+            'Say which: ak.sources.vintage_matrix(path, vintages="rows"), '
+            'or "columns" if these are forecasts.'
+        )
+
+
+def _stated_blanks(sheet: Sheet, publisher: str | None) -> Blanks | None:
+    notes = plain(sheet.notes)
+    if "new_and_revised" in notes or sheet.envelope.get("output_type") == 3:
+        return "unchanged"
+    if publisher == "philadelphia_fed" or "all_observations" in notes or sheet.envelope:
+        return "absent"
+    return None
+
+
+def _evident_blanks(sheet: Sheet, cells: _Cells, follows: np.ndarray, entity: Mapping[str, Any]) -> Blanks:
+    """Whole vintages repeat more values than they drop. A matrix of changes repeats none."""
+    dropped = cells.filled[:-1] & ~cells.marked[1:] & follows[:, None]
+    if entity:
+        dropped &= _mentioned(cells.marked, entity)[1:]
+    repeated = (cells.values[:-1] == cells.values[1:]) & follows[:, None]
+    if not dropped.any() or repeated.sum() > dropped.sum():
+        return "absent"
+    raise sheet.refuse(
+        f"a blank follows a value in {sheet.where(int(dropped.any(axis=0).argmax()))}, "
+        "and could mean that the value "
+        "was unchanged or that it was withdrawn. Say which: ak.sources.vintage_matrix(path, "
+        'blanks="unchanged") '
+        'for ALFRED\'s "new and revised observations only", '
+        'or blanks="absent" if each column is a whole vintage.'
+    )
+
+
+def _mentioned(marked: np.ndarray, entity: Mapping[str, Any]) -> np.ndarray:
+    """For each cell, whether its vintage has anything for its entity."""
+    group = (
+        pa.table(dict(entity))
+        .to_pandas()
+        .groupby(list(entity), dropna=False, observed=True)
+        .ngroup()
+        .to_numpy()
+    )
+    return np.stack([np.isin(group, group[column]) for column in marked])
+
+
+def _withdrawals(cells: _Cells, follows: np.ndarray) -> np.ndarray:
+    """The first of each run of markers."""
+    markers = cells.marked & ~cells.filled
+    markers[1:] &= ~markers[:-1] | ~follows[:, None]
+    return markers
