@@ -1,0 +1,1 @@
+"""Times asknown against hand-tuned peers. Run `python -m benchmarks --help`."""
