@@ -10,9 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._model.batch import BASIS, CARRIED, IMPLIED, STATED, Batch
+from asknown._time.parse import read_time
+from asknown.sources._cells import measurements
 from asknown.sources._dates import clock, times
 from asknown.sources._long import keys_and_values
-from asknown.sources._numbers import floats, number_like, without_missing
+from asknown.sources._numbers import number_like, without_missing
 from asknown.sources._series import fred_defaults, series_columns
 from asknown.sources._sheet import PERIOD_HEADERS, Sheet, blank_out, first_true, is_text, plain
 
@@ -34,11 +36,11 @@ def read(sheet: Sheet, *, first_releases: bool | None = None, series: str | None
     others = [c for c in sheet.columns if c not in (period, start, end) and sheet.our_name(c) not in keys]
 
     columns = {"observed_at": clock(sheet, period), "released_at": clock(sheet, start)}
-    single = others if len(others) == 1 and (_is_download(start) or _is_api_value(sheet, others[0])) else []
+    single = [c for c in others[:1] if _is_download(start) or _is_api_value(sheet, c)]
     columns |= keys_and_values(sheet, skip=(period, start, end, *single), keys=keys)
     for column in single:
         named = plain(column) != "value" and "series" not in columns
-        columns |= series_columns(sheet, column if named else series, floats(sheet, column))
+        columns |= series_columns(sheet, column if named else series, measurements(sheet, column))
     batch = sheet.batch(columns, defaults={"keys": keys, **fred_defaults(columns["observed_at"])})
 
     if first_releases is None and _says_first_releases(sheet):
@@ -56,7 +58,7 @@ def require_whole_reply(sheet: Sheet) -> None:
         )
     if "vintage_dates" in envelope:
         raise sheet.refuse("it lists vintage dates and holds no values. Fetch series/observations instead.")
-    if envelope.get("count", len(sheet.table)) != len(sheet.table):
+    if envelope.get("count") not in (None, len(sheet.table), str(len(sheet.table))):
         raise sheet.refuse(
             f"it is one page of a reply, with {len(sheet.table)} of {envelope['count']} rows. "
             "Fetch the whole history with ak.sources.fred(series_id)."
@@ -95,8 +97,8 @@ def _with_ends(
         raise sheet.bad_cell(end, position, f"lies before its {start}. Correct either.")
     after = ends + (_DAY if released.kind == "date" else np.timedelta64(1, "us"))
 
-    opens = np.datetime64(sheet.envelope.get("realtime_start") or starts.min(), "us")
-    closes = np.datetime64(sheet.envelope.get("realtime_end") or ends.max(), "us")
+    opens = _window_edge(sheet, "realtime_start", starts.min())
+    closes = _window_edge(sheet, "realtime_end", ends.max())
     successor = _next_start(table.select([*keys, "observed_at"]), starts)
     ended = np.flatnonzero((ends < closes) & ~(successor <= after))
     if first_releases is None and len(ended) > max(len(table) / 2, 1) and np.isnat(successor).all():
@@ -118,6 +120,12 @@ def _with_ends(
         table=table.append_column("released_at", released.to_arrow()),
         locate=lambda row: sheet.where(row if row < stated else ended[row - stated]),
     )
+
+
+def _window_edge(sheet: Sheet, name: str, evident: np.datetime64) -> np.datetime64:
+    if name not in sheet.envelope:
+        return evident
+    return read_time(sheet.envelope[name], f"The {name} of {sheet.origin}").micros.view("M8[us]")[0]
 
 
 def _ends(sheet: Sheet, column: str) -> np.ndarray:

@@ -32,6 +32,13 @@ def key(sheet: Sheet, column: str) -> Cells:
     return values(sheet, column) if sheet.declared_type(column) == "integer" else text(sheet, column)
 
 
+def measurements(sheet: Sheet, column: str) -> Cells:
+    """A publisher's values, which are floats even in a file that happens to hold only whole ones."""
+    return (
+        values(sheet, column) if sheet.declared_type(column) in ("text", "boolean") else floats(sheet, column)
+    )
+
+
 def values(sheet: Sheet, column: str) -> Cells:
     cells = sheet.table[column]
     if sheet.typed and not sheet.options.get("types"):

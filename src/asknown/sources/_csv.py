@@ -71,7 +71,7 @@ def _read(data: bytes, encoding: str, sheet: Sheet) -> Sheet:
     for row in ragged:
         if row.text.replace(delimiter, "").strip():
             raise sheet.refuse(
-                f"row {row.number} has {row.actual_columns} cells where the others have {len(names)}: "
+                f"row {row.number} is {row.actual_columns} wide where the others have {len(names)} cells: "
                 f"{row.text[:80]!r}. Complete or remove that row."
             )
     rows = np.arange(len(table) + len(ragged)) + reader.line_num + 1

@@ -23,7 +23,7 @@ _SPELLINGS = [
     re.compile(pattern)
     for pattern in (
         rf"{_YEAR}[-/._](?P<m>\d\d?)[-/._]{_DAY}",
-        rf"{_YEAR}(?P<m>\d\d)(?P<d>\d\d)",
+        rf"{_YEAR}(?P<m>\d\d)(?P<d>\d\d)(?:\.0)?",
         rf"(?P<a>\d\d?)[-/.] ?(?P<b>\d\d?)[-/.] ?{_YEAR}",
         rf"{_DAY}{_GAP}{_NAME}{_GAP}{_YEAR}",
         rf"{_NAME}{_GAP}{_DAY}[-/., ]+{_YEAR}",
@@ -35,7 +35,7 @@ _SPELLINGS = [
         rf"{_YEAR}[-/:._ ]?q(?P<q>[1-4])",
         rf"q(?P<q>[1-4]){_GAP}{_YEAR}",
         rf"(?P<q>[1-4])q{_GAP}{_YEAR}",
-        _YEAR,
+        rf"{_YEAR}(?:\.0)?",
     )
 ]
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
@@ -57,18 +57,17 @@ def clock(sheet: Sheet, column: str, *, month_first: bool = False) -> Cells:
         return cells
     cells = cells.cast(pa.string())
     distinct = pc.unique(cells).drop_null()
-    try:
-        return distinct.cast(pa.date32()).take(pc.index_in(cells, distinct))
-    except pa.ArrowInvalid:
+    if (dates := _as_dates(distinct)) is distinct:
         texts = distinct.to_pylist()
-    day_first = False if month_first and not _orders(texts) else order_of(sheet, texts)
-    spelt = []
-    for text in texts:
-        try:
-            spelt.append(respell(text, day_first, sheet.options.get("date_format")))
-        except Unreadable as problem:
-            raise sheet.bad_cell(column, pc.index(cells, text).as_py(), str(problem)) from None
-    return pa.array(spelt, pa.string()).take(pc.index_in(cells, distinct))
+        day_first = False if month_first and not _orders(texts) else order_of(sheet, texts)
+        spelt = []
+        for text in texts:
+            try:
+                spelt.append(respell(text, day_first, sheet.options.get("date_format")))
+            except Unreadable as problem:
+                raise sheet.bad_cell(column, pc.index(cells, text).as_py(), str(problem)) from None
+        dates = _as_dates(pa.array(spelt, pa.string()))
+    return dates.take(pc.index_in(cells, distinct))
 
 
 def times(sheet: Sheet, column: str, cells: Cells | None = None) -> Times:
@@ -155,6 +154,13 @@ def _by_format(text: str, date_format: str) -> str:
 def _orders(texts: Iterable[str]) -> set[bool]:
     pairs = [(int(m[1]), int(m[2])) for m in map(_EITHER_ORDER.match, texts) if m]
     return {first > 12 for first, second in pairs if (first > 12) != (second > 12)}
+
+
+def _as_dates(texts: pa.Array) -> pa.Array:
+    try:
+        return texts.cast(pa.date32())
+    except pa.ArrowInvalid:
+        return texts
 
 
 def _starts_iso(cells: Cells) -> bool:

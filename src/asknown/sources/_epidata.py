@@ -31,6 +31,7 @@ def read(sheet: Sheet) -> Batch:
     if (result := sheet.envelope.get("result", 1)) != 1:
         problem = {2: "was truncated", -2: "holds no rows"}.get(result, "is an error")
         raise sheet.refuse(f"the reply {problem} (result {result}). Ask Epidata again, for another range.")
+    sheet = sheet.with_plain_names()
     period = sheet.require(*_PERIODS)
     weekly = _is_weekly(sheet, period)
     issued = _last_days(sheet, sheet.require("issue"), weekly)
@@ -75,7 +76,7 @@ def _saturday(dates: np.ndarray) -> np.ndarray:
 def _is_weekly(sheet: Sheet, period: str) -> bool:
     if (column := sheet.find("time_type")) is None:
         return plain(period) == "epiweek" or _are_epiweeks(sheet, period)
-    kinds = pc.unique(pc.utf8_lower(text(sheet, column))).to_pylist()
+    kinds = pc.unique(pc.utf8_lower(text(sheet, column))).drop_null().to_pylist()
     if kinds not in (["day"], ["week"], []):
         raise sheet.refuse(
             f"its time_type is {kinds}. A dataset holds either days or weeks; split the table."
@@ -84,7 +85,7 @@ def _is_weekly(sheet: Sheet, period: str) -> bool:
 
 
 def _are_epiweeks(sheet: Sheet, column: str) -> bool:
-    return bool(pc.all(pc.match_substring_regex(text(sheet, column), r"^\d{6}$")).as_py())
+    return bool(pc.all(pc.match_substring_regex(text(sheet, column), r"^\d{6}(\.0)?$")).as_py())
 
 
 def _last_days(sheet: Sheet, column: str, weekly: bool) -> np.ndarray:
@@ -93,7 +94,7 @@ def _last_days(sheet: Sheet, column: str, weekly: bool) -> np.ndarray:
     if not (weekly and _are_epiweeks(sheet, column)):
         dates = days(sheet.with_cells(column, cells), column)
         return _saturday(dates) if weekly else dates
-    ends = week_ends(cells.fill_null("200000").cast(pa.int64()).to_numpy())
+    ends = week_ends(cells.cast(pa.float64()).fill_null(200000).to_numpy().astype(int))
     if (position := first_true(pa.array(np.isnat(ends)))) is not None:
         raise sheet.bad_cell(column, position, "is no MMWR week. They run from YYYY01 to YYYY52 or YYYY53.")
     return ends

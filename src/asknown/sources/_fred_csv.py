@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from asknown._model.batch import Batch
+from asknown.sources._cells import measurements
 from asknown.sources._dates import clock
-from asknown.sources._numbers import floats
 from asknown.sources._series import fred_defaults, series_columns
 from asknown.sources._sheet import Sheet
 
@@ -17,7 +17,7 @@ _WHY_UNDATED = (
 
 
 def recognises(sheet: Sheet) -> bool:
-    """By its first header, old or new, followed only by what could be FRED's series ids."""
+    """By its header for dates, old or new, beside nothing but what could be FRED's series ids."""
     if (
         len(sheet.columns) < 2
         or sheet.typed
@@ -25,11 +25,13 @@ def recognises(sheet: Sheet) -> bool:
         or set(sheet.request.keys or ()) - {"series"}
     ):
         return False
-    first, *others = sheet.columns
-    if first == sheet.find("observation_date") and len(others) == 1:
-        return True
-    is_fred = first == "DATE" or first == sheet.find("observation_date")
-    return is_fred and all(re.fullmatch(r"[A-Z0-9_]+", name) and name != "SERIES" for name in others)
+    period = sheet.find("observation_date") or "DATE"
+    series = [column for column in sheet.columns if column != period]
+    if len(series) == len(sheet.columns) or sheet.find("series"):
+        return False
+    return (period != "DATE" and len(series) == 1) or all(
+        re.fullmatch(r"[A-Z0-9_]+", name) for name in series
+    )
 
 
 def read(sheet: Sheet) -> Batch:
@@ -37,7 +39,7 @@ def read(sheet: Sheet) -> Batch:
     series = [column for column in sheet.columns if column != period]
     columns = {"observed_at": clock(sheet, period)}
     if len(series) == 1:
-        columns |= series_columns(sheet, series[0], floats(sheet, series[0]))
+        columns |= series_columns(sheet, series[0], measurements(sheet, series[0]))
     else:
-        columns |= {sheet.our_name(column): floats(sheet, column) for column in series}
+        columns |= {sheet.our_name(column): measurements(sheet, column) for column in series}
     return sheet.batch(columns, defaults=fred_defaults(columns["observed_at"]), why_undated=_WHY_UNDATED)

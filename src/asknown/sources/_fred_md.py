@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from asknown._model.batch import Batch
 from asknown._model.expr import col
+from asknown.sources._cells import measurements
 from asknown.sources._dates import clock, times
 from asknown.sources._numbers import floats
 from asknown.sources._series import FRED_ZONE
@@ -46,7 +47,9 @@ def read(sheet: Sheet) -> Batch:
             'another way, say how: ak.sources.fred_md(path, date_format="%d/%m/%Y").'
         )
     quarterly |= len(months) > 1 and not (np.diff(months).astype(int) % 3).any()
-    values = {sheet.our_name(column): floats(sheet, column) for column in sheet.columns if column != period}
+    values = {
+        sheet.our_name(column): measurements(sheet, column) for column in sheet.columns if column != period
+    }
     filled = np.any([np.asarray(pc.is_valid(cells)) for cells in values.values()], axis=0)
     return sheet.batch(
         {"observed_at": pa.array(months.astype("M8[D]")), **values},
@@ -85,8 +88,8 @@ def _dating(sheet: Sheet, newest: np.datetime64) -> dict[str, Any]:
     vintage = np.datetime64(f"{match[1]}-{int(match[2]):02}")
     if newest >= vintage:
         return {
-            "why_undated": f"Its name says {vintage}, but it has values for {newest}, which no vintage of that "
-            "month had. Name it after its vintage, or give released_at=."
+            "why_undated": f"Its name says {vintage}, but it has values for {newest}, which no "
+            "vintage of that month had. Name it after its vintage, or give released_at=."
         }
     rebuilt = "FRED-MD's vintages before 2015 were rebuilt afterwards from archives."
     return {

@@ -7,14 +7,17 @@ import pandas as pd
 import pyarrow as pa
 
 from asknown._model.batch import Batch
+from asknown.sources._cells import measurements
 from asknown.sources._dates import clock, days
 from asknown.sources._long import keys_and_values
-from asknown.sources._numbers import floats
 from asknown.sources._sheet import Sheet, plain
 
 _PERIODS = ("observed_at", "target_end_date", "date")
 _NOT_TASK_IDS = ("_name", "_rate", "population")
-_NAME_IS_NO_RELEASE = "A date in the name of a hub's file is the last week that it covers, not its release, which came days later."
+_NAME_IS_NO_RELEASE = (
+    "A date in the name of a hub's file is the last week that it covers, "
+    "not its release, which came days later."
+)
 _AS_OF_IS_NO_RELEASE = (
     "Its as_of is the newest period that it holds, which is a reference date and not a release: a period's "
     "figures come out after it ends. Say how many days later: ak.sources.hubverse(path, lag_days=4)."
@@ -32,6 +35,7 @@ def recognises(sheet: Sheet) -> bool:
 def read(sheet: Sheet, *, lag_days: int | None = None) -> Batch:
     if sheet.find("oracle_value"):
         raise sheet.refuse("it is a hub's oracle output, which has only final values. Load its time series.")
+    sheet = sheet.with_plain_names()
     period, as_of = sheet.require(*_PERIODS), sheet.find("as_of")
     value = sheet.require("observation", "value")
     others = [column for column in sheet.columns if column not in (period, as_of, value)]
@@ -41,7 +45,7 @@ def read(sheet: Sheet, *, lag_days: int | None = None) -> Batch:
     name = sheet.our_name(value)
     columns = {
         "observed_at": clock(sheet, period),
-        sheet.request.rename.get("value", "value") if name == value else name: floats(sheet, value),
+        sheet.request.rename.get("value", "value") if name == value else name: measurements(sheet, value),
         **keys_and_values(sheet, skip=(period, as_of, value), keys=keys),
     }
     if as_of is None:

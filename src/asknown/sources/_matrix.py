@@ -15,7 +15,7 @@ from asknown._time.parse import read_times
 from asknown.sources import _cells
 from asknown.sources._alfred import ALL_TIME, require_whole_reply
 from asknown.sources._dates import Unreadable, clock, times
-from asknown.sources._numbers import floats
+from asknown.sources._numbers import floats, number_like
 from asknown.sources._series import fred_defaults, series_columns
 from asknown.sources._sheet import PERIOD_HEADERS, Sheet, plain
 from asknown.sources._vintages import looks_dated, parse_headers, release_times
@@ -63,6 +63,7 @@ def read(
         return read(
             _transposed(sheet, period, headers), blanks=blanks, vintages="columns", day=day, dates=dates
         )
+    headers, remarks = _without_remarks(sheet, period, headers)
     try:
         columns = parse_headers(sheet, headers)
     except Unreadable as problem:
@@ -110,14 +111,14 @@ def read(
     defaults = {"alfred": fred_defaults(periods), "philadelphia_fed": {"timezone": "America/New_York"}}
     return sheet.batch(
         table,
-        locate=lambda at: f"{sheet.where(row_of[at])}, column {columns[column_of[at]].header}",
+        locate=lambda at: f"{sheet.where(int(row_of[at]))}, column {columns[column_of[at]].header}",
         defaults=defaults.get(publisher or ""),
         snapshot=snapshot,
         span=tuple(periods[at].as_py() for at in (position.argmin(), position.argmax()))
         if snapshot
         else None,
         releases=() if keyed or sheet.envelope else tuple(dict.fromkeys(moments.to_arrow().to_pylist())),
-        assumptions=assumptions,
+        assumptions=assumptions + remarks,
     )
 
 
@@ -127,6 +128,22 @@ def _parts(sheet: Sheet) -> tuple[list[str], str | None, list[str]]:
     others = [column for column in sheet.columns if column not in keys]
     period = sheet.find(*PERIOD_HEADERS) or next(iter(others), None)
     return keys, period, [column for column in others if column != period]
+
+
+def _without_remarks(sheet: Sheet, period: str, headers: list[str]) -> tuple[list[str], tuple[str, ...]]:
+    """A column of words beside the vintages is set aside, unless it may be what tells the rows apart."""
+    undated = [header for header in headers if not looks_dated(header) and not header.isdecimal()]
+    if len(undated) == len(headers):
+        return headers, ()
+    for header in undated:
+        repeats = pc.count_distinct(sheet.table[period].cast(pa.string())).as_py() < len(sheet.table)
+        if repeats or pc.any(number_like(sheet.table[header].cast(pa.string()))).as_py():
+            raise sheet.refuse(
+                f"it looks like a vintage matrix, but the header {header!r} names no vintage. "
+                f"Date that column, remove it, or if it is a key give keys=[{header!r}]."
+            )
+    notes = tuple(f"The column {header!r} names no vintage, and was left out." for header in undated)
+    return [header for header in headers if header not in undated], notes
 
 
 def _transposed(sheet: Sheet, corner: str, headers: Sequence[str]) -> Sheet:

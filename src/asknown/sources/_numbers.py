@@ -49,7 +49,8 @@ def numbers(sheet: Sheet, column: str, *, integers: bool = True) -> Cells:
             raise sheet.bad_cell(column, first_true(pc.is_valid(cells)) or 0, "is a time, not a number.")
         return cells
     cells = without_missing(sheet, column)
-    if _usual_mark(sheet) == "." and (plain := _cast(cells, integers)) is not None:
+    has_points = _usual_mark(sheet) == "." and "," not in _marks(sheet, ",")
+    if has_points and (plain := _cast(cells, integers)) is not None:
         return plain
     cells = _bare(cells)
     mark = _decimal_mark(sheet, column, cells)
@@ -82,7 +83,7 @@ def _bare(cells: Cells) -> Cells:
     for pattern, replacement in (
         (r"^\s+|\s+$|^\+", ""),
         (r"^([-−(]?)[$€£¥]\pZ?|\pZ?[$€£¥]$", r"\1"),  # noqa: RUF001
-        (r"^−(.*)$|^\((.*)\)$", r"-\1\2"),  # noqa: RUF001
+        (r"^−(.*)$|^\((.*)\)$|^(.*\d)-$", r"-\1\2\3"),  # noqa: RUF001
         (r"['’\pZ](\d{3})\b", r"\1"),  # noqa: RUF001
     ):
         cells = pc.replace_substring_regex(cells, pattern, replacement)
@@ -106,22 +107,27 @@ def _usual_mark(sheet: Sheet) -> str:
     return sheet.options.get("decimal") or ("," if sheet.delimiter == ";" else ".")
 
 
+def _marks(sheet: Sheet, containing: str) -> set[str]:
+    """The decimal marks that the sheet's cells prove, among those with this character."""
+    if (topic := f"decimal marks in cells with {containing}") not in sheet.memo:
+        texts = (cells.cast(pa.string()) for cells in sheet.table.columns if is_text(cells))
+        chunks = [chunk for cells in texts for chunk in cells.chunks]
+        cells = pa.chunked_array(chunks, pa.string())
+        sheet.memo[topic] = set(_evidence(_bare(cells.filter(pc.match_substring(cells, containing)))))
+    return sheet.memo[topic]
+
+
 def _decimal_mark(sheet: Sheet, column: str, cells: Cells) -> str:
+    """By the column's own cells, else by the sheet's, else by what its delimiter suggests."""
     if "decimal" in sheet.options:
         return sheet.options["decimal"]
     if own := _evidence(cells):
         return max(own, key=own.__getitem__)
+    if len(proved := _marks(sheet, ",") | _marks(sheet, ".")) == 1:
+        return proved.pop()
     usual = _usual_mark(sheet)
     other = "," if usual == "." else "."
-    unclear = first_true(pc.and_(pc.match_substring(cells, other), _fits(cells, usual)))
-    if unclear is None and (usual == "." or not pc.any(pc.match_substring(cells, usual)).as_py()):
-        return usual
-    if "decimal marks" not in sheet.memo:
-        texts = (c.cast(pa.string()) for c in sheet.table.columns if is_text(c))
-        sheet.memo["decimal marks"] = {mark for text in texts for mark in _evidence(_bare(text))}
-    if len(sheet.memo["decimal marks"]) == 1:
-        return next(iter(sheet.memo["decimal marks"]))
-    if unclear is None:
+    if (unclear := first_true(pc.and_(pc.match_substring(cells, other), _fits(cells, usual)))) is None:
         return usual
     raise sheet.bad_cell(
         column,

@@ -64,7 +64,7 @@ def _flattened(sheet: Sheet) -> Sheet:
     document = sheet.envelope
     try:
         records: list[dict[str, Any]] = [
-            {"cik": str(document["cik"]), "taxonomy": taxonomy, "tag": tag, "unit": unit, **fact}
+            {"cik": document["cik"], "taxonomy": taxonomy, "tag": tag, "unit": unit, **fact}
             for taxonomy, concepts in document["facts"].items()
             for tag, concept in concepts.items()
             for unit, facts in concept["units"].items()

@@ -76,12 +76,15 @@ class Sheet:
 
     def our_name(self, column: str) -> str:
         """What a column is called in the dataset."""
-        request = self.request
-        if column in request.rename:
-            return request.rename[column]
-        if column in request.types or column in (request.keys or ()):
-            return column
-        return self._spellings.get(plain(column), column)
+        return self._known.get(column) or self._spellings.get(plain(column), column)
+
+    def with_plain_names(self) -> Sheet:
+        """For a publisher whose headers are all lower case, however this copy spells them."""
+        names = [
+            plain(name) if self.our_name(name) == name and name not in self._known else name
+            for name in self.columns
+        ]
+        return replace(self, table=self.table.rename_columns(names))
 
     def declared_type(self, column: str) -> str | None:
         name = self.our_name(column)
@@ -121,15 +124,16 @@ class Sheet:
         return written | {plain(self.our_name(column)): column for column in reversed(self.columns)}
 
     @cached_property
-    def _spellings(self) -> dict[str, str]:
-        """Known names by their plain form, less those that the sheet spells exactly."""
+    def _known(self) -> dict[str, str]:
+        """The names that the user or the dataset has given, and what each becomes."""
         request = self.request
-        known = {name: name for name in (*_OUR_NAMES, *request.types, *(request.keys or ()))}
-        return {
-            plain(name): ours
-            for name, ours in {**known, **request.rename}.items()
-            if name not in self.columns
-        }
+        return {name: name for name in (*_OUR_NAMES, *request.types, *(request.keys or ()))} | dict(
+            request.rename
+        )
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {plain(name): ours for name, ours in self._known.items() if name not in self.columns}
 
 
 def is_text(cells: Cells) -> bool:

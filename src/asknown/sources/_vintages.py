@@ -15,7 +15,7 @@ from asknown.sources._sheet import Sheet
 
 Publisher = Literal["alfred", "philadelphia_fed"]
 
-_ALFRED = re.compile(r"_?(\w+)_(\d{4})(\d\d)(\d\d)")
+_ALFRED = re.compile(r"_?(\w+)[_ ](\d{4})(\d\d)(\d\d)")
 _PHILADELPHIA = re.compile(r"([A-Z]\w*?)(\d\d)(Q[1-4]|M(?:0?[1-9]|1[0-2]))", re.IGNORECASE)
 _PREFIX = re.compile(r"^[a-z][a-z_ :]*(?=(19|20)\d\d[-/._:qm\d])", re.IGNORECASE)
 
