@@ -30,40 +30,41 @@ def months(column):
     return column.to_numpy("datetime64[M]").astype(np.int64)
 
 
+def last_value(table, keys, tolerance):
+    return pd.merge_asof(keys.to_frame("key"), table, on="key", tolerance=tolerance)["value"].to_numpy(float)
+
+
 def with_pandas(folder, decisions):
     """Reads, keys and sorts once; only the joins are done for each fold."""
 
     def read(name):
         return pq.read_table(folder / f"{name}.parquet").to_pandas(date_as_object=False)
 
-    timelines = []
+    timelines = {}
     for name in DATASETS:
         rows = read(name)
         key = rows["entity"] * 2**32 + days(rows["released_at"])
-        timeline = pd.DataFrame({"key": key, name: rows["value"]})
-        timelines.append(timeline[key == key[::-1].cummin()[::-1]])
+        timelines[name] = rows[["value"]].assign(key=key)[key == key[::-1].cummin()[::-1]]
     outcomes = read("distress")
-    outcomes["cell"] = outcomes["entity"] * 2**32 + months(outcomes["observed_at"])
+    labels = outcomes[["value"]].assign(key=outcomes["entity"] * 2**32 + months(outcomes["observed_at"]))
     asked = decisions.assign(
         key=decisions["entity"] * 2**32 + days(decisions["decided_at"]),
         cell=decisions["entity"] * 2**32 + months(decisions["decided_at"]) + HORIZON,
     ).sort_values("key")
 
-    def build(rows, releases):
-        columns = {}
-        for name, timeline in zip(DATASETS, timelines, strict=True):
-            found = timeline.take(timeline["key"].searchsorted(rows["key"], side="right") - 1)
-            gap = rows["key"].to_numpy() - found["key"].to_numpy()
-            columns[name] = np.where((gap >= 0) & (gap < 2**16), found[name], np.nan)
-        found = releases.take(releases["cell"].searchsorted(rows["cell"], side="right") - 1)
-        columns["later"] = np.where(found["cell"].to_numpy() == rows["cell"], found["value"], np.nan)
-        return rows[["entity", "decided_at"]].assign(**columns)
+    def features(rows, label):
+        columns = {name: last_value(timeline, rows["key"], 2**16) for name, timeline in timelines.items()}
+        return rows[["entity", "decided_at"]].assign(**columns, later=label)
 
-    labels = outcomes[["cell", "value"]]
     for refit, until in zip(REFITS, [*REFITS[1:], pd.Timestamp.max], strict=True):
-        train = build(asked[asked["decided_at"] < refit], labels[outcomes["released_at"] <= refit])
-        test = build(asked[asked["decided_at"].between(refit, until, inclusive="left")], labels)
-        yield train[train["later"].notna()], test
+        train = asked[asked["decided_at"] < refit]
+        label = last_value(labels[outcomes["released_at"] <= refit], train["cell"], 0)
+        published = ~np.isnan(label)
+        test = asked[asked["decided_at"].between(refit, until, inclusive="left")]
+        yield (
+            features(train[published], label[published]),
+            features(test, last_value(labels, test["cell"], 0)),
+        )
 
 
 def fingerprint(part):
