@@ -13,41 +13,49 @@ from asknown._model.batch import BASIS, CARRIED, IMPLIED, STATED, Batch
 from asknown._time.parse import read_time
 from asknown.sources._cells import measurements
 from asknown.sources._dates import clock, times
-from asknown.sources._long import keys_and_values
+from asknown.sources._long import keys_and_values, period_column
 from asknown.sources._numbers import number_like, without_missing
 from asknown.sources._series import fred_defaults, series_columns
-from asknown.sources._sheet import PERIOD_HEADERS, Sheet, blank_out, first_true, is_text, plain
+from asknown.sources._sheet import Sheet, blank_out, first_true, is_text, plain
 
 START = ("realtime_start", "realtime_start_date")
 END = ("realtime_end", "realtime_end_date")
 ALL_TIME = ("1776-07-04", "9999-12-31")
 
+_SERIES = ("series", "series_id")
 _DAY = np.timedelta64(1, "D")
 _OPEN = np.datetime64(ALL_TIME[1], "us")
 
 
 def read(sheet: Sheet, *, first_releases: bool | None = None, series: str | None = None) -> Batch:
     require_whole_reply(sheet)
-    period, start = sheet.require(*PERIOD_HEADERS), sheet.require(*START, "released_at")
+    period, start = period_column(sheet), sheet.require(*START, "released_at")
     end = sheet.find(*END)
     keys = sheet.request.keys
     if keys is None:
-        keys = tuple(sheet.our_name(c) for c in sheet.columns if plain(c) in ("series", "series_id"))
+        keys = tuple(sheet.our_name(c) for c in sheet.columns if plain(c) in _SERIES)
     others = [c for c in sheet.columns if c not in (period, start, end) and sheet.our_name(c) not in keys]
 
-    columns = {"observed_at": clock(sheet, period), "released_at": clock(sheet, start)}
+    clocks = {"observed_at": period, "released_at": start}
+    columns = {name: clock(sheet, column) for name, column in clocks.items() if column is not None}
     single = [c for c in others[:1] if _is_download(start) or _is_api_value(sheet, c)]
     columns |= keys_and_values(sheet, skip=(period, start, end, *single), keys=keys)
     for column in single:
         named = plain(column) != "value" and "series" not in columns
         columns |= series_columns(sheet, column if named else series, measurements(sheet, column))
-    batch = sheet.batch(columns, defaults={"keys": keys, **fred_defaults(columns["observed_at"])})
+    # Other tables borrow this form, such as our own exports, and FRED's zone may be too early for them.
+    is_fred = _is_download(start) or (
+        {plain(column) for column in sheet.columns} - {*START, *END, *_SERIES} == {"date", "value"}
+    )
+    defaults = fred_defaults(sheet, columns["observed_at"]) if is_fred and period else {}
+    batch = sheet.batch(columns, defaults={"keys": keys, **defaults})
 
     if first_releases is None and _says_first_releases(sheet):
         first_releases = True
-    if end is None or first_releases or not len(sheet.table):
+    cell = [name for name in (*keys, "observed_at") if name in columns]
+    if end is None or first_releases or not cell or not len(sheet.table):
         return batch
-    return _with_ends(batch, sheet, start, end, [key for key in keys if key in columns], first_releases)
+    return _with_ends(batch, sheet, start, end, cell, first_releases)
 
 
 def require_whole_reply(sheet: Sheet) -> None:
@@ -86,7 +94,7 @@ def _says_first_releases(sheet: Sheet) -> bool:
 
 
 def _with_ends(
-    batch: Batch, sheet: Sheet, start: str, end: str, keys: Sequence[str], first_releases: bool | None
+    batch: Batch, sheet: Sheet, start: str, end: str, cell: Sequence[str], first_releases: bool | None
 ) -> Batch:
     """Marks the rows that the window may have clipped, and adds the withdrawals that the ends imply."""
     table = batch.table
@@ -99,7 +107,7 @@ def _with_ends(
 
     opens = _window_edge(sheet, "realtime_start", starts.min())
     closes = _window_edge(sheet, "realtime_end", ends.max())
-    successor = _next_start(table.select([*keys, "observed_at"]), starts)
+    successor = _next_start(table.select(cell), starts)
     ended = np.flatnonzero((ends < closes) & ~(successor <= after))
     if first_releases is None and len(ended) > max(len(table) / 2, 1) and np.isnat(successor).all():
         raise sheet.refuse(
@@ -111,14 +119,14 @@ def _with_ends(
     if not len(ended):
         return replace(batch, table=table)
     released = replace(released, micros=np.concatenate([starts, after[ended]]).view(np.int64))
-    withdrawals = table.select([*keys, "observed_at"]).take(ended)
+    withdrawals = table.select(cell).take(ended)
     withdrawals = withdrawals.append_column(BASIS, pa.array(np.full(len(ended), IMPLIED, np.int8)))
     table = pa.concat_tables([table.drop_columns("released_at"), withdrawals], promote_options="default")
-    stated = len(starts)
+    stated, where = len(starts), sheet.where
     return replace(
         batch,
         table=table.append_column("released_at", released.to_arrow()),
-        locate=lambda row: sheet.where(row if row < stated else ended[row - stated]),
+        locate=lambda row: where(row if row < stated else ended[row - stated]),
     )
 
 

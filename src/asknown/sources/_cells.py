@@ -5,12 +5,10 @@ from __future__ import annotations
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from asknown.sources._csv import FORMULA
 from asknown.sources._dates import clock
 from asknown.sources._numbers import floats, number_like, numbers, without_missing
 from asknown.sources._sheet import Cells, Sheet, blank_out, first_true, is_text
-
-# Text that a spreadsheet would run as a formula. In CSV it is written after an apostrophe.
-FORMULA = r"('*[-=+@\t\r])"
 
 _TRUE, _FALSE = ["true", "yes"], ["false", "no"]
 _ISO_DAY = r"^\d{4}-\d\d-\d\d"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections import Counter
 from dataclasses import replace
 from itertools import islice
@@ -14,6 +15,9 @@ import pyarrow.csv
 
 from asknown.sources._grid import HEAD_ROWS, find_header, named_header, under_header
 from asknown.sources._sheet import Sheet
+
+# Text that a spreadsheet would run as a formula. An export writes it after an apostrophe.
+FORMULA = r"('*[-=+@\t\r])"
 
 _DELIMITERS = ",\t;|"
 _BLOCK_BYTES = 8 << 20
@@ -76,6 +80,7 @@ def _read(data: bytes, encoding: str, sheet: Sheet) -> Sheet:
             )
     rows = np.arange(len(table) + len(ragged)) + reader.line_num + 1
     rows = np.delete(rows, [row.number - reader.line_num - 1 for row in ragged])
+    head[header] = [re.sub(f"^'{FORMULA}", r"\1", name) for name in head[header]]
     return under_header(replace(sheet, delimiter=delimiter), head[: header + 1], table.columns, rows)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -15,6 +16,7 @@ from asknown.sources._grid import label
 from asknown.sources._sheet import Sheet
 
 BATCH_ROWS = 4_000_000
+EXPORT_METADATA = b"asknown"
 
 
 def is_frame(source: Any) -> bool:
@@ -66,7 +68,16 @@ def _from_arrow(table: pa.Table, sheet: Sheet) -> Sheet:
             periods = pd.PeriodIndex.from_ordinals(ordinals, freq=pd.PeriodDtype(dtype).freq)
             cells, sheet = _periods(periods, name, sheet)
             table = table.set_column(index, name, cells)
+    if exported := (table.schema.metadata or {}).get(EXPORT_METADATA):
+        sheet = _as_exported(json.loads(exported), sheet)
     return replace(sheet, table=table.replace_schema_metadata())
+
+
+def _as_exported(described: dict[str, Any], sheet: Sheet) -> Sheet:
+    spec, request = described["spec"], sheet.request
+    if request.keys is None:
+        request = replace(request, keys=(*spec["keys"], *filter(None, [spec.get("event_id")])))
+    return replace(sheet, request=request, defaults=spec, assumptions=tuple(described["assumptions"]))
 
 
 def _from_pandas(frame: pd.DataFrame, sheet: Sheet) -> Sheet:

@@ -42,4 +42,6 @@ def read(sheet: Sheet) -> Batch:
         columns |= series_columns(sheet, series[0], measurements(sheet, series[0]))
     else:
         columns |= {sheet.our_name(column): measurements(sheet, column) for column in series}
-    return sheet.batch(columns, defaults=fred_defaults(columns["observed_at"]), why_undated=_WHY_UNDATED)
+    return sheet.batch(
+        columns, defaults=fred_defaults(sheet, columns["observed_at"]), why_undated=_WHY_UNDATED
+    )

@@ -108,10 +108,11 @@ def read(
         basis = np.array([CARRIED if column.name in edges else STATED for column in columns], np.int8)
         table[BASIS] = basis[column_of]
 
-    defaults = {"alfred": fred_defaults(periods), "philadelphia_fed": {"timezone": "America/New_York"}}
+    defaults = {"alfred": fred_defaults(sheet, periods), "philadelphia_fed": {"timezone": "America/New_York"}}
+    where = sheet.where
     return sheet.batch(
         table,
-        locate=lambda at: f"{sheet.where(int(row_of[at]))}, column {columns[column_of[at]].header}",
+        locate=lambda at: f"{where(int(row_of[at]))}, column {columns[column_of[at]].header}",
         defaults=defaults.get(publisher or ""),
         snapshot=snapshot,
         span=tuple(periods[at].as_py() for at in (position.argmin(), position.argmax()))

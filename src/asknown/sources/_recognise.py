@@ -9,7 +9,7 @@ from asknown._model.batch import Batch, Request, Source
 from asknown.sources import _alfred, _epidata, _fred_csv, _fred_md, _hubverse, _long, _matrix, _sec
 from asknown.sources._files import open_sheets
 from asknown.sources._options import Options, checked
-from asknown.sources._sheet import Sheet
+from asknown.sources._sheet import Sheet, plain
 
 Layout = Callable[[Sheet], Batch]
 
@@ -24,7 +24,9 @@ def reader(source: Any, options: Options, layout: Layout | None = None) -> Sourc
 
     def read(request: Request) -> Iterator[Batch]:
         for sheet in open_sheets(source, Sheet(request, options), may_split=_rows_stand_alone):
-            yield (layout or recognise(sheet))(sheet)
+            batch = (layout or recognise(sheet))(sheet)
+            _require_renamed(sheet, batch)
+            yield batch
 
     return Source(read)
 
@@ -38,6 +40,16 @@ def recognise(sheet: Sheet) -> Layout:
         if layout.recognises(sheet):
             return layout.read
     return _alfred.read if "realtime_start" in sheet.envelope else _long.read
+
+
+def _require_renamed(sheet: Sheet, batch: Batch) -> None:
+    """Several old names may lead to one of ours, so it is ours that must turn up."""
+    for name, ours in sheet.request.rename.items():
+        if ours not in batch.table.column_names and not sheet.find(plain(ours)) and not batch.snapshot:
+            raise sheet.refuse(
+                f"rename= maps {name!r}, which is not among its columns, {sheet.columns[:12]}. "
+                "Check the spelling."
+            )
 
 
 def _rows_stand_alone(sheet: Sheet) -> bool:

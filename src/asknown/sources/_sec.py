@@ -53,9 +53,10 @@ def read(sheet: Sheet, *, tags: Collection[str] | None = None) -> Batch:
     standing = _not_amended_that_day(sheet, table.select([*keys, "observed_at", "released_at"]))
     sheet, table = sheet.keep(standing), table.filter(standing)
     filings = sheet.table[column] if (column := sheet.find("accn")) else None
+    where = sheet.where
     return sheet.batch(
         dict(zip(table.column_names, table.columns, strict=True)),
-        locate=lambda at: sheet.where(at) + ("" if filings is None else f" (filing {filings[at]})"),
+        locate=lambda at: where(at) + ("" if filings is None else f" (filing {filings[at]})"),
         defaults={"keys": tuple(keys), "frequency": "irregular", "timezone": "America/New_York"},
     )
 

@@ -30,10 +30,10 @@ def series_columns(sheet: Sheet, series: str | None, values: Cells) -> dict[str,
     return columns
 
 
-def fred_defaults(periods: Cells) -> dict[str, str]:
-    """FRED's zone and, for a series of weekdays, a frequency that counts observations."""
+def fred_defaults(sheet: Sheet, periods: Cells) -> dict[str, str]:
+    """FRED's zone and, for a new series of weekdays, a frequency that counts observations."""
     defaults = {"timezone": FRED_ZONE}
-    if pa.types.is_temporal(periods.type):
+    if not sheet.request.types and pa.types.is_temporal(periods.type):
         days = np.unique(np.asarray(pc.unique(periods).drop_null().cast(pa.date32(), safe=False)))
         steps = np.diff(days).astype(int)
         if (steps == 1).any() and (steps > 1).any() and np.is_busday(days).all():

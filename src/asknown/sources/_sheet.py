@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -40,13 +40,15 @@ class Sheet:
     typed: bool = True
     """False where the types are still to be worked out, as in a CSV file."""
     rows: np.ndarray | Sequence[int] | None = None
-    """Each row's number as the user sees it. A table in memory has none."""
+    """Each row's number as the user sees it. None where they simply count from 1."""
     delimiter: str | None = None
     notes: str = ""
     """Titles above the header, and a README that came with the file."""
     envelope: Mapping[str, Any] = field(default_factory=dict)
     """The JSON object around the rows."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
+    """What the source states of its spec, which outranks what a layout supposes."""
+    assumptions: tuple[str, ...] = ()
     memo: dict[str, Any] = field(default_factory=dict)
     """What has been learned from the whole sheet, so that it is worked out once."""
     shared: dict[str, Any] = field(default_factory=dict)
@@ -91,12 +93,15 @@ class Sheet:
         given = {plain(key): kind for key, kind in self.options.get("types", {}).items()}
         return given.get(plain(name)) or given.get(plain(column)) or self.request.types.get(name)
 
-    def where(self, position: int) -> str:
-        return f"row {position if self.rows is None else self.rows[position]}"
+    @property
+    def where(self) -> Callable[[int], str]:
+        """Names a row. It outlives the sheet in a batch, so it must not hold on to the cells."""
+        rows = self.rows
+        return lambda position: f"row {position + 1 if rows is None else rows[position]}"
 
     def keep(self, mask: Any) -> Sheet:
         mask = np.asarray(mask)
-        rows = np.arange(len(mask)) if self.rows is None else np.asarray(self.rows)
+        rows = np.arange(len(mask)) + 1 if self.rows is None else np.asarray(self.rows)
         return replace(self, table=self.table.filter(mask), rows=rows[mask])
 
     def with_cells(self, column: str, cells: Cells) -> Sheet:
@@ -105,9 +110,10 @@ class Sheet:
     def batch(
         self, columns: Mapping[str, Any], *, defaults: Mapping[str, Any] | None = None, **facts: Any
     ) -> Batch:
-        facts.setdefault("locate", None if self.rows is None else self.where)
+        facts.setdefault("locate", self.where)
+        facts["assumptions"] = (*self.assumptions, *facts.get("assumptions", ()))
         return Batch(
-            pa.table(dict(columns)), self.origin, defaults={**self.defaults, **(defaults or {})}, **facts
+            pa.table(dict(columns)), self.origin, defaults={**(defaults or {}), **self.defaults}, **facts
         )
 
     def refuse(self, problem: str) -> InputError:
