@@ -1,0 +1,58 @@
+"""A point-in-time label and feature store for data that is published late and revised later."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from asknown.errors import AsknownError, AsknownWarning, ConflictError, InputError, StoreError
+
+if TYPE_CHECKING:
+    from asknown import sources
+    from asknown._ingest.ingest import IngestReport
+    from asknown._model.expr import Expr, col
+    from asknown._model.grammar import parse
+    from asknown.store import Store
+    from asknown.training import TrainingSet
+    from asknown.view import View
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AsknownError",
+    "AsknownWarning",
+    "ConflictError",
+    "Expr",
+    "IngestReport",
+    "InputError",
+    "Store",
+    "StoreError",
+    "TrainingSet",
+    "View",
+    "col",
+    "parse",
+    "sources",
+]
+
+# Loaded on first use, so that `asknown --help` does not wait for pandas.
+_HOMES = {
+    "Expr": "_model.expr",
+    "IngestReport": "_ingest.ingest",
+    "Store": "store",
+    "TrainingSet": "training",
+    "View": "view",
+    "col": "_model.expr",
+    "parse": "_model.grammar",
+}
+_MODULES = ("sources",)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f"asknown.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'asknown' has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f"asknown.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

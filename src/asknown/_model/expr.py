@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any, Literal, NoReturn
@@ -88,7 +88,7 @@ class Expr:
         """Fixes keys, so that decisions need not carry them."""
         if not isinstance(self.node, nodes.Column):
             raise InputError(f"{self}.where() comes too late. Put it straight after ak.col().")
-        fixed = dict(self.node.where) | {key: _key(key, value) for key, value in keys.items()}
+        fixed = dict(self.node.where) | {key: key_value(key, value) for key, value in keys.items()}
         return Expr(nodes.Column(self.node.name, tuple(fixed.items())))
 
     def lag(self, k: int = 1) -> Expr:
@@ -217,6 +217,16 @@ def node_of(value: Any, what: str) -> Node:
     raise InputError(f"{what} is {value!r:.80}, not an expression. Build one from ak.col('dataset.column').")
 
 
+def named_nodes(expressions: Any, role: str) -> dict[str, Node]:
+    if not isinstance(expressions, Mapping) or not all(
+        isinstance(name, str) and name for name in expressions
+    ):
+        raise InputError(
+            f"Each {role} needs a name, but {expressions!r:.120} gives none. Pass {{'name': expression}}."
+        )
+    return {name: node_of(value, f"{role.capitalize()} {name!r}") for name, value in expressions.items()}
+
+
 def _operand(value: Any) -> Node:
     if isinstance(value, Expr | _Group):
         return node_of(value, "An operand")
@@ -235,14 +245,14 @@ def _operand(value: Any) -> Node:
     return nodes.Constant(value)
 
 
-def _key(name: str, value: Any) -> str | int:
+def key_value(name: str, value: Any) -> str | int:
     if isinstance(value, date):
         return value.isoformat().removesuffix("T00:00:00")
     if isinstance(value, str):
         return str(value)
     if isinstance(value, numbers.Integral) and not isinstance(value, bool) and abs(int(value)) < 2**63:
         return int(value)
-    raise InputError(f"where({name}={value!r:.80}) must fix the key to one text or whole number.")
+    raise InputError(f"{value!r:.80} cannot be a value of key {name!r}. Give text, a date or a whole number.")
 
 
 def _count(value: Any, what: str, low: int, high: int = MAX_PERIODS, advice: str = "") -> int:

@@ -42,6 +42,10 @@ class Calendar:
             return self.from_wall(times.micros + DAY) - 1
         return self.from_utc(times.micros) if times.kind == "zoned" else self.from_wall(times.micros)
 
+    def beginning(self, times: Times) -> Array:
+        """Where each time lies, with a date at its start."""
+        return self.from_wall(times.micros) if times.kind == "date" else self.position(times)
+
     def from_wall(self, wall: Array) -> Array:
         return to_utc(wall, self.zone) if self.stamped else wall
 
@@ -57,20 +61,30 @@ class Calendar:
     def period_at(self, position: Array) -> Array:
         if self.unit in MONTHS_IN:
             return self.period_of(position // DAY)
-        length, origin = self._grid
+        length, origin = self.grid
         return (position - origin) // length
 
     def start(self, period: Array) -> Array:
         if self.unit in MONTHS_IN:
             months = np.clip(period, -12 * _FAR, 12 * _FAR) * MONTHS_IN[self.unit]
             return _tabulated(_first_day, np.clip(months, -12 * _FAR, 12 * _FAR)) * DAY
-        length, origin = self._grid
+        length, origin = self.grid
         far = _FAR * 365 * DAY // length
         return np.clip(period, -far, far) * length + origin
 
     def end(self, period: Array) -> Array:
         """The first position after the period. An instant has no length."""
         return self.start(period if self.unit == "instant" else period + 1)
+
+    def inside(self, outer: Calendar, period: Array) -> tuple[Array, Array]:
+        """Our first and last period in each period of a lower frequency."""
+        start, end = self.from_wall(outer.start(period)), self.from_wall(outer.end(period))
+        first = self.period_at(start)
+        return first, np.maximum(self.period_at(end - 1), first)
+
+    def containing(self, inner: Calendar, period: Array) -> Array:
+        """Our period that holds each period of a higher frequency."""
+        return self.period_at(inner.wall(inner.start(period)))
 
     def shown(self, period: Array) -> Array:
         """`observed_at` as it is stored: days since 1970, or microseconds where `stamped`."""
@@ -86,7 +100,7 @@ class Calendar:
         return self.period_at(shown if self.stamped else np.multiply(shown, DAY, dtype=np.int64))
 
     @cached_property
-    def _grid(self) -> tuple[int, int]:
+    def grid(self) -> tuple[int, int]:
         """The length of a period, and where period 0 starts."""
         if self.unit == "h":  # some zones' hours start at half past in UTC
             sample = np.array([20_000 * DAY])

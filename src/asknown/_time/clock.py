@@ -104,7 +104,7 @@ class Clock:
         """The earliest release at which spans with these ends are over."""
         if self.by_day:
             return self.release_at(ends - 1, calendar)
-        return calendar.utc(ends) - (calendar.unit != "instant")
+        return calendar.utc(ends) - (not calendar.stamped)  # a day ends at its last microsecond
 
     def _utc(self, times: Times, *, late: bool) -> Array:
         if times.kind == "date":

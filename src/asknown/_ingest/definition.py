@@ -1,0 +1,130 @@
+"""What a dataset is once it has taken these batches: its spec, and its columns' types."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import pyarrow as pa
+
+from asknown._ingest.inference import infer_frequency
+from asknown._ingest.options import Options
+from asknown._ingest.received import Received
+from asknown._model.manifest import Manifest
+from asknown._model.spec import Spec
+from asknown._storage.arrays import Column
+from asknown._time.frequency import CALENDAR, frequency_name
+from asknown._time.times import Times
+from asknown.errors import InputError
+
+
+def create(name: str, batches: Sequence[Received], options: Options) -> Manifest:
+    """A new dataset with no rows and no value columns yet."""
+    if not any(len(batch) or batch.once or batch.releases for batch in batches):
+        raise InputError(f"The source has no rows, so there is nothing to create {name!r} from.")
+    given = {**batches[0].batch.defaults, **options.spec}
+    if "dated_by" in options.spec and "release_time" not in options.spec and given["dated_by"] != "day":
+        given.pop("release_time", None)
+    zone = Spec.checked(
+        {"frequency": "D", "dated_by": "day", "timezone": given.get("timezone")}, name
+    ).timezone
+    inferred = _infer_periods(batches, given, zone)
+    if options.delay is not None:
+        inferred["dated_by"] = inferred["observed_by"] or "day"
+    else:
+        releases = [time for batch in batches for time in (batch.released, *batch.releases) if time]
+        inferred["dated_by"] = _dating(releases)
+    return Manifest(
+        name=name,
+        id=uuid.uuid4().hex,
+        version=0,
+        committed_at=datetime.now(UTC),
+        operation="ingest",
+        spec=Spec.checked(inferred | given, name),
+        key_types={},
+        columns={},
+        sole_column=None,
+    )
+
+
+def check_spec(manifest: Manifest, given: Mapping[str, Any]) -> None:
+    stored = manifest.spec
+    for field, value in given.items():
+        kept = getattr(stored, field)
+        try:
+            asked = getattr(Spec.checked(stored.model_dump() | {field: value}, manifest.name), field)
+        except InputError:
+            asked = value
+        if asked != kept and not (field == "keys" and sorted(asked) == sorted(kept)):
+            raise InputError(
+                f"{manifest.name!r} was created with {field}={kept!r}, which cannot change to {value!r}. "
+                f"Leave {field}= out, or use another dataset name."
+            )
+
+
+def widen(manifest: Manifest, batch: Received) -> tuple[Manifest, dict[str, Column]]:
+    """The definition with the batch's new columns and wider types, and the batch's keys and values."""
+    key_types: dict[str, str] = dict(manifest.key_types)
+    types: dict[str, str] = dict(manifest.columns)
+    names = [name for name in manifest.spec.cell if name != "observed_at"]
+    columns = {name: batch.key(name) for name in names if len(batch) or name in batch.names}
+    for name in names:
+        kind = "integer" if name in columns and columns[name].type == pa.int64() else "text"
+        if key_types.setdefault(name, kind) != kind and len(batch):
+            raise InputError(
+                f"{batch.batch.origin}: key {name!r} is {kind}, but in {manifest.name!r} it is "
+                f"{key_types[name]}, and the two would never match. Convert the column."
+            )
+    spelled = {name.lower(): name for name in (*types, *names, "observed_at", "released_at")}
+    for name in batch.names:
+        if name in names:
+            continue
+        if spelled.get(name.lower(), name) != name:
+            raise InputError(
+                f"{batch.batch.origin}: column {name!r} differs only by case from {spelled[name.lower()]!r}. "
+                f"Pass rename={{{name!r}: {spelled[name.lower()]!r}}}."
+            )
+        columns[name], kind = batch.value(name)
+        stored = types.setdefault(name, kind or "float")
+        if kind == stored or columns[name].null_count == len(batch):
+            continue
+        if {kind, stored} != {"integer", "float"}:
+            raise InputError(
+                f"{batch.batch.origin}: column {name!r} is {kind} (such as {columns[name].drop_null()[0]}), "
+                f"but in {manifest.name!r} it is {stored}. Only integers may widen to floats; convert it."
+            )
+        types[name] = "float"
+    if (key_types, types) != (manifest.key_types, manifest.columns):
+        manifest = manifest.model_copy(update={"key_types": key_types, "columns": types})
+    return manifest, columns
+
+
+def _infer_periods(batches: Sequence[Received], given: Mapping[str, Any], zone: str | None) -> dict[str, Any]:
+    frequency = given.get("frequency") and frequency_name(given["frequency"])
+    if all(batch.observed is None for batch in batches):
+        if frequency != "records":
+            raise no_periods(batches[0])
+        return {"observed_by": None}
+    observed = [batch.observed for batch in batches if batch.observed]
+    inferred: dict[str, Any] = {}
+    if frequency is None:
+        frequency, inferred["inferred_from"] = infer_frequency(observed, zone)
+    by_calendar = "instant" if frequency == "h" else "day"
+    return inferred | {
+        "frequency": frequency,
+        "observed_by": by_calendar if frequency in CALENDAR else _dating(observed),
+    }
+
+
+def no_periods(batch: Received) -> InputError:
+    return InputError(
+        f"{batch.batch.origin} has no observed_at column; it has {batch.table.column_names[:12]}. Map the one "
+        "that holds the period with rename={'date': 'observed_at'}, or use frequency='records' for one "
+        "record an entity."
+    )
+
+
+def _dating(columns: Sequence[Times]) -> str:
+    return "day" if all(times.midnights_as_dates().kind == "date" for times in columns) else "instant"

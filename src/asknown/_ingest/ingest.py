@@ -1,0 +1,207 @@
+"""One atomic ingest."""
+
+from __future__ import annotations
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from asknown._ingest.options import Options
+from asknown._ingest.reconcile import Rules, reconcile
+from asknown._ingest.staging import Staged
+from asknown._model.batch import BASIS, Request, Source
+from asknown._model.manifest import DataFile, Manifest
+from asknown._storage import parquet
+from asknown._storage.arrays import integers, match
+from asknown._storage.budget import Budget, in_order
+from asknown._storage.commit import commit, merged
+from asknown._storage.dataset import Dataset
+from asknown._storage.folder import Folder
+from asknown._storage.keys import KeyRange, key_at
+from asknown._storage.log import Log, folded
+from asknown._storage.shelf import Shelf, cuts
+from asknown._storage.snapshots import Snapshots
+
+
+@dataclass(frozen=True)
+class IngestReport:
+    """What a batch did, in rows. A row is withdrawn by a null, or by a snapshot that lacks it."""
+
+    dataset: str
+    version: int
+    """The version that holds the batch; after a dry run, the one it was compared with, or 0."""
+    committed: bool
+    new: int
+    revised: int
+    withdrawn: int
+    unchanged: int
+
+    def __str__(self) -> str:
+        return (
+            f"{self.dataset}: {self.new:,} new, {self.revised:,} revised, {self.withdrawn:,} withdrawn, "
+            f"{self.unchanged:,} unchanged ({f'version {self.version}' if self.committed else 'no commit'})"
+        )
+
+
+def ingest(log: Log, budget: Budget, name: str, source: Source, options: Options) -> IngestReport:
+    filed = folded(name)
+    with tempfile.TemporaryDirectory(prefix="asknown-") as scratch:
+        attempt = _Attempts(name, source, options, log, budget, Folder(scratch))
+        manifest = commit(log, filed, attempt)
+    counts = {kind: attempt.counts[kind] for kind in ("new", "revised", "withdrawn", "unchanged")}
+    return IngestReport(name, manifest.version if manifest else 0, attempt.changed, **counts)
+
+
+class _Attempts:
+    """Compares the source with the current version, again after each lost race."""
+
+    def __init__(
+        self, name: str, source: Source, options: Options, log: Log, budget: Budget, scratch: Folder
+    ) -> None:
+        self.name, self.source, self.options, self.budget, self.scratch = (
+            name,
+            source,
+            options,
+            budget,
+            scratch,
+        )
+        self.folder, self.cache = log.folder(name), log.cache
+        self.staged: Staged | None = None
+        self.written: set[str] = set()
+        self.counts: Counter[str] = Counter()
+        self.changed = False
+
+    def __call__(self, current: Manifest | None) -> Manifest | None:
+        self._discard(self.written)
+        base = None if current is None or current.dropped else current
+        staged = self._stage(base)
+        defined = {field: getattr(staged.manifest, field) for field in ("key_types", "columns")}
+        before = Dataset(
+            self.folder, base.model_copy(update=defined) if base else staged.manifest, self.cache
+        )
+        self.counts = Counter()
+        rows = self._new_rows(before, staged)
+        self.changed = False
+        if self.options.dry_run:
+            for _ in rows:
+                pass
+            return None
+
+        stored = before.manifest
+        files = self._write(before.shelf, rows)
+        mentions = self._write(before.mentions, _new_mentions(before, staged.mentions))
+        draft = stored.model_copy(
+            update={
+                "files": (*stored.files, *files),
+                "mentions": (*stored.mentions, *mentions),
+                "snapshots": tuple(sorted({*stored.snapshots, *staged.wide}, key=_by_release)),
+                "empty_releases": tuple(sorted({*stored.empty_releases, *staged.empty_releases})),
+            }
+        )
+        if draft == base:
+            return None
+        self.changed = True
+        assumptions = tuple(dict.fromkeys((*stored.assumptions, *staged.assumptions)))
+        draft = draft.model_copy(update={"operation": "ingest", "assumptions": assumptions})
+        draft = merged(Dataset(self.folder, draft, self.cache), self.budget)
+        own = _paths(draft) - _paths(stored)
+        self._discard(self.written - own)
+        self.written = own
+        return draft
+
+    def _stage(self, base: Manifest | None) -> Staged:
+        if self.staged is None or _definition(self.staged.base) != _definition(base):
+            spec = base.spec.model_dump() if base else self.options.spec
+            keys = spec.get("keys")
+            if spec.get("event_id") is not None:
+                keys = (*(keys or ()), spec["event_id"])
+            types = {**base.key_types, **base.columns} if base else {}
+            dated = self.options.released_at is not None or self.options.delay is not None
+            self.staged = Staged(self.name, base, self.options, self.budget, self.scratch)
+            self.staged.load(self.source.read(Request(keys, self.options.rename, types, dated)))
+        return self.staged
+
+    def _new_rows(self, before: Dataset, staged: Staged) -> Iterator[pa.Table]:
+        shelf, layout = before.shelf, before.shelf.layout
+        rules = Rules(
+            layout, self.options.on_conflict == "last", self.options.delay is not None, staged.locate
+        )
+        restates = bool(staged.wide) or len(staged.mentions) > 0
+        names = [*layout.order, *layout.values]
+        names += [BASIS] if staged.has_basis or BASIS in shelf.names() else []
+
+        def compare(span: KeyRange) -> tuple[pa.Table, Counter[str]]:
+            stated = staged.read(span)
+            if not staged.wide:
+                if not len(stated):
+                    return stated, Counter()
+                span = KeyRange.covering(*(key_at(stated, layout.keys, row) for row in (0, -1)))
+            stored = shelf.read(span) if restates else _stored_for(before, span, stated)
+            mentions = staged.mentions[span.rows(staged.mentions, layout.keys)]
+            old = before.mentions.read(span) if before.manifest.mentions else None
+            return reconcile(
+                layout.conform(stored, names),
+                staged.layout.conform(stated, [*names, *stated.column_names[-2:]]),
+                lambda entities: Snapshots(before.manifest.snapshots, old, entities),
+                lambda entities: Snapshots(staged.wide, mentions, entities),
+                rules,
+            )
+
+        edges = cuts([*shelf.groups(), *staged.groups()], self.budget.range_rows(len(names) + 2))
+        for rows, counts in in_order(compare, KeyRange.between(edges)):
+            self.counts.update(counts)
+            yield rows
+
+    def _write(self, shelf: Shelf, tables: Iterator[pa.Table]) -> list[DataFile]:
+        files = list(filter(None, [parquet.write(self.folder, shelf.layout, tables)]))
+        self.written.update(file.path for file in files)
+        return files
+
+    def _discard(self, paths: set[str]) -> None:
+        for path in paths:
+            self.folder.discard(path)
+        self.written = self.written - paths
+
+
+def _stored_for(dataset: Dataset, span: KeyRange, stated: pa.Table) -> pa.Table:
+    """A plain row bears only on its own cell, so files and rows of other periods are left alone."""
+    shelf = dataset.shelf
+    if "observed_at" not in shelf.layout.cell or not shelf.files:
+        return shelf.read(span)
+    observed = integers(stated["observed_at"])
+    first, last = observed.min(), observed.max()
+    near = (
+        file
+        for file in shelf.files
+        if file.observed and file.observed[0] <= last and file.observed[1] >= first
+    )
+    stored = shelf.only(near).read(span)
+    observed = integers(stored["observed_at"])
+    return stored.filter((observed >= first) & (observed <= last))
+
+
+def _new_mentions(dataset: Dataset, mentions: pa.Table) -> Iterator[pa.Table]:
+    if len(mentions):
+        releases = integers(mentions["released_at"])
+        first, last = releases.min(), releases.max()
+        shelf = dataset.mentions
+        near = shelf.only(
+            file for file in shelf.files if file.released[0] <= last and file.released[1] >= first
+        )
+        known = near.read(KeyRange.covering(*(key_at(mentions, shelf.layout.keys, row) for row in (0, -1))))
+        yield mentions.filter(match(mentions.columns, known.columns, len(mentions)) < 0)
+
+
+def _definition(manifest: Manifest | None) -> object:
+    return manifest and (manifest.id, manifest.columns)
+
+
+def _paths(manifest: Manifest) -> set[str]:
+    return {file.path for file in (*manifest.files, *manifest.mentions)}
+
+
+def _by_release(snapshot: tuple[int, int | None, int | None]) -> tuple[int, str]:
+    return snapshot[0], str(snapshot)

@@ -1,0 +1,250 @@
+"""A whole source, checked and sorted, ready to be compared with the store."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from asknown._ingest import definition
+from asknown._ingest.inference import read_periods
+from asknown._ingest.options import Options
+from asknown._ingest.received import ORIGIN, ROW, Received, locate
+from asknown._ingest.reconcile import PLAIN, SNAPSHOT
+from asknown._model.batch import BASIS, Batch
+from asknown._model.manifest import DataFile, Manifest
+from asknown._storage import parquet
+from asknown._storage.arrays import Column, distinct, has_value, integers, sort_by
+from asknown._storage.budget import Budget
+from asknown._storage.cache import Cache
+from asknown._storage.folder import Folder
+from asknown._storage.keys import KeyRange, key_at
+from asknown._storage.layout import FIRST, LAST, PRESENT, Layout
+from asknown._storage.parquet import GROUP_ROWS, RowGroup
+from asknown._storage.shelf import Shelf
+from asknown._storage.snapshots import ALWAYS, NEVER, Wide
+from asknown._time.calendar import add
+from asknown._time.parse import read_time
+from asknown._time.times import Array
+from asknown.errors import InputError
+
+
+class Staged:
+    """Rows wait in memory or, past the budget, in sorted runs on disk."""
+
+    def __init__(
+        self, name: str, base: Manifest | None, options: Options, budget: Budget, scratch: Folder
+    ) -> None:
+        self.name, self.base, self.options, self.budget, self.scratch = name, base, options, budget, scratch
+        self.manifest: Manifest
+        self.wide: set[Wide] = set()
+        self.empty_releases: set[int] = set()
+        self.assumptions: list[str] = []
+        self.rows = 0
+        self.has_basis = False
+        self.runs: list[DataFile] = []
+        self._held: pa.Table
+        self._mentions: list[pa.Table] = []
+        self._origins: list[tuple[int, Batch]] = []
+        self._plain: list[tuple[str, set[str]]] = []
+        self._cache = Cache(budget.cache_bytes)
+
+    def load(self, batches: Iterable[Batch]) -> None:
+        if self.base is not None:
+            definition.check_spec(self.base, self.options.spec)
+            self.manifest = self.base
+        waiting: list[Received] = []
+        size = 0
+        for batch in batches:
+            if size > self.budget.held_bytes:
+                run = self._take(waiting)
+                self.runs += filter(None, [parquet.write(self.scratch, self.layout, [run])])
+                del run
+                size = 0
+            waiting.append(Received(batch, self.options, events=self._is_events(batch)))
+            size += batch.table.nbytes
+        if not waiting:
+            raise InputError(f"The source for {self.name!r} holds no table. Check the path or the query.")
+        self._held = self._take(waiting)
+        self._finish()
+
+    def _take(self, waiting: list[Received]) -> pa.Table:
+        """Empties `waiting` into one sorted table."""
+        if not hasattr(self, "manifest"):
+            self.manifest = definition.create(self.name, waiting, self.options)
+        columns = []
+        for batch in waiting:
+            self.manifest, typed = definition.widen(self.manifest, batch)
+            columns.append(typed)
+            self.has_basis |= BASIS in batch.table.column_names
+        layout = self.layout
+        tables = [self._conform(batch, typed, layout) for batch, typed in zip(waiting, columns, strict=True)]
+        del columns, typed, batch
+        waiting.clear()
+        return sort_by(pa.concat_tables(tables), layout.order)
+
+    @property
+    def layout(self) -> Layout:
+        layout = Layout.of_rows(self.manifest)
+        return replace(layout, types={**layout.types, ORIGIN: pa.int8(), ROW: pa.int64()})
+
+    def names(self, layout: Layout) -> list[str]:
+        return [*layout.order, *layout.values, *([BASIS] if self.has_basis else []), ORIGIN, ROW]
+
+    def groups(self) -> list[RowGroup]:
+        held, keys = self._held, self.manifest.spec.keys
+        step = min(GROUP_ROWS, self.budget.range_rows(held.num_columns))
+        edges = [(row, min(row + step, len(held))) for row in range(0, len(held), step)]
+        own = [RowGroup(key_at(held, keys, a), key_at(held, keys, b - 1), b - a) for a, b in edges]
+        return own + self._shelf().groups()
+
+    def read(self, entities: KeyRange) -> pa.Table:
+        """The range in order. Rows for one cell and release stay in the order in which they were stated."""
+        held = self._held[entities.rows(self._held, self.manifest.spec.keys)]
+        if not self.runs:
+            return held
+        parts = self._shelf().parts(entities, held.column_names)
+        return sort_by(pa.concat_tables([*parts, held]), self.layout.order)
+
+    def locate(self, row: int) -> str:
+        first, batch = self._origins[bisect_right(self._origins, row, key=lambda origin: origin[0]) - 1]
+        return locate(batch, row - first)
+
+    def _shelf(self) -> Shelf:
+        return Shelf(self.scratch, self.runs, self.layout, self._cache)
+
+    def _is_events(self, batch: Batch) -> bool:
+        if hasattr(self, "manifest"):
+            return self.manifest.spec.is_events
+        return "event_id" in self.options.spec or "event_id" in batch.defaults
+
+    def _finish(self) -> None:
+        manifest = self.manifest
+        for origin, stated in self._plain:
+            if lacking := [name for name in manifest.columns if name not in stated]:
+                raise InputError(
+                    f"{origin} lacks the value columns {lacking[:8]} of {self.name!r}, and has "
+                    f"{sorted(stated)[:8]}. A row states every value column: add them (null withdraws a "
+                    "value), map to them with rename=, or use another dataset."
+                )
+        if not manifest.columns and manifest.spec.frequency not in ("events", "records"):
+            raise InputError(f"The source for {self.name!r} has only keys and clocks. Add a value column.")
+        if self.base is None and len(manifest.columns) == 1:
+            self.manifest = manifest.model_copy(update={"sole_column": next(iter(manifest.columns))})
+        layout = Layout.of_mentions(manifest)
+        self.mentions = distinct(pa.concat_tables([layout.empty(list(layout.order)), *self._mentions]))
+
+    def _conform(self, batch: Received, typed: dict[str, Column], layout: Layout) -> pa.Table:
+        spec = self.manifest.spec
+        self.assumptions += batch.assumptions
+        if batch.snapshot is True and spec.keys:
+            raise InputError(
+                f"snapshot=True does not say what a release of {self.name!r} restates. Use 'entity' for each "
+                "entity that it mentions, or 'dataset' to withdraw the entities that it lacks as well."
+            )
+        with batch.naming("released_at"):
+            bare = [*batch.releases, *([batch.released] if batch.once and batch.released else [])]
+            releases = [int(spec.clock.releases(time)[0]) for time in bare]
+        if not len(batch):
+            self._record_releases(batch, releases, None)
+            return layout.empty(self.names(layout))
+
+        columns = {name: batch.cast(column, layout.types[name], name) for name, column in typed.items()}
+        observed = self._observed(batch)
+        if observed is not None:
+            columns["observed_at"] = pa.array(observed, spec.calendar.arrow_type)
+        columns["released_at"] = pa.array(self._released(batch, observed), spec.clock.arrow_type)
+        if spec.is_events:
+            columns = self._cancel(columns, batch)
+        elif spec.frequency == "records":
+            columns[PRESENT] = pa.repeat(True, len(batch))
+        if BASIS in batch.table.column_names:
+            columns[BASIS] = batch.table[BASIS]
+        columns[ORIGIN] = pa.array(np.full(len(batch), SNAPSHOT if batch.snapshot else PLAIN, np.int8))
+        columns[ROW] = pa.array(np.arange(self.rows, self.rows + len(batch)))
+        table = layout.conform(pa.table(columns), self.names(layout))
+
+        if not batch.snapshot:
+            self._plain.append((batch.batch.origin, set(typed) - set(spec.cell)))
+        self._origins.append((self.rows, replace(batch.batch, table=pa.table({}))))
+        self.rows += len(batch)
+        self._record_releases(batch, releases[: len(batch.releases)], table)
+        return table
+
+    def _observed(self, batch: Received) -> Array | None:
+        spec = self.manifest.spec
+        if batch.observed is None:
+            if spec.observed_by is not None:
+                raise definition.no_periods(batch)
+            return None
+        if spec.observed_by is None:
+            raise InputError(
+                f"{batch.batch.origin} has an observed_at column, but {self.name!r} was created without one "
+                "and keeps one record an entity. Drop the column, or use another dataset."
+            )
+        declared = "frequency" in self.options.spec or "frequency" in batch.batch.defaults
+        if (implied := batch.batch.defaults.get("frequency", spec.frequency)) != spec.frequency:
+            declared = "frequency" in self.options.spec
+            if not declared:
+                raise InputError(
+                    f"{batch.batch.origin} has frequency {implied}, and {self.name!r} has {spec.frequency}. "
+                    f"Use another dataset or, if its dates do name such periods, frequency={spec.frequency!r}."
+                )
+        with batch.naming("observed_at"):
+            return read_periods(batch.observed, spec, declared=declared)
+
+    def _released(self, batch: Received, observed: Array | None) -> Array:
+        clock, calendar, delay = self.manifest.spec.clock, self.manifest.spec.calendar, self.options.delay
+        if batch.released is not None:
+            with batch.naming("released_at"):
+                releases = clock.releases(batch.released)
+            return np.repeat(releases, len(batch)) if batch.once else releases
+        if observed is None or delay is None:
+            raise InputError(f"delay= counts from observed_at, which {self.name!r} lacks. Use released_at=.")
+        releases = clock.release_by(add(calendar.end(calendar.period_of(observed)), delay), calendar)
+        return releases.astype(np.int32) if clock.by_day else releases
+
+    def _cancel(self, columns: dict[str, Column], batch: Received) -> dict[str, Column]:
+        """An event with no time, or with none of its values, is cancelled: null throughout."""
+        values = [name for name in self.manifest.columns if name in columns]
+        cancelled = np.zeros(len(batch), bool)
+        if values:
+            cancelled = ~has_value((columns[name] for name in values), len(batch))
+        if batch.cancelled is not None:
+            cancelled |= batch.cancelled.to_numpy()
+        if not cancelled.any():
+            return columns
+        return columns | {
+            name: pc.if_else(cancelled, None, columns[name]) for name in ("observed_at", *values)
+        }
+
+    def _record_releases(self, batch: Received, bare: list[int], table: pa.Table | None) -> None:
+        spec = self.manifest.spec
+        by_entity = batch.snapshot == "entity" and bool(spec.keys)
+        if not batch.snapshot or by_entity:
+            self.empty_releases.update(bare)
+        if not batch.snapshot:
+            return
+        first, last = self._span(batch, table)
+        if not by_entity:
+            stated = [] if table is None else integers(table["released_at"].unique()).tolist()
+            self.wide.update((release, first, last) for release in (*bare, *stated))
+        elif table is not None:
+            mentions = distinct(table.select([*spec.keys, "released_at"]))
+            for name, edge, unbounded in ((FIRST, first, ALWAYS), (LAST, last, NEVER)):
+                edges = np.full(len(mentions), unbounded if edge is None else edge)
+                mentions = mentions.append_column(name, pa.array(edges))
+            self._mentions.append(mentions)
+
+    def _span(self, batch: Received, table: pa.Table | None) -> tuple[int | None, int | None]:
+        spec = self.manifest.spec
+        if batch.batch.span is None or "observed_at" not in spec.cell:
+            return None, None
+        given = (read_time(edge, "span") for edge in batch.batch.span)
+        edges = [read_periods(edge, spec, declared=True) for edge in given]
+        periods = np.concatenate(edges if table is None else [*edges, integers(table["observed_at"])])
+        return int(periods.min()), int(periods.max())

@@ -1,0 +1,178 @@
+"""What lags, windows and horizons count: calendar periods, or the observations in the vintage read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+from weakref import ref
+
+import numpy as np
+
+from asknown._query.cells import NO_PERIOD, UNOBSERVED
+from asknown._query.cursor import Cursor
+from asknown._query.readings import Points, Readings, Selection
+from asknown._storage.arrays import last_at_most, slices, spread
+from asknown._time.calendar import Calendar
+from asknown._time.times import Array
+
+# How many cells are spelt out at once.
+SPREAD = 2**17
+
+
+class Numbering(NamedTuple):
+    """Consecutive numbers for the periods that some runs of points see."""
+
+    points: slice
+    number: Array
+    period: Callable[[Array, Array], Array]
+    """From a point's index within `points`, and a number, to the period."""
+
+
+@dataclass(frozen=True)
+class Periods:
+    frequency: str
+    calendar: Calendar
+
+    def own(self, readings: Readings) -> Points:
+        return readings.remembered(
+            ("own", self), lambda: Points(readings, readings.own_period(self.calendar))
+        )
+
+    def step(self, points: Points, count: int) -> Points:
+        if count == 0:
+            return points
+        # Steps are counted from one origin, so that every route to a period shares its lookups.
+        origin, offset = points.origin or (None, 0)
+        if origin is None or (start := origin()) is None:
+            start, offset = points, 0
+        total = offset + count
+        if total == 0:
+            return start
+        return start.remembered(
+            total, lambda: Points(start.readings, start.period + total, (ref(start), total))
+        )
+
+    def numberings(self, points: Points, opens_run: Array) -> Iterator[Numbering]:
+        yield Numbering(slice(0, len(points)), points.period, lambda _, number: number)
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Where there are several sources, those that they have in common."""
+
+    frequency: str
+    calendar: Calendar
+    sources: tuple[Selection, ...]
+
+    def own(self, readings: Readings) -> Points:
+        return readings.remembered(
+            ("own", self),
+            lambda: Points(readings, self._seek(readings, readings.own_period(self.calendar), -1)),
+        )
+
+    def step(self, points: Points, count: int) -> Points:
+        return (
+            points.remembered(("step", self, count), lambda: self._step(points, count)) if count else points
+        )
+
+    def numberings(self, points: Points, opens_run: Array) -> Iterator[Numbering]:
+        cursor = points.readings.cursor(self.sources[0])
+        real = is_real(points.period)
+        cell = np.where(real, cursor.floor(points.period), cursor.low - 1)
+        first = np.flatnonzero(opens_run)
+        last = np.append(first[1:], len(points)) - 1
+        reach = np.maximum.reduceat(cell, first)
+        broken = ~self._countable(cursor.take(last), reach)
+        history = np.where(broken, reach + 1 - cursor.low[last], 0)
+        for runs in slices(history, SPREAD):
+            own = slice(first[runs.start], last[runs.stop - 1] + 1)
+            cells, run = spread(cursor.low[last[runs]], history[runs])
+            listed = Points(points.readings.take(last[runs][run]), cursor.cells.period[cells])
+            exists = self._exists(listed)
+            periods = np.concatenate([cursor.cells.period, listed.period[exists]])
+            offsets = len(cursor.cells.period) + np.searchsorted(run[exists], np.arange(len(last[runs]) + 1))
+            run = np.cumsum(opens_run[own]) - 1
+            base = np.where(broken[runs][run], offsets[run], cursor.low[own])
+            number = cell[own] - base
+            relisted = np.flatnonzero(broken[runs][run])
+            end = np.where(real[own], offsets[run + 1], base)[relisted]
+            number[relisted] = (
+                last_at_most(periods, base[relisted], end, points.period[own][relisted]) - base[relisted]
+            )
+
+            def period(point: Array, number: Array, periods: Array = periods, base: Array = base) -> Array:
+                return np.where(number < 0, NO_PERIOD, periods.take(base[point] + np.maximum(number, -1)))
+
+            yield Numbering(own, number, period)
+
+    def reshuffled(self, source: Selection, readings: Readings, first: Array, last: Array) -> Array:
+        """When an observation from period `first` to `last` last appeared or was withdrawn."""
+        cursor = readings.cursor(source)
+        cells = cursor.cells
+        low, high = np.maximum(cursor.floor(first - 1) + 1, cursor.low), cursor.floor(last)
+        times = np.where(high >= low, cells.unbroken_from.take(high), -np.inf)
+        # Nearly always the last cell is also the last to have appeared.
+        is_last = np.append(cells.exists_from, -np.inf).take(high) == times
+        hard = np.flatnonzero((high >= low) & ~(is_last & (times <= cursor.time)))
+        counts = (high + 1 - low)[hard]
+        for part in slices(counts, SPREAD):
+            cell, owner = spread(low[hard[part]], counts[part])
+            changed = cells.changed_at(None).take(cursor.take(hard[part][owner]).row(cell))
+            times[hard[part]] = np.maximum.reduceat(changed, np.cumsum(counts[part]) - counts[part])
+        return times
+
+    def _step(self, points: Points, count: int) -> Points:
+        cursor = points.readings.cursor(self.sources[0])
+        real = is_real(points.period)
+        cell = points.cell(self.sources[0])
+        target = cell + count
+        inside = (target >= cursor.low) & (target < cursor.high)
+        beyond = NO_PERIOD if count < 0 else UNOBSERVED
+        period = np.where(inside, cursor.cells.period.take(target, mode="clip"), beyond)
+        countable = self._countable(cursor, np.maximum(cell, np.minimum(target, cursor.high - 1)))
+        walking = np.flatnonzero(real & inside & ~countable)
+        period[walking] = points.period[walking]
+        for _ in range(abs(count)):
+            if not len(walking):
+                break
+            step = int(np.sign(count))
+            period[walking] = self._seek(points.readings.take(walking), period[walking] + step, step)
+            walking = walking[is_real(period[walking])]
+        return Points(points.readings, np.where(real, period, points.period))
+
+    def _countable(self, cursor: Cursor, cell: Array) -> Array:
+        """Whether the entity's cells up to this one are just its observations."""
+        is_empty = cell < cursor.low
+        return is_empty | (cursor.cells.unbroken_from.take(cell) <= cursor.time) & (len(self.sources) == 1)
+
+    def _exists(self, points: Points) -> Array:
+        cells = (points.readings.cursor(source).cells for source in self.sources)
+        exist = (
+            c.has_value(None).take(points.row(source)) for c, source in zip(cells, self.sources, strict=True)
+        )
+        return reduce(np.logical_and, exist)
+
+    def _seek(self, readings: Readings, period: Array, step: int) -> Array:
+        """The nearest observation from each period on, in the direction of `step`."""
+        period, moving = period.copy(), np.arange(len(period))
+        while len(moving):
+            start = found = period[moving]
+            for source in self.sources:
+                found = _nearest(readings.cursor(source).take(moving), found, step)
+            period[moving] = found
+            moving = moving[is_real(found) & (found != start) & (len(self.sources) > 1)]
+        return period
+
+
+def _nearest(cursor: Cursor, period: Array, step: int) -> Array:
+    cell, _ = cursor.newest(None, period) if step < 0 else cursor.seek(None, cursor.floor(period - 1) + 1, 1)
+    return np.where(cell < 0, NO_PERIOD if step < 0 else UNOBSERVED, cursor.cells.period.take(cell))
+
+
+Axis = Periods | Observations
+
+
+def is_real(period: Array) -> Array:
+    return np.abs(period) < UNOBSERVED // 2

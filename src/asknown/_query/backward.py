@@ -1,0 +1,113 @@
+"""Series that read earlier periods: lags, rolling windows and resampling."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from asknown._query.axis import SPREAD, Observations, is_real
+from asknown._query.cells import NO_PERIOD
+from asknown._query.questions import Kept, Question
+from asknown._query.readings import Points, Readings
+from asknown._query.runs import runs
+from asknown._query.series import Answers, Derived, Series, retreat
+from asknown._query.values import Values, blank, defined, is_null, numbers
+from asknown._query.windows import finish, window
+from asknown._storage.arrays import slices, spread, starts
+from asknown._time.times import Array
+
+
+@dataclass(eq=False)
+class Lag(Derived):
+    periods: int
+
+    def _values(self, points: Points) -> Values:
+        return self.operand.values(self.axis.step(points, -self.periods))
+
+    def _ask(self, question: Question, points: Points) -> Array:
+        if not question.reaches_back:
+            return self.operand.ask(question, points)
+        earlier = self.axis.step(points, -self.periods)
+        answer = self.operand.ask(question, earlier)
+        return question.across(self.axis, points.readings, earlier.period, points.period, answer)
+
+
+@dataclass(eq=False)
+class Rolling(Derived):
+    length: int
+    least: int
+    statistic: str
+    wanted: set[str]
+    """What all the windows of this length over this operand need, so that they are read once."""
+
+    def _values(self, points: Points) -> Values:
+        statistics = points.remembered(
+            (self.operand, self.length), lambda: window(self.operand, points, self.length, self.wanted)
+        )
+        return finish(statistics, self.statistic, self.least)
+
+    def _ask(self, question: Question, points: Points) -> Array:
+        if not question.reaches_back:
+            return self.operand.ask(question, points)
+        answer = latest_answer(question, self.operand, points, self.length)
+        if not isinstance(self.axis, Observations):
+            return answer
+        first = self.axis.step(points, 1 - self.length).period
+        return question.across(self.axis, points.readings, first, points.period, answer)
+
+
+def latest_answer(question: Question, series: Series, points: Points, length: int) -> Array:
+    return window(Answers.to(question, series), points, length, ["max"])["max"]
+
+
+@dataclass(eq=False)
+class Resample(Derived):
+    statistic: str
+
+    def newest(self, readings: Readings, upper: Array | None) -> Points:
+        def search(readings: Readings, upper: Array) -> Points:
+            inner = self.operand.newest(readings, self._inside(upper)[1]).period
+            outer = self.axis.calendar.containing(self.operand.axis.calendar, inner)
+            return Points(readings, np.where(is_real(inner), outer, NO_PERIOD))
+
+        found = search(readings, readings.own_period(self.axis.calendar) if upper is None else upper)
+        return retreat(found, search, lambda points: points.period - ~self.ask(Kept(), points))
+
+    def _inside(self, period: Array) -> tuple[Array, Array]:
+        return self.operand.axis.calendar.inside(self.axis.calendar, period)
+
+    def _values(self, points: Points) -> Values:
+        incomplete = ~self.ask(Kept(), points)
+        first, last = self._inside(points.period)
+        if self.statistic == "last":
+            incomplete |= self._over(
+                points, self, np.maximum, lambda parts: is_null(self.operand.values(parts))
+            )
+            return blank(self.operand.values(Points(points.readings, last)), incomplete)
+        total = self._over(points, self, np.add, lambda parts: numbers(self.operand.values(parts)))
+        return blank(defined(total / (last + 1 - first) if self.statistic == "mean" else total), incomplete)
+
+    def _ask(self, question: Question, points: Points) -> Array:
+        answers = Answers.to(question, self)
+        return self._over(points, answers, question.combine, lambda parts: self.operand.ask(question, parts))
+
+    def _over(
+        self, points: Points, like: Series, combine: np.ufunc, read: Callable[[Points], Array]
+    ) -> Array:
+        """Combines what `read` gives for the parts of each period, once for readings that see the same."""
+        if not len(points):
+            return read(points)
+        order, opens = runs(like, points)
+        opens |= starts([points.period.take(order)], len(order))
+        distinct = points.take(order[opens])
+        first, last = self._inside(distinct.period)
+        counts, found = last + 1 - first, []
+        for part in slices(counts, SPREAD):
+            period, owner = spread(first[part], counts[part])
+            values = read(Points(distinct.readings.take(owner + part.start), period))
+            found.append(combine.reduceat(values, np.cumsum(counts[part]) - counts[part]))
+        combined = np.empty(len(points), found[0].dtype)
+        combined[order] = np.concatenate(found).take(np.cumsum(opens) - 1)
+        return combined

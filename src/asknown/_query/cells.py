@@ -1,0 +1,297 @@
+"""The kernel's index over one range of a dataset: entities, their cells, and each cell's releases.
+
+A cell is an entity's period. Index -1 means "none", and every array that it may index ends in a
+sentinel, so that lookups need no masks. Later releases are present; nothing here may look at one
+without comparing it with the time of reading.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from asknown._lazy import Memo, lazy
+from asknown._model.batch import BASIS, CARRIED
+from asknown._query.values import Values, from_column
+from asknown._storage.arrays import (
+    changes,
+    has_value,
+    integers,
+    plain,
+    running_max,
+    running_min_backwards,
+    sort_order,
+    starts,
+    successors,
+)
+from asknown._storage.budget import Budget
+from asknown._storage.dataset import Dataset
+from asknown._storage.keys import KeyRange
+from asknown._storage.layout import PRESENT
+from asknown._storage.snapshots import NEVER, Snapshots
+from asknown._time.times import Array
+
+# Periods before and after all that are stored.
+NO_PERIOD, UNOBSERVED = -(2**62), 2**62
+_YEAR_ONE = -719_162
+
+
+def width(dataset: Dataset, columns: Collection[str] | None) -> int:
+    return len(dataset.shelf.layout.order) + len(dataset.manifest.columns if columns is None else columns)
+
+
+def is_small(dataset: Dataset, columns: Collection[str] | None, budget: Budget) -> bool:
+    """Whether it is best read whole, and kept."""
+    return dataset.shelf.rows <= budget.range_rows(width(dataset, columns)) // 2
+
+
+def cached(dataset: Dataset, span: KeyRange, columns: Iterable[str] | None) -> Cells:
+    return dataset.cache.get(
+        (dataset.identity, span, None if columns is None else frozenset(columns)),
+        lambda: load(dataset, span, columns),
+        lambda cells: 2 * cells.table.nbytes + 64 * len(cells),  # with the arrays that lookups add
+    )
+
+
+def load(dataset: Dataset, span: KeyRange, columns: Iterable[str] | None) -> Cells:
+    """With these value columns, and any others that it takes to tell which rows count."""
+    shelf, spec = dataset.shelf, dataset.spec
+    names = None
+    if columns is not None and BASIS not in shelf.names():
+        needed = {*columns, PRESENT, "observed_at"}
+        names = [name for name in shelf.layout.values if name in needed]
+    table = shelf.read(span, names)
+    if spec.frequency == "irregular" and names is not None and len(names) < len(shelf.layout.values):
+        if not has_value(table.select(names).columns, len(table)).all():
+            table = shelf.read(span)
+
+    opens = starts((integers(table[key]) for key in spec.keys), len(table))
+    first_rows = np.flatnonzero(opens)
+    entities = pa.table({key: plain(table[key].take(first_rows)) for key in spec.keys})
+    offsets = np.concatenate([first_rows, [len(table)] * 2])
+    cells = Cells(dataset, span, entities, offsets, table.drop_columns(list(spec.keys)))
+    if BASIS in table.column_names:
+        cells = cells.keeping((integers(table[BASIS]) != CARRIED) | cells.is_change(None))
+    if spec.frequency == "irregular" and not cells.has_value(None)[:-1].all():
+        ever = np.logical_or.reduceat(cells.has_value(None)[:-1], cells.first_row[:-1])
+        cells = replace(cells.keeping(ever[cells.cell_of_row]), stated=cells)
+    return cells
+
+
+@dataclass(eq=False)
+class Cells(Memo):
+    dataset: Dataset
+    span: KeyRange
+    entities: pa.Table
+    entity_rows: Array
+    """Where each entity's rows start, then the start and end of the entity that is not found."""
+    table: pa.Table
+    stated: Cells | None = None
+    """All that was stated, if these are only some of those rows."""
+
+    def __len__(self) -> int:
+        return int(self.entity_rows[-1])
+
+    def keeping(self, keep: Array, table: pa.Table | None = None) -> Cells:
+        if keep.all() and table is None:
+            return self
+        kept_before = np.concatenate([[0], np.cumsum(keep)])
+        rows = (self.table if table is None else table).filter(keep)
+        return replace(self, entity_rows=kept_before[self.entity_rows], table=rows)
+
+    # Rows
+
+    @lazy
+    def release(self) -> Array:
+        return integers(self.table["released_at"])
+
+    @lazy
+    def never(self) -> int:
+        return np.iinfo(np.int32).max if self.dataset.spec.clock.by_day else NEVER
+
+    @lazy
+    def opens_cell(self) -> Array:
+        opens = starts([self._label], len(self))
+        opens[self.entity_rows[self.entity_rows < len(self)]] = True
+        return opens
+
+    @lazy
+    def superseded(self) -> Array:
+        return self._padded(successors(self.release, self.opens_cell, self.never), self.never)
+
+    @lazy
+    def cell_of_row(self) -> Array:
+        return np.cumsum(self.opens_cell) - 1
+
+    @lazy
+    def entity_of_row(self) -> Array:
+        return np.repeat(np.arange(len(self.entity_rows) - 1), np.diff(self.entity_rows))
+
+    @lazy
+    def observed_of_row(self) -> Array:
+        """`observed_at` as it is stored. A cancellation has that of the event that it cancels."""
+        if not self.dataset.spec.is_events:
+            return self._label
+        column = self.table["observed_at"]
+        if column.null_count:
+            column = pc.fill_null_forward(column).fill_null(pa.scalar(0, column.type))
+        return integers(column)
+
+    def values(self, column: str) -> Values:
+        kind = self.dataset.manifest.columns[column]
+        return self.remembered(("values", column), lambda: from_column(self.table[column], kind))
+
+    def has_value(self, column: str | None) -> Array:
+        """With no column, whether the row is an observation, record or event at all."""
+        return self.remembered(
+            ("has value", self.pattern(column)),
+            lambda: self._padded(has_value(self._columns(column), len(self)), False),
+        )
+
+    def pattern(self, column: str | None) -> str | None:
+        """Columns with no nulls share whatever depends only on where the nulls are."""
+        return column if column is not None and self.table[column].null_count else None
+
+    def is_change(self, column: str | None) -> Array:
+        return changes(self._columns(column), self.opens_cell)
+
+    def changed_at(self, column: str | None) -> Array:
+        """When each row's value, or with no column its existence, last changed; -inf if it never had one."""
+
+        def compute() -> Array:
+            live = self.has_value(None)[:-1]
+            change = self.is_change(column) if column else live != (np.roll(live, 1) & ~self.opens_cell)
+            times = self._padded(np.where(change, self.release, -np.inf), -np.inf)
+            if (begins := change | self.opens_cell).all():
+                return times
+            return times.take(self._padded(np.maximum.accumulate(np.arange(len(self)) * begins), -1))
+
+        return self.remembered(("changed at", column), compute)
+
+    # Cells
+
+    @lazy
+    def first_row(self) -> Array:
+        return self._padded(np.flatnonzero(self.opens_cell), len(self))
+
+    @lazy
+    def most_releases(self) -> int:
+        return int(np.diff(self.first_row).max(initial=0))
+
+    @lazy
+    def born(self) -> Array:
+        return self._padded(self.release.take(self.first_row[:-1]), self.never)
+
+    @lazy
+    def period(self) -> Array:
+        observed = self._label.take(self.first_row[:-1])
+        return self._padded(self.dataset.spec.calendar.period_of(observed), NO_PERIOD)
+
+    @lazy
+    def entity_of_cell(self) -> Array:
+        return np.repeat(np.arange(len(self.entity_cells) - 1), np.diff(self.entity_cells))
+
+    @lazy
+    def reached(self) -> Array:
+        """When each cell or a later one was first released. It never falls within an entity."""
+        return self._padded(running_min_backwards(self.born[:-1], self.entity_of_cell), self.never)
+
+    def first_valued(self, column: str | None) -> Array:
+        """When each cell first had a value."""
+        valued = self.has_value(column)[:-1]
+        if valued.all():
+            return self.born[:-1]
+        return np.minimum.reduceat(np.where(valued, self.release, self.never), self.first_row[:-1])
+
+    def passed(self, column: str | None) -> Array:
+        """When each cell or a later one first had a value."""
+        return self.remembered(
+            ("passed", self.pattern(column)),
+            lambda: self._padded(
+                running_min_backwards(self.first_valued(column), self.entity_of_cell), self.never
+            ),
+        )
+
+    @lazy
+    def exists_from(self) -> Array:
+        """From when each cell is an observation for good."""
+        last = self.first_row[1:] - 1
+        return np.where(self.has_value(None)[last], self.changed_at(None)[last], np.inf)
+
+    @lazy
+    def unbroken_from(self) -> Array:
+        """From when each cell and all before it are observations for good, so that cells can be counted."""
+        return self._padded(running_max(self.exists_from, self.entity_of_cell), -np.inf)
+
+    # Entities
+
+    @lazy
+    def entity_cells(self) -> Array:
+        return np.searchsorted(self.first_row, self.entity_rows)
+
+    @lazy
+    def is_gapless(self) -> bool:
+        low, high = self.entity_cells[:-1], self.entity_cells[1:]
+        low, high = low[high > low], high[high > low]
+        return np.array_equal(self.period[high - 1] - self.period[low], high - 1 - low)
+
+    @lazy
+    def snapshots(self) -> Snapshots:
+        return self.dataset.snapshots(self.span, self.entities)
+
+    @lazy
+    def disturbances(self) -> tuple[Array, Array]:
+        """Each entity's releases that do more than extend it: offsets, and the sorted times."""
+        extends = self.opens_cell.copy()
+        extends[self.first_row[:-1][self.born[:-1] > self.reached[:-1]]] = False
+        rows = np.flatnonzero(~extends)
+        entity, release = np.searchsorted(self.entity_rows, rows, "right") - 1, self.release[rows]
+        return np.searchsorted(rows, self.entity_rows), release[sort_order([entity, release], len(rows))]
+
+    @property
+    def outcomes(self) -> Cells:
+        """Without the forecasts: on a calendar, the releases made before their period began."""
+        return self.remembered("outcomes", self._without_forecasts) or self
+
+    def __bool__(self) -> bool:
+        return True
+
+    def _without_forecasts(self) -> Cells | None:
+        spec = self.dataset.spec
+        if not spec.is_calendar:
+            return None
+        begins = spec.clock.release_at(spec.calendar.start(self.period[:-1]), spec.calendar)
+        if (self.born[:-1] >= begins).all():
+            return None
+        begins = begins.take(self.cell_of_row)
+        keep, release = self.release >= begins, self.release.copy()
+        # A snapshot that repeats a forecast stores no row, yet it is a release of the outcome.
+        rows = np.flatnonzero(~keep & (self.superseded[:-1] > begins))
+        repeated = self.snapshots.after(self.entity_of_row[rows], self._label[rows], begins[rows] - 1)
+        in_force = repeated < self.superseded[rows]
+        keep[rows[in_force]], release[rows[in_force]] = True, repeated[in_force]
+        table = self.table.drop_columns("released_at")
+        table = table.append_column("released_at", pa.array(release, spec.clock.arrow_type))
+        return replace(self.keeping(keep, table), stated=replace(self))  # a copy, so that there is no cycle
+
+    @lazy
+    def _label(self) -> Array:
+        """What tells an entity's cells apart."""
+        spec = self.dataset.spec
+        if len(spec.cell) > len(spec.keys):
+            return integers(self.table[spec.cell[-1]])
+        return np.full(len(self), _YEAR_ONE, np.int32)  # an entity's one record has always begun
+
+    def _columns(self, column: str | None) -> list[pa.ChunkedArray]:
+        loaded = set(self.table.column_names)
+        names = [column] if column else [name for name in self.dataset.shelf.layout.values if name in loaded]
+        return [self.table[name] for name in names]
+
+    @staticmethod
+    def _padded(values: Array, sentinel: Any) -> Array:
+        return np.append(values, np.array(sentinel, values.dtype))

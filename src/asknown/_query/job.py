@@ -1,0 +1,263 @@
+"""Answers terms for many rows: sorted once, divided by entity, and worked through on all cores."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from asknown._query import cells
+from asknown._query.readings import Loaded, Readings, Selection
+from asknown._query.terms import Block, Term
+from asknown._query.values import Values, blank, concatenate, to_arrow
+from asknown._storage.arrays import integers, match, plain, sort_by, sort_order, starts
+from asknown._storage.budget import Budget, cores, in_order
+from asknown._storage.dataset import Dataset
+from asknown._storage.keys import KeyRange, key_at
+from asknown._storage.shelf import cuts
+from asknown._time.duration import DAY
+from asknown._time.times import Array, Times
+
+_BLOCK_ROWS = 2**15
+_TASK_ROWS = 2**18
+
+
+@dataclass(frozen=True)
+class Output:
+    term: Term
+    part: Literal["value", "label", "known"] = "value"
+    """A label is null while it is pending. `known` is since when it has stood, or null."""
+
+    @property
+    def as_instant(self) -> bool:
+        return self.term.by_instant
+
+    @property
+    def type(self) -> str:
+        return self.term.type if self.part != "known" else "timestamp" if self.as_instant else "date"
+
+    def evaluate(self, block: Block) -> Values:
+        if self.part == "value":
+            return self.term.values(block)
+        known = block.remembered((self.term, "known"), lambda: self.term.known(block, self.as_instant))
+        return (
+            blank(known, np.isinf(known))
+            if self.part == "known"
+            else blank(self.term.values(block), known == np.inf)
+        )
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What is asked about."""
+
+    length: int
+    keys: Mapping[str, pa.Array | pa.ChunkedArray]
+    decided: Times | None = None
+    cutoffs: Times | None = None
+    """For each row, a cutoff of its own besides the view's."""
+    period: Array | None = None
+
+    def take(self, index: Array | slice, *, keys: bool = True) -> Rows:
+        return Rows(
+            len(range(self.length)[index]) if isinstance(index, slice) else len(index),
+            {
+                name: c[index] if isinstance(index, slice) else c.take(index)
+                for name, c in self.keys.items()
+                if keys
+            },
+            self.decided and self.decided.take(index),
+            self.cutoffs and self.cutoffs.take(index),
+            None if self.period is None else self.period[index],
+        )
+
+
+@dataclass(frozen=True)
+class Job:
+    outputs: Mapping[str, Output]
+    columns: Mapping[Dataset, set[str] | None]
+    cutoff: Times | None
+    budget: Budget
+    surveyed: frozenset[Dataset] = frozenset()
+    """The datasets whose list of releases is needed."""
+    hindsight: bool = False
+
+    @property
+    def sources(self) -> list[Selection]:
+        return list(
+            dict.fromkeys(source for output in self.outputs.values() for source in output.term.sources)
+        )
+
+    def is_small(self, dataset: Dataset) -> bool:
+        return cells.is_small(dataset, self.columns[dataset], self.budget)
+
+    def passes(self) -> list[Job]:
+        """Outputs whose largest datasets have the same keys are answered together."""
+        grouped: dict[tuple[str, ...], dict[str, Output]] = {}
+        for name, output in self.outputs.items():
+            grouped.setdefault(_largest(output.term.sources).free_keys, {})[name] = output
+        return [replace(self, outputs=outputs) for outputs in grouped.values()]
+
+
+class Piece(NamedTuple):
+    """The answers for some of a pass's distinct rows."""
+
+    rows: slice
+    columns: dict[str, Values]
+
+
+class Pass:
+    """Rows in order of entity and time, each distinct one once."""
+
+    def __init__(self, job: Job, rows: Rows) -> None:
+        self.job, self.lead = job, _largest(job.sources)
+        self.keys = list(
+            dict.fromkeys(key for source in (self.lead, *job.sources) for key in source.free_keys)
+        )
+        entity_columns = [column for key in self.keys for column in _sortable(rows.keys[key])]
+        times = [t.micros // DAY if t.kind == "date" else t.micros for t in (rows.cutoffs, rows.decided) if t]
+        times += [] if rows.period is None else [rows.period]
+        self.order = sort_order([*entity_columns, *times], rows.length)
+        opens_entity = starts((column.take(self.order) for column in entity_columns), rows.length)
+        self.opens = opens_entity | starts((column.take(self.order) for column in times), rows.length)
+        self.rows = rows
+        self.distinct = self.order if self.opens.all() else self.order[self.opens]
+        self.entity_rows = np.append(np.flatnonzero(opens_entity[self.opens]), len(self.distinct))
+        first_rows = self.distinct[self.entity_rows[:-1]]
+        self.entities = pa.table({key: plain(rows.keys[key].take(first_rows)) for key in self.keys})
+
+    def run(self, executor: Executor | None) -> Iterator[Piece]:
+        parts = self._parts()
+        for dataset in self.job.surveyed:
+            _ = dataset.releases  # found once, here, and then carried to each worker
+        if executor is None and len(parts) > 1:
+            for source in self.job.sources:  # else each thread would read the same small datasets
+                if self.job.is_small(source.dataset):
+                    cells.cached(source.dataset, KeyRange(), self.job.columns[source.dataset])
+        return map(Piece, parts, in_order(_answer, map(self._task, parts), executor))
+
+    def places(self) -> Array:
+        """For each row as it was given, which distinct row answers it."""
+        places = np.empty(len(self.order), np.int64)
+        places[self.order] = np.cumsum(self.opens) - 1
+        return places
+
+    def _parts(self) -> list[slice]:
+        job, lead, keys = self.job, self.lead, self.lead.free_keys
+        edges = {0, len(self.distinct)}
+        if keys and not job.is_small(lead.dataset):
+            alike = {source.dataset for source in job.sources if source.free_keys[:1] == keys[:1]}
+            cells_per_row = (
+                sum(d.shelf.rows * cells.width(d, job.columns[d]) for d in alike) // lead.dataset.shelf.rows
+            )
+            filled = pa.table({key: _filled(self.entities[key]) for key in keys})
+            free = [place for place, key in enumerate(lead.dataset.spec.keys) if key in keys]
+            for cut in cuts(lead.dataset.shelf.groups(), job.budget.range_rows(cells_per_row)):
+                entity = KeyRange(high=tuple(cut[place] for place in free)).rows(filled, keys).stop
+                edges.add(int(self.entity_rows[entity]))
+        most = min(_TASK_ROWS, max(len(self.distinct) // cores() + 1, _BLOCK_ROWS))
+        bounds = sorted(edges)
+        return [
+            slice(*edge)
+            for low, high in pairwise(bounds)
+            for edge in pairwise(np.linspace(low, high, (high - low - 1) // most + 2).astype(int).tolist())
+        ]
+
+    def _task(self, part: slice) -> Task:
+        first, last = np.searchsorted(self.entity_rows, [part.start, part.stop - 1], "right") - 1
+        edges = np.clip(self.entity_rows[first : last + 2], part.start, part.stop)
+        entities = self.entities.take(np.arange(first, last + 1)) if self.keys else self.entities
+        return Task(self.job, entities, np.diff(edges), self.rows.take(self.distinct[part], keys=False))
+
+
+class Task(NamedTuple):
+    job: Job
+    entities: pa.Table
+    counts: Array
+    """How many of the rows are each entity's."""
+    rows: Rows
+
+
+def _answer(task: Task) -> dict[str, Values]:
+    job, rows = task.job, task.rows
+    loaded = _load_all(task)
+    entity = np.repeat(np.arange(len(task.counts)), task.counts)
+    # An event log is gone through whole for each block.
+    has_events = any(source.dataset.spec.is_events for source in job.sources)
+    count = 1 if has_events else (rows.length - 1) // _BLOCK_ROWS + 1
+    answers: dict[str, list[Values]] = {name: [] for name in job.outputs}
+    with np.errstate(all="ignore"):
+        for low, high in pairwise(np.linspace(0, rows.length, count + 1).astype(int).tolist()):
+            block = _block(job, loaded, entity[low:high], rows.take(slice(low, high)))
+            for name, output in job.outputs.items():
+                answers[name].append(output.evaluate(block))
+            block.forget()
+    return {name: _portable(concatenate(answers[name], o.type), o.type) for name, o in job.outputs.items()}
+
+
+def _portable(values: Values, kind: str) -> Values:
+    """Integers are floats in some ranges and not in others, so all become Arrow."""
+    return to_arrow(values, kind) if kind == "integer" else values
+
+
+def _block(job: Job, loaded: Mapping[Selection, Loaded], entity: Array, rows: Rows) -> Block:
+    cutoffs = tuple(limit for limit in (job.cutoff, rows.cutoffs) if limit is not None)
+    at_cutoff = Readings(loaded, entity, rows.decided, cutoffs, until_newest=job.cutoff is None)
+    decision = (
+        at_cutoff
+        if rows.decided is None
+        else Readings(loaded, entity, rows.decided, (rows.decided, *cutoffs))
+    )
+    return Block(
+        decision, replace(at_cutoff, outcomes=True), replace(at_cutoff, hindsight=job.hindsight), rows.period
+    )
+
+
+def _load_all(task: Task) -> dict[Selection, Loaded]:
+    loaded, read = {}, {}
+    for source in task.job.sources:
+        dataset, count = source.dataset, len(task.counts)
+        keys = dataset.spec.keys
+        wanted = pa.table(
+            {
+                key: pa.repeat(source.fixed[key], count) if key in source.fixed else task.entities[key]
+                for key in keys
+            }
+        )
+        span = KeyRange() if task.job.is_small(dataset) or not keys else _span(wanted)
+        if (dataset, span) not in read:
+            load = cells.cached if span == KeyRange() or not source.free_keys else cells.load
+            read[dataset, span] = load(dataset, span, task.job.columns[dataset])
+        found = read[dataset, span]
+        entity = match(wanted.columns, found.entities.columns, count)
+        entity[entity < 0] = len(found.entity_rows) - 2
+        loaded[source] = Loaded(found, entity)
+    return loaded
+
+
+def _span(entities: pa.Table) -> KeyRange:
+    named = sort_by(entities.drop_null(), entities.column_names)
+    if not len(named):
+        return KeyRange((), ())
+    return KeyRange.covering(*(key_at(named, named.column_names, row) for row in (0, -1)))
+
+
+def _largest(sources: Sequence[Selection]) -> Selection:
+    return max(sources, key=lambda source: (bool(source.free_keys), source.dataset.shelf.rows))
+
+
+def _filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not column.null_count:
+        return column
+    return plain(column).fill_null(0 if pa.types.is_integer(column.type) else "")
+
+
+def _sortable(column: pa.ChunkedArray) -> list[Array]:
+    """A missing key sorts as a stand-in does, and stays apart from it."""
+    missing = [column.is_null().to_numpy(zero_copy_only=False).view(np.int8)] if column.null_count else []
+    return [integers(_filled(column)), *missing]

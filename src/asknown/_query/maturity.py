@@ -1,0 +1,102 @@
+"""`settled` and `nth_release`: series that keep a period only once it is old or revised enough."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from asknown._query.cells import NO_PERIOD
+from asknown._query.questions import Held, NextRelease, PastOpening, Question
+from asknown._query.readings import Points, Readings, Selection
+from asknown._query.series import Derived, retreat
+from asknown._query.values import Values, blank
+from asknown._query.vintages import Vintages
+from asknown._storage.snapshots import NEVER
+from asknown._time.calendar import add
+from asknown._time.duration import Duration
+from asknown._time.times import Array
+
+
+@dataclass(eq=False)
+class Settled(Derived):
+    after: Duration
+
+    def settles(self, points: Points) -> Array:
+        return add(self.axis.calendar.end(points.period), self.after)
+
+    def is_settled(self, points: Points) -> Array:
+        return points.remembered(
+            (self, "is settled"), lambda: self.settles(points) <= self._now(points.readings)
+        )
+
+    def newest(self, readings: Readings, upper: Array | None) -> Points:
+        calendar = self.axis.calendar
+        bound = calendar.period_at(add(self._now(readings), self.after, -1)) - (calendar.unit != "instant")
+        upper = np.minimum(readings.own_period(calendar) if upper is None else upper, bound)
+        found = self.operand.newest(readings, upper)
+        return retreat(found, self.operand.newest, lambda points: points.period - ~self.is_settled(points))
+
+    def _now(self, readings: Readings) -> Array:
+        return reduce(np.minimum, (readings.now(source, self.axis.calendar) for source in self.sources))
+
+    def _values(self, points: Points) -> Values:
+        return blank(self.operand.values(points), ~self.is_settled(points))
+
+    def _ask(self, question: Question, points: Points) -> Array:
+        return question.of_settled(self, points)
+
+
+@dataclass(eq=False)
+class NthRelease(Derived):
+    n: int
+
+    @property
+    def source(self) -> Selection:
+        return self.sources[0]
+
+    def vintage(self, points: Points) -> Array:
+        """The release time of each period's nth vintage, or NEVER if the reader cannot see one."""
+        return points.remembered((self, "vintage"), lambda: self._vintage(points))
+
+    def newest(self, readings: Readings, upper: Array | None) -> Points:
+        def next_upper(points: Points) -> Array:
+            is_history = ~self.operand.ask(PastOpening(), points)
+            return np.where(is_history, NO_PERIOD, points.period - (self.vintage(points) == NEVER))
+
+        return retreat(self.operand.newest(readings, upper), self.operand.newest, next_upper)
+
+    def _vintage(self, points: Points) -> Array:
+        """Goes from one release of the period to the next, counting the vintages that held it between."""
+        vintages = Vintages.of(points.readings.cursor(self.source).cells)
+        found = np.full(len(points), NEVER)
+        seeking = np.flatnonzero(self.operand.ask(PastOpening(), points))
+        wanted = np.full(len(seeking), self.n)
+        since = np.full(len(seeking), -points.readings.cursor(self.source).cells.never)
+        while len(seeking):
+            readings = points.readings.take(seeking)
+            cursor = readings.cursor(self.source)
+            then = Points(readings.in_vintage(self.source, since), points.period[seeking])
+            until = self.operand.ask(NextRelease(), then).astype(np.int64)
+            held = np.flatnonzero(self.operand.ask(Held(), then))
+            before = vintages.count(cursor.entity[held], since[held] - 1)
+            rank = before + wanted[held] - 1
+            wanted[held] -= (
+                vintages.count(cursor.entity[held], np.minimum(until - 1, cursor.time)[held]) - before
+            )
+            done = wanted[held] <= 0
+            found[seeking[held[done]]] = vintages.time(cursor.entity[held[done]], rank[done])
+            more = (wanted > 0) & (until <= cursor.time)
+            seeking, wanted, since = seeking[more], wanted[more], until[more]
+        return found
+
+    def _values(self, points: Points) -> Values:
+        if points.readings.hindsight:
+            return self.operand.values(points)
+        vintage = self.vintage(points)
+        then = Points(points.readings.in_vintage(self.source, vintage), points.period)
+        return blank(self.operand.values(then), vintage == NEVER)
+
+    def _ask(self, question: Question, points: Points) -> Array:
+        return question.of_nth(self, points)

@@ -1,0 +1,106 @@
+"""Puts a job's answers back in the order of its rows."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from asknown._query.job import Job, Pass, Rows
+from asknown._query.values import ARROW_TYPES, Columns, Typed, Values, concatenate
+from asknown._storage.arrays import sort_order, whole
+from asknown._storage.budget import in_order
+from asknown._time.times import Array
+from asknown.errors import StoreError
+
+_THREADED_FROM = 2**17
+
+
+def collect(job: Job, rows: Rows, executor: Executor | None = None) -> Columns:
+    """All the answers, in memory."""
+    found: dict[str, Values] = {}
+    for part in job.passes() if rows.length else ():
+        found |= _collect_pass(Pass(part, rows), executor)
+    return {name: Typed(found.get(name, _nothing(o.type)), o.type) for name, o in job.outputs.items()}
+
+
+def stream(job: Job, rows: Rows, executor: Executor | None = None) -> Iterator[tuple[slice, Columns]]:
+    """The answers for consecutive rows. Those that do not fit the budget wait on disk."""
+    step = max(job.budget.held_bytes // (32 * max(len(job.outputs), 1)), rows.length // 1000 + 1)
+    if rows.length <= 4 * step or not job.outputs:
+        yield slice(0, rows.length), collect(job, rows, executor)
+        return
+    edges = [*range(0, rows.length, step), rows.length]
+    try:
+        with tempfile.TemporaryDirectory(prefix="asknown-") as scratch:
+            spilled = [
+                _spill(Pass(part, rows), edges, Path(scratch, str(number)), executor)
+                for number, part in enumerate(job.passes())
+            ]
+            for bucket, (low, high) in enumerate(pairwise(edges)):
+                found = {
+                    name: values for paths in spilled for name, values in _restore(paths, bucket).items()
+                }
+                yield slice(low, high), {name: Typed(found[name], o.type) for name, o in job.outputs.items()}
+    except OSError as error:
+        raise StoreError(
+            f"Could not spill to {tempfile.gettempdir()}: {error}. Set TMPDIR to a larger disk."
+        ) from error
+
+
+def _collect_pass(work: Pass, executor: Executor | None) -> dict[str, Values]:
+    floats: dict[str, Array] = {}
+    others: dict[str, list[Values]] = {}
+    for piece in work.run(executor):
+        for name, values in piece.columns.items():
+            if isinstance(values, np.ndarray):
+                if name not in floats:
+                    floats[name] = np.empty(len(work.distinct))
+                floats[name][piece.rows] = values
+            else:
+                others.setdefault(name, []).append(values)
+    places, names = work.places(), list(work.job.outputs)
+
+    def reorder(name: str) -> Values:
+        kind = work.job.outputs[name].type
+        return (floats.pop(name) if name in floats else concatenate(others.pop(name), kind)).take(places)
+
+    return dict(zip(names, (in_order if len(places) > _THREADED_FROM else map)(reorder, names), strict=True))
+
+
+def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None) -> list[Path]:
+    """One file a piece, with one record batch for each bucket of rows."""
+    paths, first_given = [], np.append(np.flatnonzero(work.opens), len(work.opens))
+    for number, piece in enumerate(work.run(executor)):
+        given = slice(first_given[piece.rows.start], first_given[piece.rows.stop])
+        order = sort_order([work.order[given]], given.stop - given.start)
+        row, place = work.order[given][order], (np.cumsum(work.opens[given]) - 1)[order]
+        columns = [pa.array(row), *(pa.array(values).take(place) for values in piece.columns.values())]
+        batch = pa.record_batch(columns, ["", *piece.columns])
+        paths.append(prefix.with_suffix(f".{number}"))
+        with pa.ipc.new_file(str(paths[-1]), batch.schema) as writer:
+            for low, high in pairwise(np.searchsorted(row, edges).tolist()):
+                writer.write_batch(batch[low:high])
+    return paths
+
+
+def _restore(paths: list[Path], bucket: int) -> dict[str, Values]:
+    batches = []
+    for path in paths:
+        with pa.OSFile(str(path)) as file:
+            batches.append(pa.ipc.open_file(file).get_batch(bucket))
+    table = pa.Table.from_batches(batches).combine_chunks()
+    table = table.take(sort_order([table.column(0).to_numpy()], len(table))).remove_column(0)
+    return {
+        name: column.to_numpy().copy() if column.type == pa.float64() else whole(column)
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    }
+
+
+def _nothing(kind: str) -> Values:
+    return np.empty(0) if kind in ("float", "boolean") else pa.array([], ARROW_TYPES[kind])

@@ -1,0 +1,42 @@
+"""Checks cutoffs and decision times against the clocks of the datasets that a query reads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from asknown._storage.dataset import Dataset
+from asknown._time.times import BadTime, Times
+from asknown.errors import InputError
+
+
+def interpret(times: Times, datasets: Iterable[Dataset], what: str) -> Times:
+    """The times with one meaning for all these datasets, or a refusal."""
+    if times.kind != "zoneless":
+        return times
+    datasets = list(datasets)
+    kinds = {dataset.spec.dated_by: dataset.name for dataset in datasets}
+    if len(kinds) > 1:
+        raise InputError(
+            f"{what}: {times.text()} has no zone, so it would be the end of a day for {kinds['day']!r} and an "
+            f"instant for {kinds['instant']!r}. Give dates (in pandas, .dt.date), or timestamps with a zone."
+        )
+    for dataset in datasets:
+        try:
+            times = dataset.spec.clock.interpret(times)
+        except BadTime as error:
+            raise InputError(f"{what}, reading {dataset.name!r}: {error}") from None
+    return times
+
+
+def last_visible(dataset: Dataset, cutoff: Times | None) -> int:
+    """The latest release that a view may see."""
+    if cutoff is None:
+        return dataset.release_range[1] if dataset.release_range else 0
+    return int(dataset.spec.clock.visible(interpret(cutoff, [dataset], "The cutoff"))[0])
+
+
+def starts_later(dataset: Dataset, time: int) -> str | None:
+    """Says so, if nothing of the dataset was out by this release time."""
+    if dataset.release_range is None or dataset.release_range[0] <= time:
+        return None
+    return f"the archive of {dataset.name!r} starts on {dataset.spec.clock.text(dataset.release_range[0])}"

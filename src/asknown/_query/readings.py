@@ -1,0 +1,145 @@
+"""Who reads, when, and at which periods."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, NamedTuple
+from weakref import ref
+
+import numpy as np
+
+from asknown._lazy import Memo
+from asknown._query.cells import Cells
+from asknown._query.cursor import Cursor
+from asknown._storage.dataset import Dataset
+from asknown._time.calendar import Calendar, elapsed
+from asknown._time.times import Array, Times
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """A dataset, with some of its keys fixed."""
+
+    dataset: Dataset
+    fixed: Mapping[str, str | int]
+
+    @property
+    def free_keys(self) -> tuple[str, ...]:
+        return tuple(key for key in self.dataset.spec.keys if key not in self.fixed)
+
+
+class Loaded(NamedTuple):
+    cells: Cells
+    entity: Array
+    """For each entity that is asked about, its place among the cells' entities."""
+
+
+@dataclass(eq=False)
+class Readings(Memo):
+    """Every lookup gets its time from here, so this is the one place that guards the cutoff."""
+
+    loaded: Mapping[Selection, Loaded]
+    entity: Array
+    decided: Times | None
+    limits: tuple[Times, ...]
+    """The time of reading is the earliest of these. Each has one time, or one for each reading."""
+    until_newest: bool = False
+    """Whether a dataset's newest release is a limit too."""
+    outcomes: bool = False
+    hindsight: bool = False
+
+    def __len__(self) -> int:
+        return len(self.entity)
+
+    def cursor(self, source: Selection) -> Cursor:
+        def compute() -> Cursor:
+            cells, entity = self.loaded[source]
+            clock = source.dataset.spec.clock
+            time = self._earliest(
+                self.remembered(("visible", clock, limit), lambda limit=limit: clock.visible(limit))  # type: ignore[misc]
+                for limit in self._limits(source)
+            )
+            return Cursor(cells.outcomes if self.outcomes else cells, entity.take(self.entity), time)
+
+        return self.remembered(source, compute)
+
+    def now(self, source: Selection, calendar: Calendar) -> Array:
+        """The time of reading."""
+        return self.remembered(
+            ("now", source, calendar),
+            lambda: elapsed(self._earliest(map(calendar.position, self._limits(source)))),
+        )
+
+    def decision(self, calendar: Calendar) -> Array:
+        assert (decided := self.decided) is not None
+        return self.remembered(("decision", calendar), lambda: calendar.position(decided))
+
+    def own_period(self, calendar: Calendar) -> Array:
+        return self.remembered(("own period", calendar), lambda: calendar.period_at(self.decision(calendar)))
+
+    def take(self, index: Array) -> Readings:
+        return _Subset(self, index)
+
+    def in_vintage(self, source: Selection, time: Array) -> Readings:
+        """The same readings, seeing `source` only up to these earlier releases."""
+        cursor = self.cursor(source)
+        earlier = _Subset(self, np.arange(len(self)))
+        earlier.remember(
+            source, replace(cursor, time=np.minimum(time, cursor.time).astype(cursor.time.dtype))
+        )
+        return earlier
+
+    def _limits(self, source: Selection) -> tuple[Times, ...]:
+        if not self.until_newest:
+            return self.limits
+        dataset = source.dataset
+        newest = dataset.release_range[1] if dataset.release_range else 0
+        return (*self.limits, dataset.spec.clock.times(np.array([newest])))
+
+    def _earliest(self, times: Any) -> Array:
+        earliest = reduce(np.minimum, times)
+        return earliest if len(earliest) == len(self) else np.repeat(earliest, len(self))
+
+
+class _Subset(Readings):
+    """Takes from its parent only what is asked for."""
+
+    def __init__(self, parent: Readings, index: Array) -> None:
+        self.parent, self.index = parent, index
+        self.outcomes, self.hindsight = parent.outcomes, parent.hindsight
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def cursor(self, source: Selection) -> Cursor:
+        return self.remembered(source, lambda: self.parent.cursor(source).take(self.index))
+
+    def now(self, source: Selection, calendar: Calendar) -> Array:
+        return self.parent.now(source, calendar).take(self.index)
+
+    def decision(self, calendar: Calendar) -> Array:
+        return self.parent.decision(calendar).take(self.index)
+
+
+@dataclass(eq=False)
+class Points(Memo):
+    """One period for each reading. Whatever is looked up here is looked up once."""
+
+    readings: Readings
+    period: Array
+    origin: tuple[ref[Points], int] | None = None
+    """The points that these are so many periods from."""
+
+    def __len__(self) -> int:
+        return len(self.period)
+
+    def take(self, index: Array) -> Points:
+        return Points(self.readings.take(index), self.period.take(index))
+
+    def cell(self, source: Selection) -> Array:
+        return self.remembered(("cell", source), lambda: self.readings.cursor(source).cell(self.period))
+
+    def row(self, source: Selection) -> Array:
+        return self.remembered(("row", source), lambda: self.readings.cursor(source).row(self.cell(source)))

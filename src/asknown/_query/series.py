@@ -1,0 +1,130 @@
+"""A series bound to its datasets: a value for each entity and period, in any vintage."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from asknown._query.axis import Axis, is_real
+from asknown._query.cells import NO_PERIOD
+from asknown._query.readings import Points, Readings, Selection
+from asknown._query.values import Values, gather
+from asknown._time.times import Array
+
+if TYPE_CHECKING:
+    from asknown._query.questions import Question
+
+
+@dataclass(eq=False)
+class Series:
+    type: str
+    axis: Axis
+    sources: tuple[Selection, ...]
+    steady: bool
+    """Whether a period's value can change only through a release for that period or an earlier one."""
+
+    def values(self, points: Points) -> Values:
+        return points.remembered(self, lambda: self._values(points))
+
+    def ask(self, question: Question, points: Points) -> Array:
+        """A fact about the cells behind each value."""
+        return points.remembered((self, question), lambda: self._ask(question, points))
+
+    def anchor(self, readings: Readings) -> Points:
+        return readings.remembered(self, lambda: self.newest(readings, None))
+
+    def newest(self, readings: Readings, upper: Array | None) -> Points:
+        """The newest period kept, at or before `upper` or else the decision's own."""
+        raise NotImplementedError
+
+    def _values(self, points: Points) -> Values:
+        raise NotImplementedError
+
+    def _ask(self, question: Question, points: Points) -> Array:
+        raise NotImplementedError
+
+
+@dataclass(eq=False)
+class Stored(Series):
+    column: str | None
+    """With none, true for each observation, record or event."""
+
+    @property
+    def source(self) -> Selection:
+        return self.sources[0]
+
+    @property
+    def telling(self) -> str | None:
+        """The column that must have a value for a period to count. A record counts even with nulls."""
+        return None if self.axis.frequency == "records" else self.column
+
+    def has_value(self, points: Points) -> Array:
+        return points.readings.cursor(self.source).cells.has_value(self.telling).take(points.row(self.source))
+
+    def newest(self, readings: Readings, upper: Array | None) -> Points:
+        cursor = readings.cursor(self.source)
+
+        def search(upper: Array) -> Points:
+            cell, row = cursor.newest(self.telling, upper)
+            points = Points(readings, cursor.cells.period.take(cell))
+            points.remember(("cell", self.source), cell)
+            points.remember(("row", self.source), row)
+            return points
+
+        if upper is not None:
+            return search(upper)
+        shared = ("anchor", self.source, cursor.cells.pattern(self.telling))
+        return readings.remembered(shared, lambda: search(readings.own_period(self.axis.calendar)))
+
+    def _values(self, points: Points) -> Values:
+        if self.column is None:
+            return np.where(self.has_value(points), 1.0, np.nan)
+        return gather(points.readings.cursor(self.source).cells.values(self.column), points.row(self.source))
+
+    def _ask(self, question: Question, points: Points) -> Array:
+        return question.of_cell(self, points)
+
+
+@dataclass(eq=False)
+class Derived(Series):
+    """A series with its operand's periods."""
+
+    operand: Series
+
+    def newest(self, readings: Readings, upper: Array | None) -> Points:
+        return self.operand.newest(readings, upper)
+
+
+@dataclass(eq=False)
+class Answers(Derived):
+    """The answers to a question as a series, so that a window can go over them."""
+
+    question: Question
+
+    @classmethod
+    def to(cls, question: Question, series: Series) -> Answers:
+        return cls("float", series.axis, series.sources, series.steady and question.steady, series, question)
+
+    def values(self, points: Points) -> Values:
+        return self.operand.ask(self.question, points).astype(np.float64, copy=False)
+
+
+def retreat(
+    found: Points, search: Callable[[Readings, Array], Points], next_upper: Callable[[Points], Array]
+) -> Points:
+    """Searches again below each period that is not kept.
+
+    `next_upper` gives a period that is kept unchanged, and for any other a lower bound to search from.
+    """
+    period, trying, candidates = None, np.arange(len(found)), found
+    while True:
+        upper = next_upper(candidates)
+        again = np.flatnonzero(is_real(candidates.period) & (upper != candidates.period))
+        if not len(again):
+            return found if period is None else Points(found.readings, period)
+        period, trying = found.period.copy() if period is None else period, trying[again]
+        candidates = search(found.readings.take(trying), np.maximum(upper[again], NO_PERIOD))
+        period[trying] = candidates.period

@@ -1,0 +1,106 @@
+"""Which entities and periods a dataset knew of, and when."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from asknown._query import tables
+from asknown._query.axis import is_real
+from asknown._query.binder import Binder
+from asknown._query.cells import UNOBSERVED, Cells
+from asknown._query.events import EventWindow
+from asknown._query.job import Job, Output, Rows
+from asknown._query.merge import collect
+from asknown._query.moments import last_visible
+from asknown._query.readings import Selection
+from asknown._query.scan import Scan
+from asknown._query.terms import Block, Latest, Term
+from asknown._query.values import Columns, Typed, Values, gather, numbers, to_arrow
+from asknown._storage.arrays import slices, sort_order, spread
+from asknown._storage.budget import Budget
+from asknown._storage.dataset import Dataset
+from asknown._time.duration import Duration
+from asknown._time.times import Array, Times
+
+_FIRST = "released_at"
+_PAIRS = 2**22
+
+
+def entities(source: Selection, time: int, budget: Budget) -> Columns:
+    """The keys of those that had a value by this release time, and when each first did."""
+    scan = _scan(source, budget, None)
+
+    def read(cells: Cells) -> Columns:
+        first = tables.first_valued(cells)
+        entity = scan.selects_entities(cells, np.flatnonzero(first <= time))
+        return tables.keys_of(cells, entity) | {_FIRST: Typed(first[entity], "key")}
+
+    return tables.stack(scan.map(read))
+
+
+def published_periods(source: Selection, columns: Collection[str], time: int, budget: Budget) -> Array:
+    """The periods for which any entity had published an outcome."""
+    scan = _scan(source, budget, sorted(columns))
+
+    def read(stated: Cells) -> Array:
+        cells = stated.outcomes
+        rows = tables.in_force(scan, cells, time, columns)
+        return pa.array(cells.period[cells.cell_of_row[rows]]).unique().to_numpy()
+
+    return np.unique(np.concatenate(scan.map(read)))
+
+
+def pairs(
+    binder: Binder,
+    dataset: Dataset,
+    times: Times,
+    max_age: Duration | None,
+    cutoff: Times | None,
+    budget: Budget,
+) -> tuple[Array, Columns]:
+    """Each time, by its index, with the entities known then; in the order of the times, then of the keys."""
+    series = binder.existence(dataset)
+    term: Term = Alive("boolean", series.sources, series, max_age)
+    if dataset.spec.is_events and max_age is not None:
+        term = EventWindow("float", series.sources, series, max_age, "count", False, needs_whole_window=False)
+    job = Job({"known": Output(term)}, binder.columns, cutoff, budget)
+
+    known = entities(series.source, last_visible(dataset, cutoff), budget)
+    visible = dataset.spec.clock.visible(times)
+    by_time = np.argsort(visible, kind="stable")
+    first = np.searchsorted(visible[by_time], known.pop(_FIRST).values)
+    keys = {key: to_arrow(*column) for key, column in known.items()}
+    found = [(np.empty(0, np.int64),) * 2]
+    for part in slices(len(times) - first, _PAIRS):
+        place, entity = spread(first[part], len(times) - first[part])
+        time, entity = by_time[place], entity + part.start
+        if dataset.spec.is_events and max_age is None:
+            found.append((time, entity))
+            continue
+        rows = Rows(len(time), {key: column.take(entity) for key, column in keys.items()}, times.take(time))
+        alive = numbers(collect(job, rows)["known"].values) > 0
+        found.append((time[alive], entity[alive]))
+    time, entity = map(np.concatenate, zip(*found, strict=True))
+    order = sort_order([time], len(time))
+    return time[order], {
+        key: Typed(gather(values, entity[order]), kind) for key, (values, kind) in known.items()
+    }
+
+
+@dataclass(eq=False)
+class Alive(Latest):
+    """Whether the entity has any value, a forecast included, or with `max_age` a recent one."""
+
+    def _values(self, block: Block) -> Values:
+        if self.max_age is not None:
+            return is_real(self.points(block).period).astype(np.float64)
+        anything = self.series.newest(block.decision, np.full(len(block), UNOBSERVED // 2))
+        return is_real(anything.period).astype(np.float64)
+
+
+def _scan(source: Selection, budget: Budget, columns: list[str] | None) -> Scan:
+    return Scan(source.dataset, budget, columns, {key: [value] for key, value in source.fixed.items()})

@@ -1,0 +1,140 @@
+"""A column of answers.
+
+Numbers and booleans are floats, with NaN for null. What a float cannot hold (text, times, integers
+past 2**53) stays an Arrow array.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from asknown._storage import layout
+from asknown._storage.arrays import Column, whole
+from asknown._time.duration import DAY
+from asknown._time.times import Array
+
+Values = Array | pa.Array
+
+NUMERIC = ("float", "integer", "boolean")
+ARROW_TYPES = {**layout.ARROW_TYPES, "duration": pa.duration("us")}
+LARGEST_EXACT = 2**53
+_NAT = np.iinfo(np.int64).min
+
+
+class Typed(NamedTuple):
+    values: Values
+    type: str
+    """A value type, `duration`, or `key` for integers that are never null. In NumPy, times count
+    days or microseconds."""
+
+
+Columns = dict[str, Typed]
+
+
+def time_type(dating: str) -> str:
+    return "date" if dating == "day" else "timestamp"
+
+
+def gather(values: Values, rows: Array) -> Values:
+    """Row -1 is the last."""
+    return values.take(rows if isinstance(values, np.ndarray) else np.where(rows < 0, len(values) - 1, rows))
+
+
+def from_column(column: Column, kind: str) -> Values:
+    """A stored column, with one null after it for the rows that are not found."""
+    is_large = kind == "integer" and any(
+        abs(edge or 0) > LARGEST_EXACT for edge in pc.min_max(column).as_py().values()
+    )
+    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+    if kind not in NUMERIC or is_large:
+        return pa.concat_arrays([*chunks, pa.nulls(1, column.type)])
+    return np.concatenate([*map(numbers, chunks), [np.nan]])
+
+
+def numbers(values: Values) -> Array:
+    if isinstance(values, np.ndarray):
+        return values
+    if pa.types.is_temporal(values.type):
+        values = values.view(pa.int32() if values.type.bit_width == 32 else pa.int64())
+    return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def is_null(values: Values) -> Array:
+    if isinstance(values, np.ndarray):
+        return np.isnan(values)
+    return values.is_null().to_numpy(zero_copy_only=False)
+
+
+def blank(values: Values, where: Array) -> Values:
+    if not where.any():
+        return values
+    return (
+        np.where(where, np.nan, values) if isinstance(values, np.ndarray) else pc.if_else(where, None, values)
+    )
+
+
+def defined(result: Array) -> Array:
+    """Nulls the results that overflowed or divided by zero, in place."""
+    result[np.isinf(result)] = np.nan
+    return result
+
+
+def concatenate(parts: Sequence[Values], kind: str) -> Values:
+    if len(parts) == 1:
+        return parts[0]
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.concatenate(parts)
+    return whole(pa.chunked_array([to_arrow(part, kind) for part in parts]))
+
+
+def to_arrow(values: Values, kind: str) -> pa.Array:
+    if not isinstance(values, np.ndarray):
+        return values
+    if values.dtype.kind == "i":
+        return pa.array(values, ARROW_TYPES.get(kind))
+    missing = np.isnan(values)
+    if kind != "float":
+        dtype = {"boolean": np.bool_, "date": np.int32}.get(kind, np.int64)
+        with np.errstate(invalid="ignore"):
+            values = values.astype(dtype)
+    return pa.array(values, ARROW_TYPES[kind], mask=missing if missing.any() else None)
+
+
+def to_pandas(values: Values, kind: str) -> Any:
+    """The dtype follows from the type alone, never from whether these rows hold a null."""
+    if kind == "text":
+        return values.to_pandas().array  # type: ignore[union-attr]
+    if kind in ("float", "key"):
+        return values
+    if kind == "boolean":
+        return pd.arrays.BooleanArray(values == 1, is_null(values))
+    missing = is_null(values)
+    if isinstance(values, np.ndarray):
+        with np.errstate(invalid="ignore"):
+            whole_numbers = values.astype(np.int64)
+    else:
+        bits = pa.int32() if kind == "date" else pa.int64()
+        whole_numbers = values.view(bits).fill_null(0).to_numpy().astype(np.int64)
+    if kind == "integer":
+        return pd.arrays.IntegerArray(whole_numbers, missing)
+    if kind == "date":
+        whole_numbers *= DAY
+    whole_numbers[missing] = _NAT
+    times = whole_numbers.view("m8[us]" if kind == "duration" else "M8[us]")
+    return pd.array(times).tz_localize("UTC") if kind == "timestamp" else times
+
+
+def to_frame(columns: Mapping[str, Typed], index: pd.Index | None = None) -> pd.DataFrame:
+    return pd.DataFrame(
+        {name: to_pandas(*column) for name, column in columns.items()}, index=index, copy=False
+    )
+
+
+def to_table(columns: Mapping[str, Typed]) -> pa.Table:
+    return pa.table({name: to_arrow(*column) for name, column in columns.items()})

@@ -1,0 +1,161 @@
+"""Statistics over the n periods that end at each point, skipping nulls.
+
+A window's result is made of its own values alone, added in an order that depends only on its period.
+So a later release, an outlier outside it or the size of a batch cannot move even the last bit.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import reduce
+
+import numpy as np
+
+from asknown._query.axis import SPREAD, Numbering
+from asknown._query.readings import Points
+from asknown._query.runs import runs
+from asknown._query.series import Series
+from asknown._query.values import numbers
+from asknown._storage.arrays import slices, spread
+from asknown._time.times import Array
+
+Statistics = dict[str, Array]
+
+# Longer windows are cheaper in runs. A label's readings share a cutoff, so its runs are long.
+_SHORT, _SHORT_LABEL = 16, 3
+_EXTREMES = {"min": np.fmin, "max": np.fmax}
+
+
+def window(series: Series, points: Points, length: int, wanted: Collection[str]) -> Statistics:
+    """`count`, and those of `sum`, `min`, `max` and `std` that are wanted."""
+    if length > (_SHORT_LABEL if points.readings.outcomes else _SHORT) and len(points):
+        return _in_runs(series, points, length, wanted)
+    parts, at = [], points
+    for _ in range(length):
+        at = series.axis.step(at, -1) if parts else at
+        parts.append(numbers(series.values(at)))
+    return _direct(parts[::-1], wanted)
+
+
+def _direct(parts: list[Array], wanted: Collection[str]) -> Statistics:
+    found = {name: reduce(extreme, parts) for name, extreme in _EXTREMES.items() if name in wanted}
+    total = reduce(np.add, parts[1:], parts[0] + 0.0)
+    count = np.full(len(total), float(len(parts)))
+    if len(holed := np.flatnonzero(np.isnan(total))):
+        values = np.stack([part.take(holed) for part in parts])
+        missing = np.isnan(values)
+        count[holed] -= missing.sum(axis=0)
+        total[holed] = reduce(np.add, np.where(missing, 0.0, values))
+    if "std" in wanted:
+        pivot = reduce(np.fmax, parts)  # so that equal values give exactly 0
+        mean = reduce(np.add, (_zeroed(part - pivot) for part in parts)) / count
+        squares = reduce(np.add, (_zeroed(part - pivot - mean) ** 2 for part in parts))
+        found["std"] = np.sqrt(squares / (count - 1)) + 0 * total
+    return found | {"count": count, "sum": total}
+
+
+def _zeroed(values: Array) -> Array:
+    values[np.isnan(values)] = 0
+    return values
+
+
+def _in_runs(series: Series, points: Points, length: int, wanted: Collection[str]) -> Statistics:
+    order, opens = runs(series, points)
+    ordered = points.take(order)
+    found = {name: np.empty(len(points)) for name in {"count", *wanted}}
+    for numbering in series.axis.numberings(ordered, opens):
+        number, own = numbering.number, numbering.points
+        apart = opens[own].copy()
+        # Cut where windows no longer overlap, and now and then so that no run outgrows memory.
+        step = np.diff(number)
+        apart[1:] |= (step > length) | (step < 0) | (np.diff(number // max(SPREAD, 8 * length)) != 0)
+        first = np.flatnonzero(apart)
+        last = np.append(first[1:], len(number)) - 1
+        for part in slices(number[last] - number[first] + 2 * length, SPREAD):
+            blocks, ends = _lay_out(series, ordered, numbering, first[part], last[part], length)
+            targets = order[own][first[part.start] : last[part.stop - 1] + 1]
+            for name, statistic in _over_blocks(blocks, ends, wanted).items():
+                found[name][targets] = statistic
+    return found
+
+
+def _lay_out(
+    series: Series, points: Points, numbering: Numbering, first: Array, last: Array, length: int
+) -> tuple[Array, Array]:
+    """Each run's values in rows of `length` that start at multiples of it, and where each window ends."""
+    low, high = numbering.number[first] - length + 1, numbering.number[last]
+    sizes = (high // length - low // length + 1) * length
+    shift = np.cumsum(sizes) - sizes - low // length * length
+    number, run = spread(low, high + 1 - low)
+    reader = last.take(run)
+    readings = points.readings.take(reader + numbering.points.start)
+    flat = np.full(sizes.sum(), np.nan)
+    flat[number + shift.take(run)] = numbers(
+        series.values(Points(readings, numbering.period(reader, number)))
+    )
+    return flat.reshape(-1, length), numbering.number[first[0] : last[-1] + 1] + np.repeat(
+        shift, last + 1 - first
+    )
+
+
+def _over_blocks(blocks: Array, ends: Array, wanted: Collection[str]) -> Statistics:
+    """A window is the head of the block in which it ends, and the tail of the block before."""
+    length = blocks.shape[1]
+    block, place = np.divmod(ends, length)
+    has_tail = place < length - 1
+    tail_ends = np.maximum(block - 1, 0) * length + np.maximum(length - 2 - place, 0)
+    head, tail = _Side(blocks, ends), _Side(blocks[:, ::-1], tail_ends, has_tail)
+    count = head.count + tail.count
+    found = {"count": count}
+    for name, extreme in _EXTREMES.items():
+        if name in wanted:
+            found[name] = extreme(
+                head.scan(extreme, head.blocks, np.nan), tail.scan(extreme, tail.blocks, np.nan)
+            )
+    if "sum" in wanted:
+        found["sum"] = tail.total(tail.blocks) + head.total(head.blocks)
+    if "std" in wanted:
+        (pivot, mean, squares), (tail_pivot, tail_mean, tail_squares) = head.moments(), tail.moments()
+        weight = head.count * tail.count / count
+        between = np.where(weight > 0, ((pivot - tail_pivot) + (mean - tail_mean)) ** 2 * weight, 0)
+        found["std"] = np.sqrt(np.maximum(squares + tail_squares + between, 0) / (count - 1))
+    return found
+
+
+class _Side:
+    """Running statistics along each block, read off at `ends`."""
+
+    def __init__(self, blocks: Array, ends: Array, used: Array | None = None) -> None:
+        self.blocks, self.ends, self.used = blocks, ends, used
+        self.missing = np.isnan(blocks)
+        self.count = self.scan(np.add, (~self.missing).astype(np.int32), 0).astype(np.float64)
+
+    def scan(self, combine: np.ufunc, values: Array, empty: float) -> Array:
+        found = combine.accumulate(values, axis=1, dtype=values.dtype).ravel().take(self.ends)
+        return found if self.used is None else np.where(self.used, found, empty)
+
+    def total(self, values: Array) -> Array:
+        return self.scan(np.add, np.where(self.missing, 0.0, values), 0)
+
+    def moments(self) -> tuple[Array, Array, Array]:
+        """A value in the window, the mean's distance from it, and the squared deviations."""
+        pivot = self.blocks[np.arange(len(self.blocks)), self.missing.argmin(axis=1)]
+        deviations = self.blocks - pivot[:, None]
+        deviations[self.missing] = 0
+        total = self.scan(np.add, deviations, 0)
+        mean = total / np.maximum(self.count, 1)
+        squares = self.scan(np.add, np.square(deviations, out=deviations), 0) - total * mean
+        return pivot.take(self.ends // self.blocks.shape[1]), mean, squares
+
+
+def finish(statistics: Statistics, name: str, least: int) -> Array:
+    """One statistic, null where it has fewer than `least` values or is undefined."""
+    count = statistics["count"]
+    values = statistics["sum"] / count if name == "mean" else statistics[name].copy()
+    undefined = count < max(least, 2 if name == "std" else 0)
+    values[undefined if name in _EXTREMES else undefined | np.isinf(values)] = np.nan
+    return values
+
+
+def ingredient(name: str) -> str:
+    return "sum" if name == "mean" else name

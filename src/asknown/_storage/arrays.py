@@ -1,0 +1,195 @@
+"""Sorting, matching and searching columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from asknown._time.times import Array
+
+Column = pa.Array | pa.ChunkedArray
+
+
+def whole(column: Column) -> pa.Array:
+    if isinstance(column, pa.ChunkedArray):
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return column
+
+
+def plain(column: Column) -> Column:
+    """Without dictionary encoding."""
+    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+
+
+def integers(column: Column) -> Array:
+    """Integers that sort as the column does. It holds no nulls."""
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        column = column.dictionary_encode()
+    array = whole(column)
+    if pa.types.is_dictionary(array.type):
+        ranks = pc.rank(array.dictionary, tiebreaker="dense").to_numpy().astype(np.int32)
+        indices = array.indices.to_numpy()
+        return indices if np.array_equal(ranks, np.arange(1, len(ranks) + 1)) else ranks.take(indices)
+    if pa.types.is_temporal(array.type):
+        array = array.view(pa.int32() if array.type.bit_width == 32 else pa.int64())
+    return array.to_numpy()
+
+
+def sort_order(columns: Sequence[Array], length: int) -> Array:
+    """The stable order by these columns, first column first.
+
+    Sorting values is several times faster than an argsort, so each pass packs as many bits of the
+    columns as fit above the row number. Bits that do not fit get another pass.
+    """
+    rows = np.arange(length, dtype=np.uint64)
+    row_bits = length.bit_length()
+    order = None
+    for packed in _packed(columns, row_bits) if length else ():
+        if order is not None:
+            packed = packed.take(order)
+        packed |= rows
+        packed.sort()
+        packed &= np.uint64((1 << row_bits) - 1)
+        order = packed.view(np.int64) if order is None else order.take(packed.view(np.int64))
+    return rows.view(np.int64) if order is None else order
+
+
+def _packed(columns: Sequence[Array], row_bits: int) -> Iterator[Array]:
+    packed, used = None, row_bits
+    for column in reversed(columns):
+        low = int(column.min())
+        bits = (int(column.max()) - low).bit_length()
+        done = 0
+        while done < bits:
+            digits = np.subtract(column, low, dtype=np.int64).view(np.uint64)
+            if done:
+                digits >>= np.uint64(done)
+            digits <<= np.uint64(used)
+            packed = digits if packed is None else np.bitwise_or(packed, digits, out=packed)
+            taken = min(bits - done, 64 - used)
+            done, used = done + taken, used + taken
+            if used == 64:
+                yield packed
+                packed, used = None, row_bits
+    if packed is not None:
+        yield packed
+
+
+def sort_by(table: pa.Table, names: Iterable[str]) -> pa.Table:
+    table = table.combine_chunks()
+    return table.take(sort_order([integers(table[name]) for name in names], len(table)))
+
+
+def distinct(table: pa.Table) -> pa.Table:
+    """Its different rows, in order."""
+    table = sort_by(table, table.column_names)
+    return table.filter(starts(map(integers, table.columns), len(table)))
+
+
+def starts(columns: Iterable[Array], length: int) -> Array:
+    """Which rows differ from the row before. The first does."""
+    different = np.zeros(length, bool)
+    different[:1] = True
+    for column in columns:
+        different[1:] |= column[1:] != column[:-1]
+    return different
+
+
+def differ(left: Iterable[Column], right: Iterable[Column], length: int) -> Array:
+    """Row by row, where a null equals a null."""
+    different = np.zeros(length, bool)
+    for one, other in zip(left, right, strict=True):
+        unequal = pc.not_equal(one, other)
+        if unequal.null_count:
+            unequal = pc.coalesce(unequal, pc.xor(one.is_null(), other.is_null()))
+        different |= unequal.to_numpy(zero_copy_only=False)
+    return different
+
+
+def has_value(columns: Iterable[Column], length: int) -> Array:
+    """Which rows are not null in every column."""
+    found = np.zeros(length, bool)
+    for column in columns:
+        if not column.null_count:
+            return np.ones(length, bool)
+        found |= column.is_valid().to_numpy(zero_copy_only=False)
+    return found
+
+
+def changes(columns: Sequence[Column], first: Array) -> Array:
+    """Which rows change their cell. `first` marks each cell's first row, which does if it has a value."""
+    changed = has_value(columns, len(first))
+    if not first.all():
+        later = differ((c[1:] for c in columns), (c[:-1] for c in columns), len(first) - 1)
+        changed[1:] = (changed[1:] & first[1:]) | (later & ~first[1:])
+    return changed
+
+
+def successors(values: Array, first: Array, none: int) -> Array:
+    """Each row's next value in its group, or `none`."""
+    following = np.empty_like(values)
+    following[:-1] = values[1:]
+    following[np.flatnonzero(first) - 1] = none
+    return following
+
+
+def match(wanted: Sequence[Column], known: Sequence[Column], length: int) -> Array:
+    """Where each wanted row is among the known ones, which are distinct; -1 if it is not."""
+    found, own = np.zeros(length, np.int64), None
+    for seek, have in zip(wanted, known, strict=True):
+        seek, have = plain(seek), plain(have)
+        values = have if len(known) == 1 else have.unique()
+        codes = pc.index_in(seek, whole(values)).fill_null(-1).to_numpy().astype(np.int64)
+        if len(known) == 1:
+            return codes
+        own_codes = pc.index_in(have, values).to_numpy().astype(np.int64)
+        if own is None:
+            found, own = codes, own_codes
+            continue
+        pairs = np.where((found < 0) | (codes < 0), -1, found * len(values) + codes)
+        distinct = pa.array(own * len(values) + own_codes).dictionary_encode()
+        found = pc.index_in(pairs, distinct.dictionary).fill_null(-1).to_numpy().astype(np.int64)
+        own = distinct.indices.to_numpy().astype(np.int64)
+    return found
+
+
+def last_at_most(values: Array, low: Array, high: Array, limit: Array | int) -> Array:
+    """For each sorted run `values[low:high]`, the last index whose value is at most `limit`, or low - 1."""
+    found, last = low - 1, high - 1
+    widest = int((last - found).max(initial=0))
+    for power in reversed(range(widest.bit_length())):
+        probe = np.minimum(found + (1 << power), last)
+        passes = values.take(probe) <= limit
+        probe -= found
+        probe *= passes
+        found += probe
+    return found
+
+
+def spread(first: Array, counts: Array) -> tuple[Array, Array]:
+    """The ranges `first[i] : first[i] + counts[i]` end to end, and which i each element came from."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return np.arange(len(owner)) + np.repeat(first - (np.cumsum(counts) - counts), counts), owner
+
+
+def slices(sizes: Array, budget: int) -> Iterator[slice]:
+    """Consecutive groups of items whose sizes add up to about `budget`."""
+    edges = np.flatnonzero(starts([(np.cumsum(sizes) - sizes) // budget], len(sizes))).tolist()
+    return map(slice, edges, [*edges[1:], len(sizes)])
+
+
+def running_max(values: Array, group: Array) -> Array:
+    """The greatest value so far in each group. Groups are consecutive, and numbered upwards."""
+    if not ((values[1:] < values[:-1]) & (group[1:] == group[:-1])).any():
+        return values
+    pairs = np.empty(len(values), np.complex128)  # complex numbers compare by their real part first
+    pairs.real, pairs.imag = group, values
+    return np.maximum.accumulate(pairs).imag.astype(values.dtype)
+
+
+def running_min_backwards(values: Array, group: Array) -> Array:
+    """The least value from here to the end of each group."""
+    return -running_max(-values[::-1], -group[::-1])[::-1]

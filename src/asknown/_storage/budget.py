@@ -1,0 +1,83 @@
+"""How much work is taken on at once."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import TypeVar
+
+from asknown.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_SIZE = re.compile(r"\s*([0-9]{1,15}(?:\.[0-9]{1,9})?)\s*([KMGT]?)(I?)B\s*", re.IGNORECASE)
+_DEFAULT_LIMIT = 4 * 10**9
+# Working on a range takes about this many times the memory of its columns.
+_OVERHEAD = 12
+# Larger ranges only fall out of the processor's cache.
+_RANGE_BYTES = 32 * 2**20
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Budget:
+    limit: int
+
+    @classmethod
+    def of(cls, limit: int | str | None) -> Budget:
+        if limit is None:
+            return cls(_DEFAULT_LIMIT)
+        if isinstance(limit, str) and (size := _SIZE.fullmatch(limit)):
+            power = " KMGT".index(size[2].upper() or " ")
+            limit = int(float(size[1]) * (1024 if size[3] else 1000) ** power)
+        if not isinstance(limit, int) or limit <= 0:
+            raise InputError(f"memory_limit {limit!r} is not a size. Give bytes, or text such as '4GB'.")
+        return cls(limit)
+
+    @property
+    def cache_bytes(self) -> int:
+        return self.limit // 16
+
+    @property
+    def held_bytes(self) -> int:
+        """How much input or output may wait in memory before it is spilled."""
+        return self.limit // 8
+
+    def range_rows(self, columns: int) -> int:
+        """How many rows of this width one thread works on."""
+        return max(min(self.limit // (2 * _OVERHEAD * cores()), _RANGE_BYTES) // (8 * columns), 1)
+
+
+def in_order(work: Callable[[T], R], items: Iterable[T], executor: Executor | None = None) -> Iterator[R]:
+    """Maps on all cores, or on `executor`, with only a few results waiting at a time."""
+    items = iter(items)
+    if executor is not None:
+        yield from _ahead(executor, work, items, max(64, 2 * cores()))
+    elif len(first := list(islice(items, 2))) < 2:
+        yield from map(work, first)
+    else:
+        with ThreadPoolExecutor(cores()) as threads:  # made afresh, since a pool does not survive a fork
+            yield from _ahead(threads, work, chain(first, items), cores() + 1)
+
+
+def _ahead(executor: Executor, work: Callable[[T], R], items: Iterator[T], lead: int) -> Iterator[R]:
+    running: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            running.append(executor.submit(work, item))
+            if len(running) > lead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        for future in running:
+            future.cancel()

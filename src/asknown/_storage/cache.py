@@ -1,0 +1,40 @@
+"""Keeps what was read lately, up to a size."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class Cache:
+    """Takes no lock, which a fork could leave held. At worst two threads build the same entry."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._used = 0
+
+    def __reduce__(self) -> tuple[type[Cache], tuple[int]]:
+        return Cache, (self.limit,)
+
+    def get(self, key: Hashable, build: Callable[[], T], size: Callable[[T], int]) -> T:
+        with suppress(KeyError):
+            self._entries.move_to_end(key)
+            return self._entries[key][0]
+        value = build()
+        if (cost := size(value)) <= self.limit:
+            self._entries[key] = value, cost
+            self._used += cost
+            if self._used > self.limit:
+                self._evict()
+        return value
+
+    def _evict(self) -> None:
+        with suppress(KeyError, RuntimeError):  # another thread is evicting too
+            self._used = sum(cost for _, cost in list(self._entries.values()))
+            while self._used > self.limit * 0.75:
+                self._used -= self._entries.popitem(last=False)[1][1]

@@ -1,0 +1,78 @@
+"""Turns a change into the next version of a dataset, whoever else is writing."""
+
+from __future__ import annotations
+
+import random
+import time
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+
+from asknown._model.manifest import DataFile, Manifest
+from asknown._storage import parquet
+from asknown._storage.budget import Budget, in_order
+from asknown._storage.dataset import Dataset
+from asknown._storage.log import Log
+from asknown._storage.shelf import Shelf
+from asknown.errors import StoreError
+
+# No writer commits files older than this, so older files that no version names are safe to remove.
+DEADLINE = timedelta(hours=12)
+_PATIENCE = timedelta(minutes=10)
+_MERGE_FROM = 8
+
+_jitter = random.SystemRandom()  # neither uses nor disturbs a caller's seed
+
+
+def commit(log: Log, name: str, change: Callable[[Manifest | None], Manifest | None]) -> Manifest | None:
+    """Publishes `change(current)` and returns it, or returns the current manifest if that is None.
+
+    `change` writes whatever files it needs. It runs again if another writer commits first.
+    """
+    give_up, losses = None, 0
+    while True:
+        began, current = time.time(), log.current(name)
+        draft = change(current)
+        if draft is None:
+            return current
+        took = time.time() - began
+        if took > DEADLINE.total_seconds():
+            raise StoreError(
+                f"Writing {name!r} took over {DEADLINE}, so it was not committed. Split the batch."
+            )
+        version = current.version + 1 if current else 1
+        manifest = draft.model_copy(update={"version": version, "committed_at": datetime.now(UTC)})
+        if log.publish(manifest):
+            return manifest
+        give_up, losses = give_up or time.time() + _PATIENCE.total_seconds() + 3 * took, losses + 1
+        if time.time() > give_up:
+            raise StoreError(f"Other writers kept committing to {name!r} first. Nothing changed; try again.")
+        time.sleep(_jitter.uniform(0, min(took, 1) * min(losses, 8)))
+
+
+def merged(dataset: Dataset, budget: Budget, *, fully: bool = False) -> Manifest:
+    """The manifest with its newest files merged where they have become many, or with all of them."""
+    shelves = {"files": dataset.shelf, "mentions": dataset.mentions}
+    return dataset.manifest.model_copy(
+        update={
+            field: _merge_from(shelf, 0 if fully else _first_to_merge(shelf.files), budget)
+            for field, shelf in shelves.items()
+        }
+    )
+
+
+def _first_to_merge(files: Sequence[DataFile]) -> int:
+    """A file is rewritten only into one at least twice its size, so each row is rewritten few times."""
+    for first in range(len(files) - _MERGE_FROM + 1):
+        if files[first].rows <= max(sum(file.rows for file in files[first + 1 :]), 1000):
+            return first
+    return len(files)
+
+
+def _merge_from(shelf: Shelf, first: int, budget: Budget) -> tuple[DataFile, ...]:
+    newest = shelf.only(shelf.files[first:])
+    if len(newest.files) < 2:
+        return tuple(shelf.files)
+    ranges = newest.ranges(budget.range_rows(len(shelf.layout.types)))
+    file = parquet.write(shelf.folder, shelf.layout, in_order(newest.read, ranges))
+    assert file is not None
+    return (*shelf.files[:first], file)

@@ -1,0 +1,79 @@
+"""One version of one dataset. It pickles as its manifest, never as a handle."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from asknown._lazy import lazy
+from asknown._model.manifest import Manifest, Pin
+from asknown._model.spec import Spec
+from asknown._storage.arrays import integers, starts
+from asknown._storage.budget import in_order
+from asknown._storage.cache import Cache
+from asknown._storage.folder import Folder
+from asknown._storage.keys import KeyRange
+from asknown._storage.layout import Layout
+from asknown._storage.shelf import Shelf
+from asknown._storage.snapshots import Snapshots
+from asknown._time.times import Array
+
+_SCAN_ROWS = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    folder: Folder
+    manifest: Manifest
+    cache: Cache
+
+    @property
+    def name(self) -> str:
+        return self.manifest.name
+
+    @property
+    def spec(self) -> Spec:
+        return self.manifest.spec
+
+    @property
+    def identity(self) -> tuple[str, int]:
+        return self.manifest.id, self.manifest.version
+
+    @property
+    def pin(self) -> Pin:
+        return Pin(id=self.manifest.id, version=self.manifest.version)
+
+    @lazy
+    def release_range(self) -> tuple[int, int] | None:
+        return self.manifest.release_range()
+
+    @lazy
+    def shelf(self) -> Shelf:
+        return Shelf(self.folder, self.manifest.files, Layout.of_rows(self.manifest), self.cache)
+
+    @lazy
+    def mentions(self) -> Shelf:
+        return Shelf(self.folder, self.manifest.mentions, Layout.of_mentions(self.manifest), self.cache)
+
+    @lazy
+    def releases(self) -> Array:
+        """Every time at which anything was stated, in order."""
+        found = [np.array(self.manifest.bare_releases(), np.int64)]
+        for shelf in (self.shelf, self.mentions):
+            found += in_order(partial(_releases_in, shelf), shelf.ranges(_SCAN_ROWS))
+        times = np.sort(np.concatenate(found))
+        return times[starts([times], len(times))]
+
+    def snapshots(self, span: KeyRange, entities: pa.Table) -> Snapshots:
+        mentions = self.mentions.read(span) if self.manifest.mentions else None
+        return Snapshots(self.manifest.snapshots, mentions, entities)
+
+
+def _releases_in(shelf: Shelf, span: KeyRange) -> Array:
+    parts = shelf.parts(span, [*shelf.layout.keys, "released_at"])
+    return np.concatenate(
+        [np.empty(0, np.int64), *(integers(part["released_at"].unique()) for part in parts)]
+    )

@@ -1,0 +1,79 @@
+"""The columns of a dataset's Parquet files, and their order."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from asknown._model.batch import BASIS
+from asknown._model.manifest import Manifest
+from asknown._time.times import TIMESTAMP
+
+ARROW_TYPES = {
+    "float": pa.float64(),
+    "integer": pa.int64(),
+    "boolean": pa.bool_(),
+    "text": pa.string(),
+    "date": pa.date32(),
+    "timestamp": TIMESTAMP,
+}
+# Keys repeat, so in memory text keys are dictionary-encoded.
+TEXT_KEY = pa.dictionary(pa.int32(), pa.string())
+
+# True on every record, so that a record of nulls differs from a withdrawn one.
+PRESENT = "_present"
+FIRST, LAST = "_first", "_last"
+
+
+@dataclass(frozen=True)
+class Layout:
+    keys: tuple[str, ...]
+    cell: tuple[str, ...]
+    """The keys, and what else names the thing that a release states."""
+    values: tuple[str, ...]
+    """What a release states. A row that is null in all of them withdraws its cell."""
+    types: Mapping[str, pa.DataType]
+    order: tuple[str, ...]
+
+    @classmethod
+    def of_rows(cls, manifest: Manifest) -> Layout:
+        spec = manifest.spec
+        values = {name: ARROW_TYPES[kind] for name, kind in manifest.columns.items()}
+        if spec.is_events:
+            values = {"observed_at": spec.calendar.arrow_type} | values
+        elif spec.frequency == "records":
+            values[PRESENT] = pa.bool_()
+        cell = dict.fromkeys(spec.cell, spec.calendar.arrow_type) | _key_types(manifest)
+        types = cell | {"released_at": spec.clock.arrow_type} | values | {BASIS: pa.int8()}
+        return cls(spec.keys, spec.cell, tuple(values), types, (*spec.cell, "released_at"))
+
+    @classmethod
+    def of_mentions(cls, manifest: Manifest) -> Layout:
+        keys, key_types = manifest.spec.keys, _key_types(manifest)
+        types = {key: key_types[key] for key in keys} | {"released_at": manifest.spec.clock.arrow_type}
+        types |= {FIRST: pa.int64(), LAST: pa.int64()}
+        return cls(keys, keys, (), types, tuple(types))
+
+    def conform(self, table: pa.Table, names: list[str]) -> pa.Table:
+        """With these columns at today's types, though it may predate a column or its widening."""
+        present = set(table.column_names)
+        columns = []
+        for name in names:
+            if name not in present:
+                columns.append(
+                    pa.repeat(pa.scalar(0 if name == BASIS else None, self.types[name]), len(table))
+                )
+            elif (column := table[name]).type == self.types[name]:
+                columns.append(column)
+            else:
+                columns.append(column.cast(self.types[name], safe=False))
+        return pa.table(columns, names)
+
+    def empty(self, names: list[str]) -> pa.Table:
+        return pa.table([pa.array([], self.types[name]) for name in names], names)
+
+
+def _key_types(manifest: Manifest) -> dict[str, pa.DataType]:
+    return {name: TEXT_KEY if kind == "text" else pa.int64() for name, kind in manifest.key_types.items()}

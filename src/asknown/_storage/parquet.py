@@ -1,0 +1,156 @@
+"""Writes and reads one sorted Parquet file. A file that fails a checksum never answers."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, BinaryIO, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from asknown._model.manifest import DataFile
+from asknown._storage.arrays import integers, plain
+from asknown._storage.folder import Folder
+from asknown._storage.keys import Key, key_at
+from asknown._storage.layout import TEXT_KEY, Layout
+from asknown.errors import StoreError
+
+GROUP_ROWS = 65_536
+_GROUPS_ENTRY = "asknown.row_groups"
+
+
+class RowGroup(NamedTuple):
+    first: Key
+    last: Key
+    rows: int
+
+
+@dataclass(frozen=True)
+class Footer:
+    metadata: pq.FileMetaData
+    groups: list[RowGroup]
+    names: frozenset[str]
+
+
+def write(folder: Folder, layout: Layout, tables: Iterable[pa.Table]) -> DataFile | None:
+    """Writes tables that follow one another in order. None if they hold no rows."""
+    groups = _regroup(tables)
+    if (first := next(groups, None)) is None:
+        return None
+    path = f"{secrets.token_hex(12)}.parquet"
+    schema = _unencoded(first).schema
+    bounds: list[RowGroup] = []
+    edges: dict[str, list[int]] = {
+        name: [] for name in ("released_at", "observed_at") if name in layout.order
+    }
+    with folder.create(path) as file:
+        sink = _Checksummed(file)
+        repeating = [field.name for field in schema if field.type != pa.float64()]
+        with pq.ParquetWriter(
+            sink, schema, use_dictionary=repeating, write_page_checksum=True, store_schema=False
+        ) as writer:
+            for group in chain([first], groups):
+                writer.write_table(_unencoded(group))
+                bounds.append(RowGroup(*(key_at(group, layout.keys, row) for row in (0, -1)), len(group)))
+                for name, seen in edges.items():
+                    times = integers(group[name])
+                    seen += int(times.min()), int(times.max())
+            writer.add_key_value_metadata({_GROUPS_ENTRY: json.dumps(bounds)})
+            sink.tail = tail = bytearray()
+    ranges = {name: (min(seen), max(seen)) for name, seen in edges.items()}
+    return DataFile(
+        path=path,
+        rows=sum(group.rows for group in bounds),
+        size=sink.size,
+        sha256=sink.digest.hexdigest(),
+        footer_sha256=hashlib.sha256(tail[-_footer_size(tail) :]).hexdigest(),
+        released=ranges["released_at"],
+        observed=ranges.get("observed_at"),
+    )
+
+
+def read_footer(folder: Folder, file: DataFile) -> Footer:
+    with _opened(folder, file) as source:
+        size = min(_footer_size(source.read_at(8, file.size - 8)), file.size)
+        content = source.read_at(size, file.size - size)
+        if hashlib.sha256(content).hexdigest() != file.footer_sha256:
+            raise OSError("its footer fails its checksum")
+        metadata = pq.read_metadata(pa.BufferReader(b"PAR1" + content))
+    bounds = json.loads(metadata.metadata[_GROUPS_ENTRY.encode()])
+    groups = [RowGroup(tuple(first), tuple(last), rows) for first, last, rows in bounds]
+    return Footer(metadata, groups, frozenset(metadata.schema.names))
+
+
+def read_groups(
+    folder: Folder, file: DataFile, footer: Footer, groups: list[int], layout: Layout, names: list[str]
+) -> pa.Table:
+    stored = [name for name in names if name in footer.names]
+    with _opened(folder, file) as source:
+        table = pq.ParquetFile(
+            source,
+            metadata=footer.metadata,
+            read_dictionary=[name for name in stored if layout.types[name] == TEXT_KEY],
+            pre_buffer=False,
+            page_checksum_verification=True,
+        ).read_row_groups(groups, stored, use_threads=False)
+        if len(table) != sum(footer.groups[group].rows for group in groups):
+            raise OSError("rows are missing")
+    return layout.conform(table, names)
+
+
+@contextmanager
+def _opened(folder: Folder, file: DataFile) -> Iterator[pa.NativeFile]:
+    with folder.open(file.path) as source:
+        try:
+            if source.size() != file.size:
+                raise OSError(f"it has {source.size():,} bytes, not {file.size:,}")
+            yield source
+        except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            raise StoreError(
+                f"{folder.locate(file.path)} is damaged: {str(error).strip()}. Restore it from a copy."
+            ) from error
+
+
+def _regroup(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    waiting = None
+    for table in filter(len, tables):
+        waiting = table if waiting is None else pa.concat_tables([waiting, table])
+        while len(waiting) >= GROUP_ROWS:
+            yield waiting[:GROUP_ROWS]
+            waiting = waiting[GROUP_ROWS:]
+    if waiting is not None and len(waiting):
+        yield waiting
+
+
+def _unencoded(table: pa.Table) -> pa.Table:
+    """Else every row group would carry the dictionary of the whole table."""
+    return pa.table([plain(column) for column in table.columns], table.column_names)
+
+
+def _footer_size(tail: bytes | bytearray) -> int:
+    return int.from_bytes(tail[-8:-4], "little") + 8
+
+
+class _Checksummed(io.RawIOBase):
+    def __init__(self, file: BinaryIO) -> None:
+        self.file = file
+        self.digest = hashlib.sha256()
+        self.size = 0
+        self.tail: bytearray | None = None
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, content: Any) -> int:
+        self.digest.update(content)
+        self.size += len(content)
+        if self.tail is not None:
+            self.tail += content
+        return self.file.write(content)

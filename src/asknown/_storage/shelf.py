@@ -1,0 +1,89 @@
+"""Several sorted files, read as one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from asknown._model.batch import BASIS
+from asknown._model.manifest import DataFile
+from asknown._storage import parquet
+from asknown._storage.arrays import integers, sort_order, starts
+from asknown._storage.cache import Cache
+from asknown._storage.folder import Folder
+from asknown._storage.keys import Key, KeyRange
+from asknown._storage.layout import Layout
+from asknown._storage.parquet import Footer, RowGroup
+
+
+@dataclass(frozen=True)
+class Shelf:
+    folder: Folder
+    files: Sequence[DataFile]
+    layout: Layout
+    cache: Cache
+
+    @property
+    def rows(self) -> int:
+        return sum(file.rows for file in self.files)
+
+    def only(self, files: Iterable[DataFile]) -> Shelf:
+        return replace(self, files=tuple(files))
+
+    def footer(self, file: DataFile) -> Footer:
+        return self.cache.get(
+            ("footer", file.path),
+            lambda: parquet.read_footer(self.folder, file),
+            lambda footer: 8 * footer.metadata.serialized_size,
+        )
+
+    def groups(self) -> list[RowGroup]:
+        return [group for file in self.files for group in self.footer(file).groups]
+
+    def names(self, values: Iterable[str] | None = None) -> list[str]:
+        """The columns that a read returns."""
+        names = [*self.layout.order, *(self.layout.values if values is None else values)]
+        return [*names, BASIS] if any(BASIS in self.footer(file).names for file in self.files) else names
+
+    def parts(self, entities: KeyRange, names: list[str]) -> list[pa.Table]:
+        """Each file's rows in the range, read from only the row groups that can hold them."""
+        parts = []
+        for file in self.files:
+            footer = self.footer(file)
+            wanted = [
+                i for i, group in enumerate(footer.groups) if entities.overlaps(group.first, group.last)
+            ]
+            if wanted:
+                part = parquet.read_groups(self.folder, file, footer, wanted, self.layout, names)
+                parts.append(part[entities.rows(part, self.layout.keys)])
+        return [part for part in parts if len(part)]
+
+    def read(self, entities: KeyRange, values: Iterable[str] | None = None) -> pa.Table:
+        """The range in order, one row for each cell and release."""
+        names = self.names(values)
+        parts = self.parts(entities, names)
+        if len(parts) < 2:
+            return parts[0] if parts else self.layout.empty(names)
+        table = pa.concat_tables(parts).combine_chunks()
+        columns = [integers(table[name]) for name in self.layout.order]
+        order = sort_order(columns, len(table))
+        last_stated = np.roll(starts((column.take(order) for column in columns), len(table)), -1)
+        return table.take(order[last_stated])
+
+    def ranges(self, rows: int) -> list[KeyRange]:
+        return KeyRange.between(cuts(self.groups(), rows))
+
+
+def cuts(groups: Iterable[RowGroup], rows: int) -> list[Key]:
+    """Keys that divide these row groups into parts of about so many rows. An entity is never split."""
+    found: list[Key] = []
+    waiting = 0
+    for group in sorted(groups):
+        if waiting >= rows and group.first and group.first not in found[-1:]:
+            found.append(group.first)
+            waiting = 0
+        waiting += group.rows
+    return found

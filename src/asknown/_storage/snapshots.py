@@ -1,0 +1,72 @@
+"""Which snapshots restate a cell."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from asknown._storage.arrays import integers, last_at_most, match
+from asknown._storage.layout import FIRST, LAST
+from asknown._time.times import Array
+
+NEVER = 2**62
+ALWAYS = -NEVER
+
+Wide = tuple[int, int | None, int | None]
+
+
+class Schedule(NamedTuple):
+    """Snapshots in runs, each sorted by time."""
+
+    offsets: Array
+    release: Array
+    first: Array
+    last: Array
+
+    def after(self, run: Array, observed: Array, release: Array) -> Array:
+        found = np.full(len(run), NEVER)
+        if not len(self.release):
+            return found
+        end = self.offsets.take(run + 1)
+        candidate = last_at_most(self.release, self.offsets.take(run), end, release) + 1
+        seeking = np.flatnonzero(candidate < end)
+        while len(seeking):
+            index, period = candidate[seeking], observed[seeking]
+            spanned = (self.first[index] <= period) & (period <= self.last[index])
+            found[seeking[spanned]] = self.release[index[spanned]]
+            seeking = seeking[~spanned]
+            candidate[seeking] += 1
+            seeking = seeking[candidate[seeking] < end[seeking]]
+        return found
+
+
+class Snapshots:
+    """Those of the whole dataset, and those that mention one of `entities`, which are sorted."""
+
+    def __init__(self, wide: Iterable[Wide], mentions: pa.Table | None, entities: pa.Table) -> None:
+        spans = sorted(
+            (release, ALWAYS if first is None else first, NEVER if last is None else last)
+            for release, first, last in wide
+        )
+        self.wide = Schedule(np.array([0, len(spans)]), *np.array(spans, np.int64).reshape(-1, 3).T.copy())
+        entity, columns = np.empty(0, np.int64), [np.empty(0, np.int64)] * 3
+        if mentions is not None and len(mentions):
+            entity = match(mentions.select(entities.column_names).columns, entities.columns, len(mentions))
+            columns = [integers(mentions[name])[entity >= 0] for name in ("released_at", FIRST, LAST)]
+        self.own = Schedule(np.searchsorted(entity[entity >= 0], np.arange(len(entities) + 2)), *columns)
+
+    def __bool__(self) -> bool:
+        return bool(len(self.wide.release) or len(self.own.release))
+
+    def after(self, entity: Array, observed: Array, release: Array) -> Array:
+        """The first snapshot after each release to cover the cell, or NEVER."""
+        return np.minimum(
+            self.wide.after(np.zeros_like(entity), observed, release),
+            self.own.after(entity, observed, release),
+        )
+
+    def at(self, entity: Array, observed: Array, release: Array) -> Array:
+        return self.after(entity, observed, release - 1) == release

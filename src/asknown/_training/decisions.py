@@ -1,0 +1,154 @@
+"""The caller's rows, kept as they were given."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from asknown._ingest.received import as_key
+from asknown._storage.arrays import Column
+from asknown._storage.dataset import Dataset
+from asknown._time.parse import read_times
+from asknown._time.times import BadTime, Times
+from asknown.errors import InputError
+
+DECIDED_AT = "decided_at"
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
+
+@dataclass(frozen=True)
+class Decisions:
+    table: pd.DataFrame | pa.Table
+    times: Times
+    is_list: bool = False
+
+    @classmethod
+    def of(cls, given: Any) -> Decisions:
+        if isinstance(given, Mapping):
+            try:
+                given = pd.DataFrame(given)
+            except ValueError as error:
+                raise InputError(
+                    f"The decisions are not a table: {error}. Give columns of one length."
+                ) from None
+        if hasattr(given, "collect_schema") and hasattr(given, "collect"):
+            given = given.collect()
+        if isinstance(given, pd.DataFrame):
+            table = given.copy(deep=not _COPIES_ON_WRITE)
+        elif hasattr(given, "__arrow_c_stream__") and (
+            hasattr(given, "columns") or hasattr(given, "read_all")
+        ):
+            table = given.to_arrow() if hasattr(given, "to_arrow") else pa.table(given)
+        else:
+            times = decision_times(given)
+            index = given.index if isinstance(given, pd.Series) else None
+            is_stamped = pd.api.types.is_datetime64_any_dtype(given)
+            shown = pd.array(given).copy() if is_stamped else shown_times(times, [])
+            return cls(pd.DataFrame({DECIDED_AT: shown}, index), times, True)
+        names = _names(table)
+        if len(set(names)) < len(names):
+            raise InputError(f"The decisions repeat a column name: {names}. Keep one of each.")
+        if (column := _column(table, DECIDED_AT)) is None:
+            raise InputError(
+                f"The decisions have no {DECIDED_AT!r} column; they have {names[:12]}. Rename one."
+            )
+        return cls(table, decision_times(column))
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    @property
+    def names(self) -> list[Any]:
+        return _names(self.table)
+
+    def take(self, rows: slice) -> Decisions:
+        table = self.table.iloc[rows] if isinstance(self.table, pd.DataFrame) else self.table[rows]
+        return Decisions(table, self.times.take(rows), self.is_list)
+
+    def key(self, name: str, kind: str, dataset: Dataset) -> Column:
+        if self.is_list:
+            raise InputError(
+                f"{dataset.name!r} has the key {name!r}, and a list of times names no entity. Pair each time with "
+                f"the entities known by then, with view.decisions({dataset.name!r}, times, max_age=...), "
+                f"or fix the key with .where({name}=...)."
+            )
+        if (given := _column(self.table, name)) is None:
+            raise InputError(
+                f"{dataset.name!r} has the key {name!r}, but the decisions have only {self.names[:12]}. "
+                f"Add that column, or fix the key with .where({name}=...)."
+            )
+        try:
+            column = given if isinstance(given, pa.ChunkedArray) else pa.array(given, from_pandas=True)
+        except (pa.ArrowException, OverflowError):
+            raise InputError(f"Key {name!r} of the decisions mixes types. Make it all {kind}.") from None
+        if column.null_count == len(column):
+            return pa.nulls(len(column), pa.int64() if kind == "integer" else pa.string())
+        column = as_key(column, f"Key {name!r} of the decisions")
+        if (column.type == pa.int64()) != (kind == "integer"):
+            raise InputError(
+                f"Key {name!r} is {kind} in {dataset.name!r}, but the decisions hold values such as "
+                f"{column.drop_null()[0].as_py()!r}, which would never match. Convert that column to {kind}."
+            )
+        return column
+
+    def to_pandas(self) -> pd.DataFrame:
+        if isinstance(self.table, pd.DataFrame):
+            return self.table.copy(deep=not _COPIES_ON_WRITE)
+        return self.table.to_pandas(date_as_object=False)
+
+    def to_arrow(self) -> pa.Table:
+        """A pandas index, unless it just numbers the rows, becomes columns that pandas restores."""
+        if isinstance(self.table, pa.Table):
+            return self.table
+        index = self.table.index
+        numbered = index.names == [None] and index.equals(pd.RangeIndex(len(index)))
+        try:
+            table = pa.Table.from_pandas(
+                self.table.rename(columns=str), preserve_index=not numbered, nthreads=1
+            )
+        except (pa.ArrowException, OverflowError, ValueError) as error:
+            raise InputError(
+                f"A column of the decisions has no Arrow type: {error}. Convert or drop it."
+            ) from None
+        return (
+            table.set_column(0, DECIDED_AT, self.times.to_arrow())
+            if self.is_list and self.times.kind == "date"
+            else table
+        )
+
+
+def decision_times(values: Any) -> Times:
+    if isinstance(values, str | date | pd.Period | np.datetime64):
+        values = [values]
+    if not isinstance(values, Iterable):
+        raise InputError(f"{values!r:.80} is neither a list of times nor a table with {DECIDED_AT!r}.")
+    try:
+        return read_times(values)
+    except BadTime as error:
+        raise InputError(f"Decision {error.position + 1}, {DECIDED_AT}: {error}") from None
+
+
+def shown_times(times: Times, datasets: Iterable[Dataset]) -> Any:
+    """For pandas, in a form that these datasets read back as the same times."""
+    stamps = pd.array(times.micros.view("M8[us]"))
+    if times.kind == "date" and any(dataset.spec.dated_by == "instant" for dataset in datasets):
+        return pd.arrays.ArrowExtensionArray(times.to_arrow())  # a midnight would be the day's start
+    return stamps.tz_localize("UTC") if times.kind == "zoned" else stamps
+
+
+def _names(table: pd.DataFrame | pa.Table) -> list[Any]:
+    return list(table.columns) if isinstance(table, pd.DataFrame) else table.column_names
+
+
+def _column(table: pd.DataFrame | pa.Table, name: str) -> Any:
+    if name in _names(table):
+        return table[name]
+    if isinstance(table, pd.DataFrame) and name in table.index.names:
+        return table.index.get_level_values(name)
+    return None

@@ -1,0 +1,115 @@
+"""Why a column came out all null, and whether a label can be trusted to be unbiased."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from asknown._query import universe
+from asknown._query.axis import Periods
+from asknown._query.job import Output
+from asknown._query.merge import collect
+from asknown._query.moments import last_visible, starts_later
+from asknown._query.questions import Lacked
+from asknown._query.readings import Selection
+from asknown._query.terms import AnyWithin, Block, Combined, Term
+from asknown._query.values import Values, numbers, to_arrow
+from asknown._storage.arrays import match
+from asknown._training.plan import Plan
+from asknown.errors import InputError
+
+
+def why_null(plan: Plan, empty: Collection[str], asked: Collection[str]) -> str | None:
+    """A message about the `empty` ones of the `asked` features and labels, if they deserve one."""
+    if not empty or not plan.rows.length:
+        return None
+    causes: dict[str, list[str]] = {}
+    found: dict[tuple[Selection, bool], str | None] = {}
+    for name in empty:
+        for source in plan.job.outputs[name].term.sources:
+            key = source, name in plan.labels
+            if key not in found:
+                found[key] = _cause(plan, *key)
+            if cause := found[key]:
+                causes.setdefault(cause, []).append(name)
+                break
+    if not causes and len(empty) == len(asked):
+        cause = "the periods that they need were not published in time, or are missing; see view.describe()"
+        causes[cause] = list(empty)
+    return (
+        " ".join(f"Null in every row: {_some(names)}, because {cause}." for cause, names in causes.items())
+        or None
+    )
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def _cause(plan: Plan, source: Selection, is_label: bool) -> str | None:
+    dataset, rows = source.dataset, plan.rows
+    time = last_visible(dataset, plan.job.cutoff)
+    if cause := starts_later(dataset, time):
+        return f"{cause}, after the cutoff"
+    assert rows.decided is not None
+    if not is_label and (cause := starts_later(dataset, int(dataset.spec.clock.visible(rows.decided).max()))):
+        return f"{cause}, after the last decision"
+    if not dataset.spec.keys:
+        return None
+    known = universe.entities(source, time, plan.job.budget)
+    keys = [to_arrow(*known[key]) for key in source.free_keys]
+    if not len(known["released_at"].values):
+        return f"no key matched: {dataset.name!r} had no entity with {dict(source.fixed) or 'a value'}"
+    asked = [rows.keys[key] for key in source.free_keys]
+    if keys and match(asked, keys, rows.length).max() < 0:
+        ours, theirs = (
+            dict(zip(source.free_keys, (c[0].as_py() for c in side), strict=True)) for side in (asked, keys)
+        )
+        return f"no key matched: the decisions have {ours}, where {dataset.name!r} has such as {theirs}"
+    return None
+
+
+def refuse_biased(plan: Plan, label: str) -> None:
+    """Entities that stop reporting would drop out of an `any_within` label, and bias the rows that are left."""
+    for term in _any_withins(plan.job.outputs[label].term):
+        keyed = [source for source in term.sources if source.free_keys]
+        if (term.wait and term.gaps) or not keyed or not isinstance(term.series.axis, Periods):
+            continue
+        published = {
+            source: universe.published_periods(
+                source,
+                plan.binder.named[source],
+                last_visible(source.dataset, plan.job.cutoff),
+                plan.job.budget,
+            )
+            for source in keyed
+        }
+        job = replace(
+            plan.job, outputs={label: Output(_Lacking("boolean", term.sources, term, Lacked(published)))}
+        )
+        if count := int(np.count_nonzero(numbers(collect(job, plan.rows)[label].values) > 0)):
+            raise InputError(
+                f"In {count:,} of {plan.rows.length:,} rows, label {label!r} lacks a period that other entities "
+                "have published. If those entities stopped reporting (defaulted, or repaid), the rows that are left "
+                "would be biased. Say how long to wait and what a gap means: "
+                f"any_within({term.horizon}, wait='3mo', gaps='false'), or gaps='drop'."
+            )
+
+
+@dataclass(eq=False)
+class _Lacking(Term):
+    label: AnyWithin
+    question: Lacked
+
+    def _values(self, block: Block) -> Values:
+        return self.label.ask(self.question, block)
+
+
+def _any_withins(term: object) -> Iterator[AnyWithin]:
+    if isinstance(term, AnyWithin):
+        yield term
+    elif isinstance(term, Combined):
+        for operand in term.operands:
+            yield from _any_withins(operand)

@@ -1,0 +1,104 @@
+"""A training set, checked and ready to run. It holds manifests and expressions, never handles."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from asknown._model.nodes import Node
+from asknown._query.binder import Binder
+from asknown._query.job import Job, Output, Rows
+from asknown._query.moments import interpret
+from asknown._query.vintage_table import check_key_types
+from asknown._storage.budget import Budget
+from asknown._storage.dataset import Dataset
+from asknown._storage.log import unknown
+from asknown._storage.state import State
+from asknown._time.times import Times
+from asknown._training.decisions import DECIDED_AT, Decisions
+from asknown.errors import InputError
+
+
+def known_at(label: str) -> str:
+    return f"{label}_known_at"
+
+
+@dataclass(frozen=True)
+class Plan:
+    place: str
+    decisions: Decisions
+    features: Mapping[str, Node]
+    labels: Mapping[str, Node]
+    binder: Binder
+    job: Job
+    rows: Rows
+
+    @classmethod
+    def of(
+        cls,
+        state: State,
+        cutoff: Times | None,
+        budget: Budget,
+        decisions: Decisions,
+        features: Mapping[str, Node],
+        labels: Mapping[str, Node],
+    ) -> Plan:
+        _check_roles(features, labels)
+        _check_names([*decisions.names, *features, *labels, *map(known_at, labels)])
+        binder = Binder(state.dataset)
+        outputs = {name: Output(binder.term(node)) for name, node in features.items()}
+        for name, node in labels.items():
+            term = binder.term(node)
+            outputs |= {name: Output(term, "label"), known_at(name): Output(term, "known")}
+        cutoff = cutoff and interpret(cutoff, binder.columns, "The cutoff")
+        job = Job(outputs, binder.columns, cutoff, budget, frozenset(binder.surveyed))
+        owners = {key: source.dataset for source in job.sources for key in source.free_keys}
+        keys = {
+            key: decisions.key(key, kind, owners[key]) for key, kind in check_key_types(job.sources).items()
+        }
+        rows = Rows(len(decisions), keys, interpret(decisions.times, binder.columns, DECIDED_AT))
+        return cls(state.place, decisions, features, labels, binder, job, rows)
+
+    @property
+    def datasets(self) -> list[Dataset]:
+        return list(self.job.columns)
+
+    def only(self, names: Iterable[str]) -> Job:
+        return replace(self.job, outputs={name: self.job.outputs[name] for name in names})
+
+    def take(self, rows: slice) -> Plan:
+        return replace(self, decisions=self.decisions.take(rows), rows=self.rows.take(rows))
+
+    def label(self, name: str | None) -> str:
+        """The label that the caller means: this one, or the only one."""
+        if name is None and len(self.labels) == 1:
+            return next(iter(self.labels))
+        if name not in self.labels:
+            raise unknown("label", str(name), self.labels, "this training set")
+        return name
+
+
+def _check_roles(features: Mapping[str, Node], labels: Mapping[str, Node]) -> None:
+    for name, node in features.items():
+        if node.shape == "label":
+            raise InputError(
+                f"Feature {name!r} is {node}, which looks ahead. A feature holds only what was known at the "
+                "decision: move it to labels=, or use .latest() or .at(k)."
+            )
+    for name, node in labels.items():
+        if node.shape == "series":
+            raise InputError(
+                f"Label {name!r} is {node}, which does not say which period is the outcome. "
+                "Add .exact(h), .any_within(h) or .within(h).mean(); .exact(0) is the decision's own period."
+            )
+
+
+def _check_names(names: list[str]) -> None:
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise InputError(
+                f"Two columns of the training set would be named {name!r}. Rename the feature, the label "
+                "or the decisions' column."
+            )
+        seen.add(name)

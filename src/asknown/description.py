@@ -1,0 +1,149 @@
+"""What a dataset is, what it covers, and what was assumed in loading it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from asknown._lazy import lazy
+from asknown._model.spec import Spec
+from asknown._query import tables
+from asknown._query.cells import Cells
+from asknown._query.scan import Scan
+from asknown._query.values import time_type, to_pandas
+from asknown._storage.budget import Budget
+from asknown._storage.dataset import Dataset
+
+
+class _Coverage(NamedTuple):
+    entities: int
+    rows: int
+    observed: list[int]
+
+
+class Description:
+    """One dataset, counting only what was published by the view's cutoff."""
+
+    def __init__(self, dataset: Dataset, time: int, budget: Budget) -> None:
+        self._dataset, self._time, self._budget = dataset, time, budget
+        manifest = dataset.manifest
+        self.name: str = manifest.name
+        self.version: int = manifest.version
+        self.spec: Spec = manifest.spec
+        self.key_types: dict[str, str] = dict(manifest.key_types)
+        self.columns: dict[str, str] = dict(manifest.columns)
+        self.assumptions: tuple[str, ...] = manifest.assumptions
+
+    @property
+    def entities(self) -> int:
+        return self._coverage.entities
+
+    @property
+    def rows(self) -> int:
+        """Stored rows: every release of every period, less what snapshots merely repeat."""
+        return self._coverage.rows
+
+    @property
+    def vintages(self) -> int:
+        """Distinct release times."""
+        return int(np.searchsorted(self._dataset.releases, self._time, "right"))
+
+    @property
+    def first_period(self) -> pd.Timestamp | None:
+        return self._timestamp(min(self._coverage.observed, default=None), self.spec.observed_by)
+
+    @property
+    def last_period(self) -> pd.Timestamp | None:
+        return self._timestamp(max(self._coverage.observed, default=None), self.spec.observed_by)
+
+    @property
+    def first_release(self) -> pd.Timestamp | None:
+        edges = self._dataset.release_range
+        return self._timestamp(edges[0] if edges and edges[0] <= self._time else None, self.spec.dated_by)
+
+    @property
+    def last_release(self) -> pd.Timestamp | None:
+        edges = self._dataset.release_range
+        if edges is None or edges[0] > self._time:
+            return None
+        last = edges[1] if edges[1] <= self._time else self._dataset.releases[self.vintages - 1]
+        return self._timestamp(int(last), self.spec.dated_by)
+
+    def to_dict(self) -> dict[str, Any]:
+        coverage = (
+            "entities",
+            "rows",
+            "vintages",
+            "first_period",
+            "last_period",
+            "first_release",
+            "last_release",
+        )
+        return {
+            "name": self.name,
+            "version": self.version,
+            **self.spec.model_dump(mode="json", exclude={"observed_by", "inferred_from"}),
+            "columns": self.columns,
+            **{name: getattr(self, name) for name in coverage},
+            "assumptions": list(self.assumptions),
+        }
+
+    def __repr__(self) -> str:
+        spec = self.spec
+        dating = [spec.dated_by, spec.timezone, spec.release_time and f"out at {spec.release_time}"]
+        columns = [f"{name} ({kind})" for name, kind in self.columns.items()]
+        lines = [
+            ("frequency", spec.frequency),
+            ("dated by", ", ".join(filter(None, dating))),
+            ("keys", spec.keys and f"{', '.join(spec.keys)} ({self.entities:,} entities)"),
+            (
+                "events",
+                spec.is_events and f"by {spec.event_id}, since {spec.since}, within {spec.reported_within}",
+            ),
+            (
+                "columns",
+                ", ".join(columns[:8]) + (f" and {len(columns) - 8} more" if len(columns) > 8 else ""),
+            ),
+            ("periods", _between(self.first_period, self.last_period)),
+            ("releases", _between(self.first_release, self.last_release)),
+            ("holds", f"{self.rows:,} rows in {self.vintages:,} vintages"),
+            *(("assumes", assumption) for assumption in self.assumptions),
+        ]
+        return "\n".join([f"{self.name} (version {self.version})", *(f"  {k:<10}{v}" for k, v in lines if v)])
+
+    @lazy
+    def _coverage(self) -> _Coverage:
+        def count(cells: Cells) -> _Coverage:
+            published = cells.release <= self._time
+            observed = cells.observed_of_row[published & cells.has_value(None)[:-1]]
+            edges = [int(observed.min()), int(observed.max())] if len(observed) else []
+            return _Coverage(
+                int((tables.first_valued(cells) <= self._time).sum()), int(published.sum()), edges
+            )
+
+        entities, rows, observed = zip(*Scan(self._dataset, self._budget).map(count), strict=True)
+        return _Coverage(sum(entities), sum(rows), [edge for edges in observed for edge in edges])
+
+    @staticmethod
+    def _timestamp(value: int | None, dating: str | None) -> pd.Timestamp | None:
+        if value is None or dating is None:
+            return None
+        return pd.Timestamp(to_pandas(np.array([value]), time_type(dating))[0])
+
+
+class Catalog(dict[str, Description]):
+    """Every dataset's description, by name."""
+
+    def to_pandas(self) -> pd.DataFrame:
+        return pd.DataFrame([description.to_dict() for description in self.values()], dtype=object)
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(repr, self.values())) or "No datasets."
+
+
+def _between(first: pd.Timestamp | None, last: pd.Timestamp | None) -> str | None:
+    if first is None or last is None:
+        return None
+    return " to ".join(time.isoformat().removesuffix("T00:00:00") for time in (first, last))

@@ -1,0 +1,158 @@
+"""A store as it was known at a cutoff."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Any, overload
+
+import pandas as pd
+
+from asknown._model.expr import Expr, named_nodes
+from asknown._query import tables, universe, vintage_table
+from asknown._query.binder import Binder
+from asknown._query.moments import interpret, last_visible, starts_later
+from asknown._query.scan import Scan
+from asknown._query.values import to_frame, to_table
+from asknown._storage.budget import Budget
+from asknown._storage.dataset import Dataset
+from asknown._storage.state import State
+from asknown._time.duration import duration
+from asknown._time.times import Times
+from asknown._training.decisions import Decisions, decision_times, shown_times
+from asknown._training.plan import Plan
+from asknown.description import Catalog, Description
+from asknown.errors import AsknownWarning, InputError
+from asknown.training import TrainingSet
+
+
+class View:
+    """Fixed at the versions that were current when it was made. Nothing published later can be reached."""
+
+    def __init__(self, state: State, cutoff: Times | None, budget: Budget) -> None:
+        self._state, self._cutoff, self._budget = state, cutoff, budget
+
+    def __repr__(self) -> str:
+        when = f"as of {self.cutoff}" if self.cutoff else "with no cutoff"
+        return f"<View of {self._state.place} {when}>"
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._state
+
+    @property
+    def cutoff(self) -> str | None:
+        """In ISO form."""
+        return None if self._cutoff is None else self._cutoff.text()
+
+    def read(
+        self,
+        name: str | Mapping[str, Expr],
+        *,
+        keys: Any = None,
+        columns: str | Sequence[str] | None = None,
+        start: Any = None,
+        end: Any = None,
+    ) -> pd.DataFrame:
+        """A dataset as it stood, or `{name: expression}` over this one vintage; a row for each period with a value.
+
+        `keys` maps a key to one value or several. `start` and `end` bound `observed_at`, inclusively.
+        """
+        if isinstance(name, Mapping):
+            if columns is not None:
+                raise InputError("columns= picks from a dataset. With expressions, give only those you want.")
+            binder = Binder(self._state.dataset)
+            nodes = named_nodes(name, "expression")
+            found = vintage_table.read(binder, nodes, self._cutoff, self._budget, keys, start, end)
+            datasets = list(binder.columns)
+        else:
+            datasets = [self._state.dataset(name)]
+            scan = Scan.of(datasets[0], self._budget, keys, columns, start, end)
+            found = tables.as_of(scan, self._time(datasets[0]))
+        for dataset in datasets:
+            self._warn_if_early(dataset)
+        return to_frame(found)
+
+    def history(
+        self,
+        name: str,
+        *,
+        keys: Any = None,
+        columns: str | Sequence[str] | None = None,
+        start: Any = None,
+        end: Any = None,
+    ) -> pd.DataFrame:
+        """Every change so far. `superseded_at` is null while in force, and a row of nulls is a withdrawal."""
+        dataset = self._state.dataset(name)
+        found = tables.history(Scan.of(dataset, self._budget, keys, columns, start, end), self._time(dataset))
+        self._warn_if_early(dataset)
+        return to_frame(found)
+
+    def releases(self, name: str, *, keys: Any = None) -> pd.DataFrame:
+        """Each entity's vintages so far, whether or not they changed anything."""
+        dataset = self._state.dataset(name)
+        return to_frame(
+            tables.releases(Scan.of(dataset, self._budget, keys, None, None, None), self._time(dataset))
+        )
+
+    def sql(self, query: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """DuckDB SQL in which each dataset is a table as of the cutoff, and nothing else can be read."""
+        from asknown._query import sql
+
+        if not isinstance(query, str) or not query.strip():
+            raise InputError(f"{query!r:.80} is not a query. Give SQL text, such as 'SELECT * FROM unrate'.")
+        names = self._state.names()
+        mentioned = [name for name in names if re.search(rf"\b{re.escape(name)}\b", query, re.IGNORECASE)]
+        datasets = [self._state.dataset(name) for name in mentioned or names]
+        if self._cutoff is not None:
+            interpret(self._cutoff, datasets, "The cutoff")
+        found = {d.name: to_table(tables.as_of(Scan(d, self._budget), self._time(d))) for d in datasets}
+        return sql.run(query, found, parameters)
+
+    @overload
+    def describe(self, name: None = None) -> Catalog: ...
+    @overload
+    def describe(self, name: str) -> Description: ...
+    def describe(self, name: str | None = None) -> Description | Catalog:
+        """Each dataset's spec, coverage, vintages and assumptions; or one dataset's."""
+        if name is None:
+            return Catalog({name: self.describe(name) for name in self._state.names()})
+        dataset = self._state.dataset(name)
+        return Description(dataset, self._time(dataset), self._budget)
+
+    def decisions(self, dataset: str, times: Any, *, max_age: str | timedelta | None = None) -> pd.DataFrame:
+        """Pairs each time with the entities known by then: today's entities at past times would be survivors.
+
+        With `max_age`, only those whose newest period ended at most that long before.
+        """
+        source = self._state.dataset(dataset)
+        decided = interpret(decision_times(times), [source], "times")
+        cutoff = self._cutoff and interpret(self._cutoff, [source], "The cutoff")
+        age = None if max_age is None else duration(max_age, "max_age")
+        if age is not None and source.spec.observed_by is None:
+            raise InputError(f"max_age= counts from observed_at, which {dataset!r} lacks. Leave it out.")
+        index, keys = universe.pairs(Binder(self._state.dataset), source, decided, age, cutoff, self._budget)
+        frame = to_frame(keys, pd.RangeIndex(len(index)))
+        frame.insert(0, "decided_at", shown_times(decided.take(index), [source]))
+        return frame
+
+    def training_set(
+        self,
+        decisions: Any,
+        features: Mapping[str, Expr] | None = None,
+        labels: Mapping[str, Expr] | None = None,
+    ) -> TrainingSet:
+        """A row for each decision: features as known then, and labels as published by the cutoff.
+
+        `decisions` is a list of times, or a table with `decided_at`, the entity keys and any other columns.
+        """
+        named = named_nodes(features or {}, "feature"), named_nodes(labels or {}, "label")
+        return TrainingSet(Plan.of(self._state, self._cutoff, self._budget, Decisions.of(decisions), *named))
+
+    def _time(self, dataset: Dataset) -> int:
+        return last_visible(dataset, self._cutoff)
+
+    def _warn_if_early(self, dataset: Dataset) -> None:
+        if cause := starts_later(dataset, self._time(dataset)):
+            warnings.warn(f"Nothing was known as of {self.cutoff}: {cause}.", AsknownWarning, stacklevel=3)
