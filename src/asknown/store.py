@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, time, timedelta
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import pandas as pd
 
@@ -26,6 +26,9 @@ from asknown._time.parse import read_time
 from asknown.description import Catalog, Description
 from asknown.errors import InputError, StoreError
 from asknown.view import View
+
+if TYPE_CHECKING:
+    from asknown._backfill import BackfillReport
 
 
 class Store:
@@ -96,6 +99,16 @@ class Store:
             dry_run,
         )
         return ingest(self._writable(), self._budget, name, as_source(source), options)
+
+    def backfill(self, plan: str | os.PathLike[str] | Mapping[str, Any], **options: Any) -> BackfillReport:
+        """Brings every dataset of a `sources.toml` up to date, and raises at the end if any failed.
+
+        The options are `only`, `dry_run`, `full`, `until`, `on_conflict` and `progress`.
+        """
+        from asknown._backfill import backfill
+
+        self._writable()
+        return backfill(self, plan, **options)
 
     def as_of(self, cutoff: Any = None) -> View:
         """What had been published by `cutoff`, inclusive; with none, all that is stored."""

@@ -96,6 +96,12 @@ class View:
             tables.releases(Scan.of(dataset, self._budget, keys, None, None, None), self._time(dataset))
         )
 
+    def vintages(self, name: str, *, column: str | None = None, keys: Any = None) -> pd.DataFrame:
+        """The vintage matrix: a row for each period, and a column for the series as each release left it."""
+        from asknown._export import vintage_matrix
+
+        return vintage_matrix(self, name, column=column, keys=keys)
+
     def sql(self, query: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None) -> pd.DataFrame:
         """DuckDB SQL in which each dataset is a table as of the cutoff, and nothing else can be read."""
         from asknown._query import sql

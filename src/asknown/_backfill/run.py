@@ -1,0 +1,157 @@
+"""Runs a plan: one commit for each dataset, whatever becomes of the others."""
+
+from __future__ import annotations
+
+import datetime as dt
+import os
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from asknown._backfill.fred import newer_vintages
+from asknown._backfill.ledger import Ledger
+from asknown._backfill.plan import Entry, Fred, Plan, load
+from asknown._time.parse import read_time
+from asknown.errors import AsknownError, ConflictError, InputError
+from asknown.sources._files import find_files
+from asknown.sources._options import require_choice
+
+if TYPE_CHECKING:
+    from asknown.store import Store
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a run did to one dataset or, in a dry run, would do."""
+
+    dataset: str
+    status: Literal["updated", "current", "conflict", "failed"]
+    new: int = 0
+    revised: int = 0
+    withdrawn: int = 0
+    error: str | None = None
+
+    def __str__(self) -> str:
+        counts = f", {self.new:,} new, {self.revised:,} revised, {self.withdrawn:,} withdrawn"
+        detail = f". {self.error}" if self.error else counts if self.status == "updated" else ""
+        return f"{self.dataset}: {self.status}{detail}"
+
+
+@dataclass(frozen=True)
+class BackfillReport:
+    outcomes: tuple[Outcome, ...]
+    dry_run: bool
+
+    @property
+    def failures(self) -> tuple[Outcome, ...]:
+        return tuple(outcome for outcome in self.outcomes if outcome.error is not None)
+
+    def __str__(self) -> str:
+        return "\n".join([*map(str, self.outcomes), *["A dry run: nothing was written."] * self.dry_run])
+
+
+class BackfillError(AsknownError):
+    """Some sources failed. The others were loaded, and `report` tells of all."""
+
+    def __init__(self, report: BackfillReport) -> None:
+        super().__init__(report)
+        self.report = report
+
+    def __str__(self) -> str:
+        failures = self.report.failures
+        return "\n".join(
+            [f"{len(failures)} of {len(self.report.outcomes)} sources failed.", *map(str, failures)]
+        )
+
+
+def backfill(
+    store: Store,
+    plan: Plan | Mapping[str, Any] | str | os.PathLike[str],
+    *,
+    only: Collection[str] | None = None,
+    dry_run: bool = False,
+    full: bool = False,
+    until: str | dt.date | None = None,
+    on_conflict: Literal["refuse", "last"] | None = None,
+    progress: Callable[[str, int, int], None] | None = None,
+) -> BackfillReport:
+    """Loads what each source has that the store lacks, and raises at the end if any failed.
+
+    `full` reads every file and vintage again. `until` is the last FRED vintage to fetch. `progress` is told
+    each dataset's name as it starts, how many are done, and how many there are.
+    """
+    plan, folder = load(plan)
+    names = list(plan.datasets) if not only else [only] if isinstance(only, str) else list(only)
+    for name in sorted(set(names) - plan.datasets.keys()):
+        raise InputError(f"The plan has no dataset {name!r}. Choose from {', '.join(plan.datasets)}.")
+    require_choice("on_conflict", on_conflict, (None, "refuse", "last"))
+    if until is not None:
+        read_time(until, "until=")
+
+    run = _Run(store, plan.fred, folder, dry_run, full, until)
+    outcomes = []
+    for done, name in enumerate(names):
+        if progress:
+            progress(name, done, len(names))
+        entry = plan.datasets[name]
+        outcomes.append(
+            run.attempt(name, entry.model_copy(update={"on_conflict": on_conflict or entry.on_conflict}))
+        )
+    report = BackfillReport(tuple(outcomes), dry_run)
+    if report.failures:
+        raise BackfillError(report)
+    return report
+
+
+@dataclass(frozen=True)
+class _Run:
+    store: Store
+    fred: Fred
+    folder: Path
+    dry_run: bool
+    full: bool
+    until: str | dt.date | None
+
+    def attempt(self, name: str, entry: Entry) -> Outcome:
+        try:
+            return self._load(name, entry)
+        except ConflictError as error:
+            return Outcome(name, "conflict", error=str(error))
+        except (AsknownError, OSError) as error:
+            return Outcome(name, "failed", error=str(error))
+        except Exception as error:  # even a fault of ours in one source must not hold up the rest
+            return Outcome(name, "failed", error=f"{type(error).__name__}: {error}")
+
+    def _load(self, name: str, entry: Entry) -> Outcome:
+        ledger = None
+        if entry.fred:
+            source = newer_vintages(self.store, name, entry, self.fred, full=self.full, until=self.until)
+        elif entry.path:
+            patterns = [entry.path] if isinstance(entry.path, str) else entry.path
+            found = [find_files(self.folder / Path(pattern).expanduser()) for pattern in patterns]
+            ledger = Ledger(self.store, name, entry, found)
+            files = found if self.full else ledger.unread()
+            source = entry.source(files) if files else None
+        else:
+            source = entry.source(None)
+        if source is None:
+            return Outcome(name, "current")
+
+        report = self.store.ingest(name, source, dry_run=self.dry_run, **self._arguments(entry))
+        if ledger and not self.dry_run:
+            ledger.record(report.version)
+        changed = report.committed or report.new or report.revised or report.withdrawn
+        return Outcome(
+            name, "updated" if changed else "current", report.new, report.revised, report.withdrawn
+        )
+
+    def _arguments(self, entry: Entry) -> dict[str, Any]:
+        arguments = entry.arguments()
+        if isinstance(entry.released_at, dict):
+            # A bare name matches a file anywhere; a path starts from the plan.
+            arguments["released_at"] = {
+                name if Path(name).name == name else self.folder / name: time
+                for name, time in entry.released_at.items()
+            }
+        return arguments
