@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from asknown._ingest.ingest import IngestReport
     from asknown._model.expr import Expr, col
     from asknown._model.grammar import parse
+    from asknown.builds import build, rebuild
     from asknown.store import Store
     from asknown.training import TrainingSet
     from asknown.view import View
@@ -27,8 +28,10 @@ __all__ = [
     "StoreError",
     "TrainingSet",
     "View",
+    "build",
     "col",
     "parse",
+    "rebuild",
     "sources",
 ]
 
@@ -39,6 +42,8 @@ _HOMES = {
     "Store": "store",
     "TrainingSet": "training",
     "View": "view",
+    "build": "builds",
+    "rebuild": "builds",
     "col": "_model.expr",
     "parse": "_model.grammar",
 }

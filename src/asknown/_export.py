@@ -72,12 +72,12 @@ def export(
         )
     table = _long_table(view, name, column) if layout == "long" else _matrix_table(view, name, column)
     if path is None:
-        _write_csv(table, target)
+        write_csv(table, target)
         return len(table)
     draft = path.with_name(f".{path.name}.{secrets.token_hex(8)}")
     try:
         if path.suffix.lower() == ".csv":
-            _write_csv(table, draft)
+            write_csv(table, draft)
         else:
             described = {"spec": _spec(view, name), "assumptions": list(view.describe(name).assumptions)}
             pq.write_table(table.replace_schema_metadata({EXPORT_METADATA: json.dumps(described)}), draft)
@@ -210,7 +210,7 @@ def _as_text(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     return text
 
 
-def _write_csv(table: pa.Table, target: Any) -> None:
+def write_csv(table: pa.Table, target: Any) -> None:
     names = [re.sub(f"^{FORMULA}", r"'\1", name) for name in table.column_names]
     text = pa.table([_as_text(cells) for cells in table.columns], names=names)
     text.to_pandas().to_csv(target, index=False, lineterminator="\n")

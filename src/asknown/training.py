@@ -2,22 +2,33 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterable
+import os
+from collections.abc import Iterator
 from concurrent.futures import Executor
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from asknown._query.merge import collect
-from asknown._query.values import Columns, Typed, blank, is_null, to_arrow, to_frame
-from asknown._training import diagnosis, matrix
+from asknown._query.values import Columns
+from asknown._time.times import Array
+from asknown._training import diagnosis, matrix, outputs, provenance
+from asknown._training.explanation import explanation
+from asknown._training.folds import Fold, Splitter
 from asknown._training.plan import Plan, known_at
-from asknown.errors import AsknownWarning
+from asknown._training.summary import summary
+from asknown.backtest import Backtest
+from asknown.errors import InputError
 
 
 class TrainingSet:
-    """Lazy: nothing is read until an output is asked for."""
+    """Lazy: nothing is read until an output is asked for. It pickles, and works in forked and spawned workers.
+
+    An output's `executor` is any `concurrent.futures.Executor`, such as a process pool or Dask's.
+    """
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
@@ -25,54 +36,129 @@ class TrainingSet:
     def __len__(self) -> int:
         return self._plan.rows.length
 
+    def __repr__(self) -> str:
+        plan = self._plan
+        return f"<TrainingSet: {len(self):,} decisions, features {list(plan.features)}, labels {list(plan.labels)}>"
+
     def to_pandas(self, *, executor: Executor | None = None) -> pd.DataFrame:
         """The caller's rows, columns and index, then the features, then each label and its `_known_at`."""
-        return self._frame(self._collect(self._plan.job.outputs, executor))
+        plan = self._plan
+        return outputs.frame(plan.decisions.to_pandas(), outputs.collect(plan, plan.job.outputs, executor))
 
     def to_arrow(self, *, executor: Executor | None = None) -> pa.Table:
-        return _beside(self._plan.decisions.to_arrow(), self._collect(self._plan.job.outputs, executor))
+        plan, given = self._plan, self._plan.decisions.to_arrow()
+        columns = outputs.collect(plan, plan.job.outputs, executor)
+        return outputs.table(given, columns, outputs.schema(plan, given.schema))
+
+    def to_parquet(self, path: str | os.PathLike[str], *, executor: Executor | None = None) -> None:
+        """In bounded memory, with the manifest from which `ak.rebuild` makes the same table again."""
+        provenance.write(self._plan, *self._tables(executor), path)
+
+    def batches(
+        self, size: int = 65_536, *, shard: tuple[int, int] = (0, 1), executor: Executor | None = None
+    ) -> Iterator[pd.DataFrame]:
+        """Frames of `size` rows, in order and in bounded memory. Shard `(i, n)` is the ith of n equal stretches."""
+        if not isinstance(size, int | np.integer) or size < 1:
+            raise InputError(f"size={size!r} is not a number of rows. Give 1 or more.")
+        match shard:
+            case (int() | np.integer() as place, int() | np.integer() as count) if 0 <= place < count:
+                plan = self._plan.take(slice(len(self) * place // count, len(self) * (place + 1) // count))
+            case _:
+                raise InputError(f"shard={shard!r} is not a shard. Give (i, n), with i from 0 to n - 1.")
+        parts = outputs.stream(plan, executor)
+        return outputs.rebatched(
+            (outputs.frame(plan.decisions.take(rows).to_pandas(), c) for rows, c in parts), size
+        )
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        schema, tables = self._tables(None)
+        batches = (batch for table in tables for batch in table.to_batches())
+        return pa.RecordBatchReader.from_batches(schema, batches).__arrow_c_stream__(requested_schema)
+
+    def x(self, *, executor: Executor | None = None) -> pd.DataFrame:
+        """The features of every row, in the form that `xy` gives them."""
+        columns = outputs.collect(self._plan, self._plan.features, executor)
+        return matrix.features(columns, np.arange(len(self)), self._plan.decisions.index)
 
     def xy(
         self, label: str | None = None, *, executor: Executor | None = None
     ) -> tuple[pd.DataFrame, pd.Series]:
         """The features, with nulls kept, and the label, for the rows whose label was published."""
-        plan = self._plan
-        label = plan.label(label)
-        diagnosis.refuse_biased(plan, label)
-        columns = self._collect([*plan.features, label], executor)
+        plan, label = self._plan, self._unbiased(label)
+        columns = outputs.collect(plan, [*plan.features, label], executor)
         outcome = columns.pop(label)
-        return matrix.xy(columns, label, outcome, plan.decisions.to_pandas().index)
+        return matrix.xy(columns, label, outcome, plan.decisions.index)
 
-    def _frame(self, columns: Columns) -> pd.DataFrame:
-        given = self._plan.decisions.to_pandas()
-        return pd.concat([given, to_frame(columns, given.index)], axis=1)
+    def walk_forward(
+        self, label: str | None = None, *, refits: Any, window: str | timedelta | None = None
+    ) -> Iterator[Fold]:
+        """A fold for each refit, whose training rows hold nothing that was published after it.
 
-    def _collect(self, names: Iterable[str], executor: Executor | None) -> Columns:
-        plan = self._plan
-        columns = _tidied(plan, collect(plan.only(names), plan.rows, executor))
-        asked = [name for name in columns if name in plan.features or name in plan.labels]
-        self._warn([name for name in asked if _is_empty(columns[name])], asked)
-        return columns
+        `refits` is a list of times, or a duration to step by from the first decision. `window` keeps
+        only the training decisions that lie at most so long before the refit.
+        """
+        plan, label = self._plan, self._unbiased(label)
+        columns = outputs.collect(plan, plan.job.outputs, None)
+        splitter = Splitter(plan, label, columns, refits, window)
+        whole = outputs.frame(plan.decisions.to_pandas(), columns)
+        unlabelled = whole.drop(columns=list(splitter.labels))
+        return (
+            Fold(
+                split.cutoff,
+                outputs.frame(unlabelled.take(split.train), split.labels),
+                whole.take(split.test),
+            )
+            for split in splitter.splits()
+        )
 
-    def _warn(self, empty: list[str], asked: list[str]) -> None:
-        if message := diagnosis.why_null(self._plan, empty, asked):
-            warnings.warn(message, AsknownWarning, stacklevel=4)
+    def cv(
+        self, label: str | None = None, *, refits: Any, window: str | timedelta | None = None
+    ) -> tuple[pd.DataFrame, pd.Series, list[tuple[Array, Array]]]:
+        """`X, y, cv` for scikit-learn, with the folds of `walk_forward`.
 
+        A row whose label was rewritten appears once for each version that a fold used.
+        """
+        columns, splitter = self._split(label, refits, window)
+        return matrix.cv(
+            {name: columns[name] for name in self._plan.features}, splitter, self._plan.decisions.index
+        )
 
-def _tidied(plan: Plan, columns: Columns) -> Columns:
-    """A label that was lost to a gap has no time at which it was known."""
-    for label in plan.labels:
-        if known_at(label) in columns:
-            times, kind = columns[known_at(label)]
-            columns[known_at(label)] = Typed(blank(times, is_null(columns[label].values)), kind)
-    return columns
+    def backtest(
+        self, estimator: Any, label: str | None = None, *, refits: Any, window: str | timedelta | None = None
+    ) -> Backtest:
+        """Refits a scikit-learn estimator on each fold of `walk_forward`, and predicts its test rows."""
+        return Backtest(self._plan, *self._split(label, refits, window), estimator)
 
+    def with_hindsight(self) -> TrainingSet:
+        """The same rows and periods, read from the view's newest vintage. It leaks, so as to measure the leak."""
+        return TrainingSet(replace(self._plan, job=replace(self._plan.job, hindsight=True)))
 
-def _is_empty(column: Typed) -> bool:
-    return bool(is_null(column.values[-1000:]).all() and is_null(column.values).all())
+    def summary(self) -> pd.DataFrame:
+        """For each feature its null share and age; for each label the rows published, pending and lost to gaps."""
+        return summary(self._plan)
 
+    def explain(self) -> str:
+        """What will be read, at which times, and on which assumptions."""
+        return explanation(self._plan)
 
-def _beside(table: pa.Table, columns: Columns) -> pa.Table:
-    for name, column in columns.items():
-        table = table.append_column(name, to_arrow(*column))
-    return table
+    def _unbiased(self, label: str | None) -> str:
+        label = self._plan.label(label)
+        diagnosis.refuse_biased(self._plan, label)
+        return label
+
+    def _split(self, label: str | None, refits: Any, window: Any) -> tuple[Columns, Splitter]:
+        plan, label = self._plan, self._unbiased(label)
+        columns = outputs.collect(plan, [*plan.features, label, known_at(label)], None)
+        return columns, Splitter(plan, label, columns, refits, window)
+
+    def _tables(self, executor: Executor | None) -> tuple[pa.Schema, Iterator[pa.Table]]:
+        given = self._plan.decisions.to_arrow()
+        schema = outputs.schema(self._plan, given.schema)
+        parts = outputs.stream(self._plan, executor)
+        return schema, (outputs.table(given[rows], columns, schema) for rows, columns in parts)
+
+    def _fingerprint(self) -> str:
+        fingerprint = provenance.Fingerprint(list(self._plan.job.outputs))
+        for table in self._tables(None)[1]:
+            fingerprint.update(table)
+        return fingerprint.hexdigest()

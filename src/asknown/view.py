@@ -13,15 +13,16 @@ import pandas as pd
 from asknown._model.expr import Expr, named_nodes
 from asknown._query import tables, universe, vintage_table
 from asknown._query.binder import Binder
-from asknown._query.moments import interpret, last_visible, starts_later
+from asknown._query.moments import interpret, last_visible, newest_release, starts_later
 from asknown._query.scan import Scan
 from asknown._query.values import to_frame, to_table
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
 from asknown._storage.state import State
 from asknown._time.duration import duration
+from asknown._time.parse import read_time
 from asknown._time.times import Times
-from asknown._training.decisions import Decisions, decision_times, shown_times
+from asknown._training.decisions import Decisions, at_one_time, decision_times, shown_times
 from asknown._training.plan import Plan
 from asknown.description import Catalog, Description
 from asknown.errors import AsknownWarning, InputError
@@ -155,6 +156,20 @@ class View:
         """
         named = named_nodes(features or {}, "feature"), named_nodes(labels or {}, "label")
         return TrainingSet(Plan.of(self._state, self._cutoff, self._budget, Decisions.of(decisions), *named))
+
+    def scoring_set(self, entities: Any, features: Mapping[str, Expr], *, at: Any = None) -> TrainingSet:
+        """The rows to score, made by the code that made the training rows. Its `.x()` is what a model takes.
+
+        `entities` is a table of keys, a list of values of the only key, or None where there are no keys.
+        The decision is made `at`; by default at the cutoff or, with none, at the newest release read.
+        """
+        nodes = named_nodes(features, "feature")
+        binder = Binder(self._state.dataset)
+        keys = list(
+            dict.fromkeys(k for n in nodes.values() for s in binder.term(n).sources for k in s.free_keys)
+        )
+        time = read_time(at, "at") if at is not None else self._cutoff or newest_release(binder.columns)
+        return self.training_set(at_one_time(entities, keys, time, binder.columns), features)
 
     def _time(self, dataset: Dataset) -> int:
         return last_visible(dataset, self._cutoff)

@@ -325,3 +325,9 @@ class AnyWithin(OfSeries):
 
     def suffix(self) -> str:
         return call("any_within", self.horizon, wait=self.wait, gaps=self.gaps)
+
+
+def datasets_of(node: Node) -> list[str]:
+    if isinstance(node, Column):
+        return [node.name.partition(".")[0]]
+    return [name for operand in node.operands for name in datasets_of(operand)]

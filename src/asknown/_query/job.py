@@ -59,8 +59,8 @@ class Rows:
     length: int
     keys: Mapping[str, pa.Array | pa.ChunkedArray]
     decided: Times | None = None
-    cutoffs: Times | None = None
-    """For each row, a cutoff of its own besides the view's."""
+    cutoffs: tuple[Times, ...] = ()
+    """For each row, cutoffs of its own besides the view's."""
     period: Array | None = None
 
     def take(self, index: Array | slice, *, keys: bool = True) -> Rows:
@@ -72,7 +72,7 @@ class Rows:
                 if keys
             },
             self.decided and self.decided.take(index),
-            self.cutoffs and self.cutoffs.take(index),
+            tuple(cutoffs.take(index) for cutoffs in self.cutoffs),
             None if self.period is None else self.period[index],
         )
 
@@ -120,7 +120,9 @@ class Pass:
             dict.fromkeys(key for source in (self.lead, *job.sources) for key in source.free_keys)
         )
         entity_columns = [column for key in self.keys for column in _sortable(rows.keys[key])]
-        times = [t.micros // DAY if t.kind == "date" else t.micros for t in (rows.cutoffs, rows.decided) if t]
+        times = [
+            t.micros // DAY if t.kind == "date" else t.micros for t in (*rows.cutoffs, rows.decided) if t
+        ]
         times += [] if rows.period is None else [rows.period]
         self.order = sort_order([*entity_columns, *times], rows.length)
         opens_entity = starts((column.take(self.order) for column in entity_columns), rows.length)
@@ -206,7 +208,7 @@ def _portable(values: Values, kind: str) -> Values:
 
 
 def _block(job: Job, loaded: Mapping[Selection, Loaded], entity: Array, rows: Rows) -> Block:
-    cutoffs = tuple(limit for limit in (job.cutoff, rows.cutoffs) if limit is not None)
+    cutoffs = tuple(limit for limit in (job.cutoff, *rows.cutoffs) if limit is not None)
     at_cutoff = Readings(loaded, entity, rows.decided, cutoffs, until_newest=job.cutoff is None)
     decision = (
         at_cutoff

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from asknown._storage.dataset import Dataset
+from asknown._time.duration import DAY
 from asknown._time.times import BadTime, Times
 from asknown.errors import InputError
 
@@ -33,6 +36,14 @@ def last_visible(dataset: Dataset, cutoff: Times | None) -> int:
     if cutoff is None:
         return dataset.release_range[1] if dataset.release_range else 0
     return int(dataset.spec.clock.visible(interpret(cutoff, [dataset], "The cutoff"))[0])
+
+
+def newest_release(datasets: Iterable[Dataset]) -> Times:
+    """The earliest time that sees all that these datasets hold."""
+    newest = [(dataset.spec.clock, np.array([last_visible(dataset, None)])) for dataset in datasets]
+    if all(clock.by_day for clock, _ in newest):
+        return Times("date", np.array([max((release[0] for _, release in newest), default=0) * DAY]))
+    return Times("zoned", np.array([max(clock.instant(release)[0] for clock, release in newest)]))
 
 
 def starts_later(dataset: Dataset, time: int) -> str | None:

@@ -73,7 +73,8 @@ class Readings(Memo):
         )
 
     def decision(self, calendar: Calendar) -> Array:
-        assert (decided := self.decided) is not None
+        decided = self.decided
+        assert decided is not None
         return self.remembered(("decision", calendar), lambda: calendar.position(decided))
 
     def own_period(self, calendar: Calendar) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from typing import Literal
@@ -76,6 +77,14 @@ class Combined(Term):
         return apply(self.operator, operands, [operand.type for operand in self.operands])
 
 
+def leaves(term: Term | Constant) -> Iterator[Term]:
+    if isinstance(term, Combined):
+        for operand in term.operands:
+            yield from leaves(operand)
+    elif isinstance(term, Term):
+        yield term
+
+
 @dataclass(eq=False)
 class Picked(Term):
     """A series at one period, as known at the decision."""
@@ -144,7 +153,8 @@ class InVintage(Term):
     series: Series
 
     def _values(self, block: Block) -> Values:
-        assert (period := block.period) is not None
+        period = block.period
+        assert period is not None
         return self.series.values(block.remembered("points", lambda: Points(block.cutoff, period)))
 
 

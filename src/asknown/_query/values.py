@@ -7,7 +7,7 @@ past 2**53) stays an Arrow array.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from asknown._storage.arrays import Column, whole
 from asknown._time.duration import DAY
 from asknown._time.times import Array
 
-Values = Array | pa.Array
+Values: TypeAlias = Any  # a NumPy array or an Arrow one
 
 NUMERIC = ("float", "integer", "boolean")
 ARROW_TYPES = {**layout.ARROW_TYPES, "duration": pa.duration("us")}
@@ -109,7 +109,7 @@ def to_arrow(values: Values, kind: str) -> pa.Array:
 def to_pandas(values: Values, kind: str) -> Any:
     """The dtype follows from the type alone, never from whether these rows hold a null."""
     if kind == "text":
-        return values.to_pandas().array  # type: ignore[union-attr]
+        return values.to_pandas().array
     if kind in ("float", "key"):
         return values
     if kind == "boolean":

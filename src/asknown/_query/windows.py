@@ -30,11 +30,10 @@ def window(series: Series, points: Points, length: int, wanted: Collection[str])
     """`count`, and those of `sum`, `min`, `max` and `std` that are wanted."""
     if length > (_SHORT_LABEL if points.readings.outcomes else _SHORT) and len(points):
         return _in_runs(series, points, length, wanted)
-    parts, at = [], points
-    for _ in range(length):
-        at = series.axis.step(at, -1) if parts else at
-        parts.append(numbers(series.values(at)))
-    return _direct(parts[::-1], wanted)
+    steps = [points]
+    while len(steps) < length:
+        steps.append(series.axis.step(steps[-1], -1))
+    return _direct([numbers(series.values(step)) for step in reversed(steps)], wanted)
 
 
 def _direct(parts: list[Array], wanted: Collection[str]) -> Statistics:

@@ -58,7 +58,9 @@ def write(folder: Folder, layout: Layout, tables: Iterable[pa.Table]) -> DataFil
         ) as writer:
             for group in chain([first], groups):
                 writer.write_table(_unencoded(group))
-                bounds.append(RowGroup(*(key_at(group, layout.keys, row) for row in (0, -1)), len(group)))
+                bounds.append(
+                    RowGroup(key_at(group, layout.keys, 0), key_at(group, layout.keys, -1), len(group))
+                )
                 for name, seen in edges.items():
                     times = integers(group[name])
                     seen += int(times.min()), int(times.max())

@@ -37,7 +37,7 @@ class Times:
     def __len__(self) -> int:
         return len(self.micros)
 
-    def take(self, index: Array | slice) -> Times:
+    def take(self, index: Array | slice | list[int]) -> Times:
         return replace(self, micros=self.micros[index])
 
     def midnights_as_dates(self) -> Times:

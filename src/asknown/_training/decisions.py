@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from asknown._ingest.received import as_key
+from asknown._query.scan import listed
 from asknown._storage.arrays import Column
 from asknown._storage.dataset import Dataset
 from asknown._time.parse import read_times
@@ -27,6 +28,8 @@ class Decisions:
     table: pd.DataFrame | pa.Table
     times: Times
     is_list: bool = False
+    start: int = 0
+    """The number of the first row, where these are some of the rows given."""
 
     @classmethod
     def of(cls, given: Any) -> Decisions:
@@ -67,9 +70,14 @@ class Decisions:
     def names(self) -> list[Any]:
         return _names(self.table)
 
+    @property
+    def index(self) -> pd.Index:
+        is_numbered = isinstance(self.table, pa.Table) and not self.table.schema.pandas_metadata
+        return pd.RangeIndex(self.start, self.start + len(self)) if is_numbered else self.to_pandas().index
+
     def take(self, rows: slice) -> Decisions:
         table = self.table.iloc[rows] if isinstance(self.table, pd.DataFrame) else self.table[rows]
-        return Decisions(table, self.times.take(rows), self.is_list)
+        return Decisions(table, self.times.take(rows), self.is_list, self.start + rows.start)
 
     def key(self, name: str, kind: str, dataset: Dataset) -> Column:
         if self.is_list:
@@ -100,7 +108,10 @@ class Decisions:
     def to_pandas(self) -> pd.DataFrame:
         if isinstance(self.table, pd.DataFrame):
             return self.table.copy(deep=not _COPIES_ON_WRITE)
-        return self.table.to_pandas(date_as_object=False)
+        frame = self.table.to_pandas(date_as_object=False)
+        if isinstance(frame.index, pd.RangeIndex):
+            frame.index = pd.RangeIndex(self.start, self.start + len(frame))
+        return frame
 
     def to_arrow(self) -> pa.Table:
         """A pandas index, unless it just numbers the rows, becomes columns that pandas restores."""
@@ -123,7 +134,7 @@ class Decisions:
         )
 
 
-def decision_times(values: Any) -> Times:
+def decision_times(values: Any, what: str = "Decision") -> Times:
     if isinstance(values, str | date | pd.Period | np.datetime64):
         values = [values]
     if not isinstance(values, Iterable):
@@ -131,7 +142,27 @@ def decision_times(values: Any) -> Times:
     try:
         return read_times(values)
     except BadTime as error:
-        raise InputError(f"Decision {error.position + 1}, {DECIDED_AT}: {error}") from None
+        raise InputError(f"{what} {error.position + 1}: {error}") from None
+
+
+def at_one_time(entities: Any, keys: list[str], time: Times, datasets: Iterable[Dataset]) -> pd.DataFrame:
+    if entities is None:
+        frame = pd.DataFrame(index=range(1))
+    elif hasattr(entities, "columns") or isinstance(entities, Mapping):
+        frame = entities.to_pandas() if hasattr(entities, "to_pandas") else pd.DataFrame(entities)
+    elif len(keys) == 1:
+        frame = pd.DataFrame({keys[0]: listed(entities)})
+    else:
+        raise InputError(
+            f"The features have the keys {keys}, which a list cannot name. Give a table, or None."
+        )
+    if DECIDED_AT in frame:
+        raise InputError(
+            f"The entities have a {DECIDED_AT!r} column. Drop it, or use training_set() for them."
+        )
+    frame = frame.copy()
+    frame.insert(0, DECIDED_AT, shown_times(time.take(np.zeros(len(frame), np.int64)), datasets))
+    return frame
 
 
 def shown_times(times: Times, datasets: Iterable[Dataset]) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from asknown._query.merge import collect
 from asknown._query.moments import last_visible, starts_later
 from asknown._query.questions import Lacked
 from asknown._query.readings import Selection
-from asknown._query.terms import AnyWithin, Block, Combined, Term
+from asknown._query.terms import AnyWithin, Block, Term, leaves
 from asknown._query.values import Values, numbers, to_arrow
 from asknown._storage.arrays import match
 from asknown._training.plan import Plan
@@ -73,7 +73,9 @@ def _cause(plan: Plan, source: Selection, is_label: bool) -> str | None:
 
 def refuse_biased(plan: Plan, label: str) -> None:
     """Entities that stop reporting would drop out of an `any_within` label, and bias the rows that are left."""
-    for term in _any_withins(plan.job.outputs[label].term):
+    for term in leaves(plan.job.outputs[label].term):
+        if not isinstance(term, AnyWithin):
+            continue
         keyed = [source for source in term.sources if source.free_keys]
         if (term.wait and term.gaps) or not keyed or not isinstance(term.series.axis, Periods):
             continue
@@ -105,11 +107,3 @@ class _Lacking(Term):
 
     def _values(self, block: Block) -> Values:
         return self.label.ask(self.question, block)
-
-
-def _any_withins(term: object) -> Iterator[AnyWithin]:
-    if isinstance(term, AnyWithin):
-        yield term
-    elif isinstance(term, Combined):
-        for operand in term.operands:
-            yield from _any_withins(operand)

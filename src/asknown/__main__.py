@@ -1,0 +1,3 @@
+from asknown.cli import main
+
+main()

@@ -1,0 +1,35 @@
+"""A training set's plan, in words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from asknown._storage.dataset import Dataset
+from asknown._training.plan import Plan
+
+
+def explanation(plan: Plan) -> str:
+    times, job = plan.decisions.times, plan.job
+    span = (
+        f", {times.text(int(times.micros.argmin()))} to {times.text(int(times.micros.argmax()))}"
+        if times
+        else ""
+    )
+    cutoff = f"the cutoff, {job.cutoff.text()}" if job.cutoff else "each dataset's newest release"
+    when = f"with hindsight, as published by {cutoff}" if job.hindsight else "as known at each decision"
+    lines = [f"{len(times):,} decisions{span}"]
+    for title, named in (
+        (f"Features, {when}:", plan.features),
+        (f"Labels, as published by {cutoff}:", plan.labels),
+    ):
+        lines += [title, *(f"  {name} = {node}" for name, node in named.items())] if named else []
+    lines += ["Datasets:", *(line for dataset in plan.datasets for line in _dataset(dataset))]
+    return "\n".join(lines)
+
+
+def _dataset(dataset: Dataset) -> Iterator[str]:
+    spec, edges = dataset.spec, dataset.release_range
+    keys = f", keys {', '.join(spec.keys)}" if spec.keys else ""
+    opens = f", archive from {spec.clock.text(edges[0])}" if edges else ""
+    yield f"  {dataset.name}, version {dataset.manifest.version}: {spec.frequency}, dated by {spec.dated_by}{keys}{opens}"
+    yield from (f"    assumes: {assumption}" for assumption in dataset.manifest.assumptions)

@@ -1,0 +1,157 @@
+"""Splits in time, made from when labels were published."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from asknown._query.merge import collect
+from asknown._query.moments import interpret
+from asknown._query.values import Columns, Typed, concatenate, is_null, numbers
+from asknown._storage.arrays import slices
+from asknown._time.calendar import Calendar, add, elapsed
+from asknown._time.duration import DAY, Duration, duration
+from asknown._time.times import Array, Times
+from asknown._training.decisions import decision_times, shown_times
+from asknown._training.plan import Plan, known_at
+from asknown.errors import InputError
+
+MAX_FOLDS = 10_000
+# No two ways of reading a time differ by as much, so a label known this long before a refit stood then.
+_MARGIN = 3 * DAY
+_REREAD_AT_ONCE = 2**21
+_FAR = 10_000 * 365 * DAY
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    cutoff: pd.Timestamp
+    train: pd.DataFrame
+    """The earlier decisions whose label was published by the cutoff, with labels as they stood then."""
+    test: pd.DataFrame
+    """The decisions from the cutoff up to the next, with labels as of the view's cutoff."""
+
+    def __repr__(self) -> str:
+        return f"<Fold {self.cutoff}: {len(self.train):,} to train on, {len(self.test):,} to test>"
+
+
+class Split(NamedTuple):
+    cutoff: pd.Timestamp
+    train: Array
+    labels: Columns
+    """Of the training rows, as they stood."""
+    test: Array
+
+
+class Splitter:
+    """`columns` hold the labels as of the view's cutoff. Only those that may have differed are read again."""
+
+    def __init__(self, plan: Plan, label: str, columns: Columns, refits: Any, window: Any) -> None:
+        assert plan.rows.decided is not None
+        self.plan, self.label, self.decided = plan, label, plan.rows.decided
+        self.labels = {
+            name: columns[name] for each in plan.labels if each in columns for name in (each, known_at(each))
+        }
+        self.window = None if window is None else duration(window, "window")
+        self.refits = interpret(_refit_times(refits, self.decided), plan.datasets, "refits")
+        self.cutoffs = list(shown_times(self.refits, []))
+
+        zone = plan.job.outputs[label].term.sources[0].dataset.spec.timezone
+        self.line = Calendar("instant" if "zoned" in (self.decided.kind, self.refits.kind) else "D", zone)
+        self.position = self.line.position(self.decided)
+        self.next_fold = np.searchsorted(self.line.position(self.refits), self.position, "right").astype(
+            np.int16
+        )
+        self.final_from = np.searchsorted(self.refits.micros - _MARGIN, self._last_change()).astype(np.int16)
+
+    def __len__(self) -> int:
+        return len(self.refits)
+
+    def splits(self, folds: Sequence[int] | None = None, *, whole_past: bool = False) -> Iterator[Split]:
+        folds = range(len(self)) if folds is None else folds
+        in_doubt = self.next_fold < self.final_from
+        sizes = np.cumsum(
+            np.bincount(self.next_fold[in_doubt], minlength=len(self) + 1)
+            - np.bincount(self.final_from[in_doubt], minlength=len(self) + 1)
+        )
+        for part in slices(sizes[folds], _REREAD_AT_ONCE):
+            yield from self._splits(folds[part], None if whole_past else self.window)
+
+    def _last_change(self) -> Array:
+        """Infinite where a label is null now, since it may have stood earlier."""
+        last = np.full(len(self.decided), -np.inf)
+        for label in self.plan.labels.keys() & self.labels.keys():
+            times, kind = self.labels[known_at(label)]
+            last = np.maximum(last, numbers(times) * (DAY if kind == "date" else 1))
+        return np.nan_to_num(last, nan=np.inf)
+
+    def _earlier(self, fold: int, window: Duration | None) -> Array:
+        earlier = self.next_fold <= fold
+        if window is not None:
+            refit = elapsed(self.line.position(self.refits.take([fold])))
+            earlier &= elapsed(self.position) >= add(refit, window, -1)
+        return earlier
+
+    def _splits(self, folds: Sequence[int], window: Duration | None) -> Iterator[Split]:
+        doubtful = [np.flatnonzero(self._earlier(fold, window) & (self.final_from > fold)) for fold in folds]
+        tests = [np.flatnonzero(self.next_fold == fold + 1) for fold in folds]
+        sizes = [len(rows) for rows in doubtful]
+        # A date and an instant can see different releases, so the first test decision is a limit too.
+        firsts = [
+            self.decided.micros[test].min(initial=self.decided.micros.max(initial=0) + _FAR) for test in tests
+        ]
+        limits = (
+            self.refits.take(np.repeat(folds, sizes)),
+            replace(self.decided, micros=np.repeat(firsts, sizes)),
+        )
+        rows = replace(self.plan.rows.take(np.concatenate(doubtful)), cutoffs=limits)
+        then = self.plan.tidied(collect(self.plan.only(self.labels), rows))
+        versions = {
+            name: Typed(concatenate([values, then[name].values], kind), kind)
+            for name, (values, kind) in self.labels.items()
+        }
+        published, count = ~is_null(versions[self.label].values), len(self.decided)
+        for fold, again, test, start in zip(folds, doubtful, tests, np.cumsum(sizes) - sizes, strict=True):
+            reread = count + start + np.arange(len(again))
+            trains = self._earlier(fold, window) & published[:count]
+            trains[again] = published[reread]
+            train = np.flatnonzero(trains)
+            version = train.copy()
+            version[np.searchsorted(train, again[published[reread]])] = reread[published[reread]]
+            labels = {name: Typed(values.take(version), kind) for name, (values, kind) in versions.items()}
+            yield Split(self.cutoffs[fold], train, labels, test)
+
+
+def _refit_times(refits: Any, decided: Times) -> Times:
+    every = duration(refits, "refits") if isinstance(refits, timedelta) else None
+    if isinstance(refits, str) and refits.strip()[-1:].isalpha() and not refits.upper().endswith("Z"):
+        every = duration(refits, "refits")
+    times = decision_times(refits, "Refit") if every is None else _every(every, decided)
+    if not 0 < len(times) <= MAX_FOLDS:
+        raise InputError(
+            f"refits={refits!r:.80} makes {'no fold' if not len(times) else f'over {MAX_FOLDS:,} folds'} for these "
+            "decisions. Give a list of times, or a duration shorter than the time that they span."
+        )
+    return replace(times, micros=np.unique(times.micros))
+
+
+def _every(step: Duration, decided: Times) -> Times:
+    """From one step after the first decision, through the last."""
+    span = DAY if decided.kind == "date" else 0
+    if not (step.months or step.micros) or (span and step.micros % DAY):
+        raise InputError(
+            f"refits={step.text!r} does not step from one decision's time to another's. Give whole days."
+        )
+    found: list[int] = []
+    first, last = decided.micros.min(initial=2**62, keepdims=True) + span, decided.micros.max(initial=0)
+    for count in range(1, MAX_FOLDS + 2):
+        time = int(add(first, step, count)[0]) - span if len(decided) else last + 1
+        if time > last:
+            break
+        found.append(time)
+    return Times(decided.kind, np.array(found, np.int64))

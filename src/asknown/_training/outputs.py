@@ -1,0 +1,81 @@
+"""The caller's rows with the answers beside them."""
+
+from __future__ import annotations
+
+import json
+import warnings
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from asknown._query import merge
+from asknown._query.values import ARROW_TYPES, Columns, Typed, is_null, to_arrow, to_frame
+from asknown._training import diagnosis
+from asknown._training.plan import Plan
+from asknown.errors import AsknownWarning
+
+
+def collect(plan: Plan, names: Iterable[str], executor: Executor | None) -> Columns:
+    columns = plan.tidied(merge.collect(plan.only(names), plan.rows, executor))
+    _warn(plan, [name for name in columns if _is_empty(columns[name])], list(columns))
+    return columns
+
+
+def stream(plan: Plan, executor: Executor | None) -> Iterator[tuple[slice, Columns]]:
+    empty = list(plan.job.outputs)
+    for rows, columns in merge.stream(plan.job, plan.rows, executor):
+        empty = [name for name in empty if _is_empty(columns[name])]
+        yield rows, plan.tidied(columns)
+    _warn(plan, empty, list(plan.job.outputs))
+
+
+def frame(given: pd.DataFrame, columns: Columns) -> pd.DataFrame:
+    return pd.concat([given, to_frame(columns, given.index)], axis=1)
+
+
+def schema(plan: Plan, given: pa.Schema) -> pa.Schema:
+    """With the note from which pandas restores the index, and integers and booleans that hold nulls."""
+    types = {name: output.type for name, output in plan.job.outputs.items()}
+    nullable = {
+        name: Typed(pa.array([], ARROW_TYPES[kind]), kind)
+        for name, kind in types.items()
+        if kind == "integer"
+    }
+    nullable |= {name: Typed(np.empty(0), kind) for name, kind in types.items() if kind == "boolean"}
+    ours = pa.Schema.from_pandas(to_frame(nullable), preserve_index=False).pandas_metadata
+    note = given.pandas_metadata or ours
+    note["columns"] = [column for column in note["columns"] if column["name"] not in types] + ours["columns"]
+    fields = [*given, *(pa.field(name, ARROW_TYPES[kind]) for name, kind in types.items())]
+    return pa.schema(fields, {"pandas": json.dumps(note)})
+
+
+def table(given: pa.Table, columns: Columns, schema: pa.Schema) -> pa.Table:
+    return pa.Table.from_arrays(
+        [*given.columns, *(to_arrow(*column) for column in columns.values())], schema=schema
+    )
+
+
+def rebatched(frames: Iterable[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]:
+    waiting = None
+    for more in frames:
+        waiting = more if waiting is None or not len(waiting) else pd.concat([waiting, more])
+        whole = len(waiting) // size * size
+        for start in range(0, whole, size):
+            yield waiting.iloc[start : start + size].copy()
+        waiting = waiting.iloc[whole:].copy()
+    if waiting is not None and len(waiting):
+        yield waiting
+
+
+def _warn(plan: Plan, empty: list[str], asked: list[str]) -> None:
+    shown = {*plan.features, *plan.labels}
+    empty, asked = ([name for name in names if name in shown] for names in (empty, asked))
+    if message := diagnosis.why_null(plan, empty, asked):
+        warnings.warn(message, AsknownWarning, stacklevel=4)
+
+
+def _is_empty(column: Typed) -> bool:
+    return bool(is_null(column.values[-1000:]).all() and is_null(column.values).all())

@@ -1,0 +1,148 @@
+"""What a Parquet output records of itself, so that it can be built again."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import secrets
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from asknown import __version__
+from asknown._model.manifest import Pin
+from asknown._model.spec import Model
+from asknown._storage.arrays import plain, whole
+from asknown._training.plan import Plan, known_at
+from asknown.errors import InputError, StoreError
+
+ENTRY = "asknown.training"
+
+
+class Provenance(Model):
+    """The manifest of a training set, kept in its Parquet file's metadata under `asknown.training`."""
+
+    format: Literal[1] = 1
+    asknown: str
+    """The release that built it."""
+    store: str
+    datasets: dict[str, Pin]
+    cutoff: str | None
+    features: dict[str, str]
+    labels: dict[str, str]
+    hindsight: bool
+    assumptions: dict[str, tuple[str, ...]]
+    rows: int
+    decisions_sha256: str
+    result_sha256: str
+
+
+class Fingerprint:
+    """A hash of some columns' names and values, whatever the batches that they come in."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._parts = {name: [hashlib.sha256(name.encode()) for _ in range(3)] for name in names}
+
+    def update(self, table: pa.Table) -> None:
+        for name, (nulls, sizes, content) in self._parts.items():
+            column = whole(plain(table[name]))
+            nulls.update(column.is_null().to_numpy(zero_copy_only=False).tobytes())
+            values = _canonical(column.drop_null())
+            if pa.types.is_large_binary(values.type):
+                offsets = np.frombuffer(values.buffers()[1], np.int64)[values.offset :][: len(values) + 1]
+                sizes.update(np.diff(offsets).tobytes())
+                content.update(values.buffers()[2][offsets[0] : offsets[-1]] if len(values) else b"")
+            else:
+                content.update(values.to_numpy(zero_copy_only=False))
+
+    def hexdigest(self) -> str:
+        return hashlib.sha256(
+            b"".join(part.digest() for parts in self._parts.values() for part in parts)
+        ).hexdigest()
+
+
+def _canonical(values: pa.Array) -> pa.Array:
+    """In a form that survives Parquet, which has no seconds and only one kind of date."""
+    kind = values.type
+    if pa.types.is_date(kind):
+        return values.cast(pa.date32()).view(pa.int32())
+    if pa.types.is_timestamp(kind):
+        return values.cast(pa.timestamp("ms" if kind.unit == "s" else kind.unit, kind.tz)).view(pa.int64())
+    if pa.types.is_duration(kind):
+        return values.view(pa.int64())
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+        return values
+    if kind in (pa.string(), pa.large_string(), pa.string_view()):
+        return values.cast(pa.large_string()).cast(pa.large_binary())
+    return pa.array([str(value).encode() for value in values.to_pylist()], pa.large_binary())
+
+
+def write(plan: Plan, schema: pa.Schema, tables: Iterable[pa.Table], target: str | os.PathLike[str]) -> None:
+    """The file appears whole, or not at all."""
+    if "://" in os.fspath(target):
+        raise InputError(f"{target} is a URL. Write the training set to a local path, and copy it.")
+    path = Path(target).expanduser()
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(8)}")
+    given = Fingerprint([name for name in schema.names if name not in plan.job.outputs])
+    result = Fingerprint(list(plan.job.outputs))
+    repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    try:
+        with open(draft, "xb") as file:
+            with pq.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
+                for table in tables:
+                    given.update(table)
+                    result.update(table)
+                    writer.write_table(table)
+                writer.add_key_value_metadata({ENTRY: _describe(plan, given, result).model_dump_json()})
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    except OSError as error:
+        raise StoreError(f"Could not write {path}: {error.strerror or error}.") from error
+    except pa.ArrowNotImplementedError as error:
+        raise InputError(f"A column of the decisions cannot go in Parquet: {error}. Drop it.") from None
+    finally:
+        if draft.is_file():
+            draft.unlink()
+
+
+def read(path: str | os.PathLike[str]) -> tuple[Provenance, pa.Table]:
+    """The manifest, and the decisions."""
+    try:
+        with pq.ParquetFile(os.fspath(path)) as file:
+            entry = (file.metadata.metadata or {}).get(ENTRY.encode())
+            if entry is None:
+                raise InputError(f"{path} carries no manifest. Only a file from to_parquet() can be rebuilt.")
+            provenance = Provenance.checked(json.loads(entry), f"The manifest in {path}")
+            made = {*provenance.features, *provenance.labels, *map(known_at, provenance.labels)}
+            decisions = file.read([name for name in file.schema_arrow.names if name not in made])
+    except (OSError, pa.ArrowInvalid, json.JSONDecodeError) as error:
+        raise InputError(f"Cannot read {path} as Parquet: {error}") from None
+    fingerprint = Fingerprint(decisions.column_names)
+    fingerprint.update(decisions)
+    if fingerprint.hexdigest() != provenance.decisions_sha256:
+        raise InputError(
+            f"The decisions in {path} are not those that it was built from. Use the original file."
+        )
+    return provenance, decisions
+
+
+def _describe(plan: Plan, given: Fingerprint, result: Fingerprint) -> Provenance:
+    return Provenance(
+        asknown=__version__,
+        store=plan.place,
+        datasets={dataset.name: dataset.pin for dataset in plan.datasets},
+        cutoff=plan.job.cutoff.text() if plan.job.cutoff else None,
+        features={name: str(node) for name, node in plan.features.items()},
+        labels={name: str(node) for name, node in plan.labels.items()},
+        hindsight=plan.job.hindsight,
+        assumptions={d.name: d.manifest.assumptions for d in plan.datasets if d.manifest.assumptions},
+        rows=plan.rows.length,
+        decisions_sha256=given.hexdigest(),
+        result_sha256=result.hexdigest(),
+    )

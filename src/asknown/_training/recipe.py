@@ -1,0 +1,89 @@
+"""A training set described in a file."""
+
+from __future__ import annotations
+
+import os
+import tomllib
+from datetime import date, datetime
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BeforeValidator
+
+from asknown._model.expr import Expr
+from asknown._model.grammar import parse
+from asknown._model.spec import Model
+from asknown._time.calendar import Calendar
+from asknown._time.duration import DAY
+from asknown._time.frequency import CALENDAR, frequency_name
+from asknown._time.parse import read_time
+from asknown._time.times import Times
+from asknown.errors import InputError
+
+Time = Annotated[
+    str, BeforeValidator(lambda time: time.isoformat() if isinstance(time, date | datetime) else time)
+]
+
+
+class DecisionRule(Model):
+    """A file of decisions, a list of times, or the last day of every period in a range."""
+
+    file: str | None = None
+    """A table with `decided_at` and the entity keys, relative to the recipe."""
+    times: list[Time] | None = None
+    start: Time | None = None
+    end: Time | None = None
+    every: str | None = None
+    """Y, Q, M, a week such as W-SAT, or D."""
+    entities: str | None = None
+    """A dataset: each time is paired with its entities that were known by then."""
+    max_age: str | None = None
+
+    def listed(self) -> Any:
+        """The times, or None where a file holds the decisions."""
+        ranged = [part is not None for part in (self.start, self.end, self.every)]
+        ways = (self.file is not None) + (self.times is not None) + any(ranged)
+        if ways != 1 or any(ranged) != all(ranged):
+            raise InputError("[decisions] takes one of: file; times; or start, end and every.")
+        if (self.file is not None and self.entities is not None) or (self.max_age and not self.entities):
+            raise InputError(
+                "In [decisions], entities goes with times or a range, and max_age with entities."
+            )
+        return self._period_ends() if self.every else self.times
+
+    def _period_ends(self) -> pa.Array:
+        if (unit := frequency_name(self.every)) not in CALENDAR or unit == "h":
+            raise InputError(
+                f"every = {self.every!r} is not made of days. Use Y, Q, M, W-SAT or D, or give times."
+            )
+        calendar = Calendar(unit)
+        first, last = (read_time(time, "[decisions]").micros for time in (self.start, self.end))
+        periods = np.arange(calendar.period_at(first)[0], calendar.period_at(last + DAY)[0])
+        return Times("date", calendar.end(periods) - DAY).to_arrow()
+
+
+class Recipe(Model):
+    """A training.toml."""
+
+    store: str
+    """Relative to the recipe."""
+    tag: str | None = None
+    as_of: Time | None = None
+    decisions: DecisionRule | None = None
+    features: dict[str, str] = {}
+    """Expressions as they are written in Python."""
+    labels: dict[str, str] = {}
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        try:
+            values = tomllib.loads(Path(path).read_text("utf-8-sig"))
+        except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
+            raise InputError(f"Cannot read {path} as TOML: {error}") from None
+        return cls.checked(values, os.fspath(path))
+
+
+def parsed(texts: dict[str, str]) -> dict[str, Expr]:
+    return {name: parse(text) for name, text in texts.items()}

@@ -1,0 +1,61 @@
+"""How complete and how fresh a training set's columns are."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from asknown._query.job import Output
+from asknown._query.merge import collect
+from asknown._query.terms import Picked, Term, Timing, leaves
+from asknown._query.values import is_null, numbers
+from asknown._training.plan import Plan, known_at
+
+_COLUMNS = {
+    "role": object,
+    "null_share": float,
+    "median_age": "m8[us]",
+    "max_age": "m8[us]",
+    "published": "Int64",
+    "pending": "Int64",
+    "gaps": "Int64",
+}
+
+
+def summary(plan: Plan) -> pd.DataFrame:
+    ages = {name: _ages(plan.job.outputs[name].term) for name in plan.features}
+    extra = {f"\0{name}\0{place}": age for name in ages for place, age in enumerate(ages[name])}
+    columns = collect(replace(plan.job, outputs={**plan.job.outputs, **extra}), plan.rows)
+    rows: dict[str, dict[str, Any]] = {}
+    for name in (*plan.features, *plan.labels):
+        missing = is_null(columns[name].values)
+        row = rows[name] = {"null_share": missing.mean() if len(missing) else np.nan}
+        if name in plan.labels:
+            pending = int((missing & is_null(columns[known_at(name)].values)).sum())
+            row |= {"role": "label", "published": int((~missing).sum()), "pending": pending}
+            row["gaps"] = int(missing.sum()) - pending
+            continue
+        row["role"] = "feature"
+        parts = [numbers(columns[f"\0{name}\0{place}"].values) for place in range(len(ages[name]))]
+        oldest = np.fmax.reduce([np.full(len(missing), np.nan), *parts])
+        if len(known := oldest[~missing & ~np.isnan(oldest)]):
+            row["median_age"], row["max_age"] = (
+                np.timedelta64(int(f(known)), "us") for f in (np.median, np.max)
+            )
+    table = {
+        column: pd.array([row.get(column) for row in rows.values()], kind)
+        for column, kind in _COLUMNS.items()
+    }
+    return pd.DataFrame(table, pd.Index(list(rows), name="name"))
+
+
+def _ages(term: Term) -> list[Output]:
+    picks = [leaf.picked if isinstance(leaf, Timing) else leaf for leaf in leaves(term)]
+    return [
+        Output(Timing("duration", pick.sources, pick, "age"))
+        for pick in picks
+        if isinstance(pick, Picked) and all(source.dataset.spec.observed_by for source in pick.sources)
+    ]

@@ -1,0 +1,114 @@
+"""Commands that write to a store."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from asknown.cli.arguments import DatasetName, MemoryLimit, StorePath, pairs
+from asknown.cli.output import progress, show_json
+
+
+def _option(help: str, panel: str, *names: str) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel)
+
+
+_SPEC, _DATING, _CELLS = "A new dataset", "Releases", "How the file is spelt"
+
+
+def ingest(
+    store: StorePath,
+    dataset: DatasetName,
+    sources: Annotated[
+        list[str], typer.Argument(help="Files, folders or globs; or 'nber' for US recessions.")
+    ],
+    key: Annotated[list[str] | None, _option("A column that names the entity. Repeatable.", _SPEC)] = None,
+    frequency: Annotated[
+        str | None, _option("Y, Q, M, W-SAT, D, h, irregular, records, events.", _SPEC)
+    ] = None,
+    dated_by: Annotated[str | None, _option("day or instant.", _SPEC)] = None,
+    timezone: Annotated[str | None, _option("Such as America/New_York.", _SPEC)] = None,
+    release_time: Annotated[str | None, _option("When a day's release is out, such as 08:30.", _SPEC)] = None,
+    event_id: Annotated[str | None, _option("The column that tells events apart.", _SPEC)] = None,
+    since: Annotated[str | None, _option("When an event log begins.", _SPEC)] = None,
+    reported_within: Annotated[str | None, _option("How late an event can be logged.", _SPEC)] = None,
+    released_at: Annotated[list[str] | None, _option("TIME for all, or FILE=TIME for each.", _DATING)] = None,
+    delay: Annotated[str | None, _option("For unrevised data: so long after each period.", _DATING)] = None,
+    dumps: Annotated[
+        bool, _option("Each file is a copy released on the date in its name.", _DATING, "--dumps")
+    ] = False,
+    snapshot: Annotated[
+        str | None, _option("A release restates each 'entity', or the 'dataset'.", _DATING)
+    ] = None,
+    on_conflict: Annotated[str, _option("refuse, or let the last value stated win.", _DATING)] = "refuse",
+    rename: Annotated[list[str] | None, _option("THEIRS=OURS. Repeatable.", _CELLS)] = None,
+    date_format: Annotated[str | None, _option("Such as %d/%m/%Y.", _CELLS)] = None,
+    decimal: Annotated[str | None, _option("The decimal mark.", _CELLS)] = None,
+    missing: Annotated[
+        list[str] | None, _option("A spelling of a missing value. Repeatable.", _CELLS)
+    ] = None,
+    types: Annotated[list[str] | None, _option("COLUMN=TYPE. Repeatable.", _CELLS)] = None,
+    sheet: Annotated[str | None, _option("A workbook's sheet.", _CELLS)] = None,
+    encoding: Annotated[str | None, _option("If it is not UTF-8.", _CELLS)] = None,
+    blanks: Annotated[str | None, _option("In a vintage matrix: absent or unchanged.", _CELLS)] = None,
+    memory_limit: MemoryLimit = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, but commit nothing.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="Report in JSON.")] = False,
+) -> None:
+    """Add releases to a dataset, in one atomic commit."""
+    import asknown as ak
+
+    spelling: dict[str, Any] = {
+        "date_format": date_format,
+        "decimal": decimal,
+        "missing": missing,
+        "types": dict(pairs(types, "--types")),
+        "sheet": sheet,
+        "encoding": encoding,
+        "blanks": blanks,
+    }
+    reader: Any = ak.sources.dumps if dumps else ak.sources.vintage_matrix if blanks else ak.sources.file
+    given = {name: value for name, value in spelling.items() if value}
+    one_time = released_at and len(released_at) == 1 and "=" not in released_at[0]
+    options: dict[str, Any] = {
+        "dated_by": dated_by,
+        "on_conflict": on_conflict,
+        "snapshot": snapshot or False,
+        "released_at": released_at[0]
+        if released_at and one_time
+        else dict(pairs(released_at, "--released-at")) or None,
+    }
+    with progress(f"Loading {dataset}"):
+        report = ak.Store(store, memory_limit=memory_limit).ingest(
+            dataset,
+            ak.sources.nber() if sources == ["nber"] else reader(sources, **given),
+            keys=key or None,
+            frequency=frequency,
+            timezone=timezone,
+            release_time=release_time,
+            event_id=event_id,
+            since=since,
+            reported_within=reported_within,
+            rename=dict(pairs(rename, "--rename")),
+            delay=delay,
+            dry_run=dry_run,
+            **options,
+        )
+    if json:
+        show_json(asdict(report))
+    else:
+        print(report)
+
+
+def tag(
+    store: StorePath,
+    name: Annotated[str | None, typer.Argument(help="The new tag. Without one, the tags are listed.")] = None,
+) -> None:
+    """Name the store's current state, once and for all."""
+    from asknown.store import Store
+
+    if name is None:
+        print(*Store(store).tags(), sep="\n")
+    else:
+        Store(store).tag(name)
+        print(f"Tagged {name}.")
