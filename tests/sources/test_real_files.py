@@ -111,7 +111,7 @@ def test_payrolls_as_first_published_in_a_tenth_of_the_rows(loaded, tmp_path_fac
 def test_first_second_and_third_releases_are_the_philadelphia_feds_own(loaded, real_data):
     store = loaded("philadelphia_fed/routputMvQd.xlsx")
     path = real_data / "philadelphia_fed/routput_first_second_third.xlsx"
-    published = pd.read_excel(path, "DATA", header=4, index_col=0, engine="calamine")
+    published = pd.read_excel(path, "DATA", header=4, index_col=0, engine="openpyxl")
     agree, differ = 0, []
     for n, column in enumerate(["First", "Second", "Third"], 1):
         ours = first_value(store, ak.col("x").pct_change(1).nth_release(n))

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet, blank_out, is_text, plain
 
 HEAD_ROWS = 100
+_HEAD_COLUMNS = 100
 _CLOCK_HEADERS = (*PERIOD_HEADERS, "released_at", "realtime_start", "sasdate", "as_of", "issue", "filed")
 
 Row = Sequence[Any]
@@ -43,7 +44,7 @@ def named_header(head: Sequence[Row], sheet: Sheet) -> int | None:
         index
         for index, row in enumerate(head)
         if 2 * widths[index] > widest
-        and any(plain(cell) in known for cell in row[:40] if isinstance(cell, str) and cell)
+        and any(plain(cell) in known for cell in row[:_HEAD_COLUMNS] if isinstance(cell, str) and cell)
     ]
     return max(naming, key=widths.__getitem__, default=None)
 
@@ -83,7 +84,9 @@ def under_header(sheet: Sheet, head: Sequence[Row], columns: Sequence[Cells], ro
 
 
 def _widths(head: Sequence[Row]) -> list[int]:
-    return [sum(1 for cell in row if not isinstance(cell, str) or cell.strip()) for row in head]
+    return [
+        sum(1 for cell in row[:_HEAD_COLUMNS] if not isinstance(cell, str) or cell.strip()) for row in head
+    ]
 
 
 def _counts_rows(cells: Cells) -> bool:

@@ -35,10 +35,13 @@ def read_workbook(data: bytes, sheet: Sheet) -> Iterator[Sheet]:
 
 def _to_cells(cells: Sequence[Any]) -> Cells:
     """Numbers as numbers if all are; anything else as text, to be read like a CSV file's."""
-    values = [None if type(cell) is not float and label(cell) in _BLANK else cell for cell in cells]
+    values = [None if type(cell) is str and cell in _BLANK else cell for cell in cells]
     if set(map(type, values)) <= {float, int, type(None)}:
         return pa.chunked_array([pa.array(values, pa.float64())])
-    return pa.chunked_array([pa.array([label(value) for value in values], pa.string())])
+    texts = [label(value) for value in values]
+    if "#N/A" in texts:  # as an error cell, or among spaces
+        return _to_cells([None if text in _BLANK else cell for text, cell in zip(texts, cells, strict=True)])
+    return pa.chunked_array([pa.array(texts, pa.string())])
 
 
 def _pages(data: bytes, sheet: Sheet) -> dict[str, list[Row]]:
