@@ -10,7 +10,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -26,8 +26,6 @@ from asknown.sources._sheet import PERIOD_HEADERS, is_text, plain
 
 if TYPE_CHECKING:
     from asknown.view import View
-
-Layout = Literal["long", "matrix"]
 
 MAX_MATRIX_CELLS = 50_000_000
 
@@ -55,41 +53,37 @@ def vintage_matrix(
     return frame.set_axis(index, axis=0).set_axis(matrix.vintages, axis=1)
 
 
-def export(
-    view: View,
-    name: str,
-    target: str | os.PathLike[str] | TextIO,
-    *,
-    layout: Layout = "long",
-    column: str | None = None,
-) -> int:
-    """Writes a `.csv` or `.parquet` file, or CSV to a stream, and returns the number of rows."""
+def export_table(view: View, name: str, *, layout: str = "long", column: str | None = None) -> pa.Table:
+    """With the dataset's spec and assumptions as its metadata, which Parquet keeps."""
     require_choice("layout", layout, ("long", "matrix"))
-    path = Path(target) if isinstance(target, str | os.PathLike) else None
-    if path is not None and path.suffix.lower() not in (".csv", ".parquet"):
+    table = _long_table(view, name, column) if layout == "long" else _matrix_table(view, name, column)
+    described = {"spec": _spec(view, name), "assumptions": list(view.describe(name).assumptions)}
+    return table.replace_schema_metadata({EXPORT_METADATA: json.dumps(described)})
+
+
+def write_file(table: pa.Table, target: str | os.PathLike[str]) -> None:
+    """The file appears whole or not at all."""
+    path = Path(target)
+    write = {".csv": write_csv, ".parquet": pq.write_table}.get(path.suffix.lower())
+    if write is None:
         raise InputError(
             f"Cannot tell what to write from the name {path.name!r}. End it in .csv or .parquet."
         )
-    table = _long_table(view, name, column) if layout == "long" else _matrix_table(view, name, column)
-    if path is None:
-        write_csv(table, target)
-        return len(table)
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(8)}")
+    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
-        if path.suffix.lower() == ".csv":
-            write_csv(table, draft)
-        else:
-            described = {"spec": _spec(view, name), "assumptions": list(view.describe(name).assumptions)}
-            pq.write_table(table.replace_schema_metadata({EXPORT_METADATA: json.dumps(described)}), draft)
+        write(table, draft)
         os.replace(draft, path)
     except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error}. Choose a folder that exists and may be written."
-        ) from None
+        raise InputError(f"Cannot write {path}: {error}. Choose a folder that may be written.") from None
     finally:
         if draft.is_file():
             draft.unlink()
-    return len(table)
+
+
+def write_csv(table: pa.Table, target: Path | TextIO) -> None:
+    names = [re.sub(f"^{FORMULA}", r"'\1", name) for name in table.column_names]
+    text = pa.table([_as_text(cells) for cells in table.columns], names=[str(at) for at in range(len(names))])
+    text.to_pandas().to_csv(target, header=names, index=False, lineterminator="\n")
 
 
 def ingest_flags(view: View, name: str) -> str:
@@ -208,9 +202,3 @@ def _as_text(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     if pa.types.is_floating(cells.type):  # with a point, so that whole floats come back as floats
         return pc.if_else(pc.is_nan(cells), ".", pc.replace_substring_regex(text, r"^(-?\d+)$", r"\1.0"))
     return text
-
-
-def write_csv(table: pa.Table, target: Any) -> None:
-    names = [re.sub(f"^{FORMULA}", r"'\1", name) for name in table.column_names]
-    text = pa.table([_as_text(cells) for cells in table.columns], names=names)
-    text.to_pandas().to_csv(target, index=False, lineterminator="\n")

@@ -113,6 +113,13 @@ def load(plan: Plan | Mapping[str, Any] | str | os.PathLike[str]) -> tuple[Plan,
     return _checked(values, str(path)), path.parent
 
 
+def store_of(path: str | os.PathLike[str]) -> str:
+    plan, folder = load(path)
+    if plan.store is None:
+        raise InputError(f'{path} names no store. Start it with store = "macro.store", or give --store.')
+    return plan.store if "://" in plan.store else str(folder / Path(plan.store).expanduser())
+
+
 def _checked(values: Mapping[str, Any], what: str) -> Plan:
     datasets = values.get("datasets")
     entries = datasets if isinstance(datasets, Mapping) else {}

@@ -34,8 +34,7 @@ class Outcome:
 
     def __str__(self) -> str:
         counts = f", {self.new:,} new, {self.revised:,} revised, {self.withdrawn:,} withdrawn"
-        detail = f". {self.error}" if self.error else counts if self.status == "updated" else ""
-        return f"{self.dataset}: {self.status}{detail}"
+        return f"{self.dataset}: {self.status}{counts if self.status == 'updated' else ''}"
 
 
 @dataclass(frozen=True)
@@ -59,10 +58,8 @@ class BackfillError(AsknownError):
         self.report = report
 
     def __str__(self) -> str:
-        failures = self.report.failures
-        return "\n".join(
-            [f"{len(failures)} of {len(self.report.outcomes)} sources failed.", *map(str, failures)]
-        )
+        failures = [f"{outcome}. {outcome.error}" for outcome in self.report.failures]
+        return "\n".join([f"{len(failures)} of {len(self.report.outcomes)} sources failed.", *failures])
 
 
 def backfill(

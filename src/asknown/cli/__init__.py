@@ -9,7 +9,7 @@ import warnings
 import typer
 
 from asknown import __version__
-from asknown.cli import build, demo, ingest, read
+from asknown.cli import backfill, build, demo, export, ingest, read
 from asknown.cli.output import complain
 from asknown.errors import AsknownError, AsknownWarning
 
@@ -23,11 +23,13 @@ app = typer.Typer(
 for command in (
     demo.demo,
     ingest.ingest,
+    backfill.backfill,
     ingest.tag,
     read.describe,
     read.read,
     read.history,
     read.sql,
+    export.export,
     build.build,
     build.rebuild,
 ):
