@@ -92,7 +92,7 @@ class Description:
 
     def __repr__(self) -> str:
         spec = self.spec
-        dating = [spec.dated_by, spec.timezone, spec.release_time and f"out at {spec.release_time}"]
+        dating = [spec.dated_by, spec.timezone, f"out at {spec.release_time}" if spec.release_time else None]
         columns = [f"{name} ({kind})" for name, kind in self.columns.items()]
         lines = [
             ("frequency", spec.frequency),

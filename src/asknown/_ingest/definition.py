@@ -34,7 +34,9 @@ def create(name: str, batches: Sequence[Received], options: Options) -> Manifest
     if options.delay is not None:
         inferred["dated_by"] = inferred["observed_by"] or "day"
     else:
-        releases = [time for batch in batches for time in (batch.released, *batch.releases) if time]
+        releases = [
+            time for batch in batches for time in (batch.released, *batch.releases) if time is not None
+        ]
         inferred["dated_by"] = _dating(releases)
     return Manifest(
         name=name,
@@ -47,6 +49,16 @@ def create(name: str, batches: Sequence[Received], options: Options) -> Manifest
         columns={},
         sole_column=None,
     )
+
+
+def reopen(manifest: Manifest, batches: Sequence[Received]) -> Manifest:
+    """A dataset that has had only empty releases takes its types from its first rows."""
+    if not (observed := [batch.observed for batch in batches if batch.observed]):
+        return manifest
+    spec = manifest.spec
+    if not spec.is_calendar:
+        spec = spec.model_copy(update={"observed_by": _dating(observed)})
+    return manifest.model_copy(update={"spec": spec, "key_types": {}})
 
 
 def check_spec(manifest: Manifest, given: Mapping[str, Any]) -> None:
@@ -68,6 +80,7 @@ def widen(manifest: Manifest, batch: Received) -> tuple[Manifest, dict[str, Colu
     """The definition with the batch's new columns and wider types, and the batch's keys and values."""
     key_types: dict[str, str] = dict(manifest.key_types)
     types: dict[str, str] = dict(manifest.columns)
+    untyped = dict.fromkeys(manifest.untyped)
     names = [name for name in manifest.spec.cell if name != "observed_at"]
     columns = {name: batch.key(name) for name in names if len(batch) or name in batch.names}
     for name in names:
@@ -86,19 +99,25 @@ def widen(manifest: Manifest, batch: Received) -> tuple[Manifest, dict[str, Colu
                 f"{batch.batch.origin}: column {name!r} differs only by case from {spelled[name.lower()]!r}. "
                 f"Pass rename={{{name!r}: {spelled[name.lower()]!r}}}."
             )
-        columns[name], kind = batch.value(name)
-        stored = types.setdefault(name, kind or "float")
-        if kind == stored or columns[name].null_count == len(batch):
+        columns[name], given = batch.value(name)
+        if columns[name].null_count == len(batch):
+            if name not in types:
+                types[name], untyped[name] = given or "float", None
             continue
-        if {kind, stored} != {"integer", "float"}:
+        if name not in types or name in untyped:
+            types[name] = given or "float"
+            untyped.pop(name, None)
+        if given == (stored := types[name]):
+            continue
+        if {given, stored} != {"integer", "float"}:
             raise InputError(
-                f"{batch.batch.origin}: column {name!r} is {kind} (such as {columns[name].drop_null()[0]}), "
+                f"{batch.batch.origin}: column {name!r} is {given} (such as {columns[name].drop_null()[0]}), "
                 f"but in {manifest.name!r} it is {stored}. Only integers may widen to floats; convert it."
             )
         types[name] = "float"
-    if (key_types, types) != (manifest.key_types, manifest.columns):
-        manifest = manifest.model_copy(update={"key_types": key_types, "columns": types})
-    return manifest, columns
+    return manifest.model_copy(
+        update={"key_types": key_types, "columns": types, "untyped": tuple(untyped)}
+    ), columns
 
 
 def _infer_periods(batches: Sequence[Received], given: Mapping[str, Any], zone: str | None) -> dict[str, Any]:

@@ -24,6 +24,9 @@ from asknown._storage.keys import KeyRange, key_at
 from asknown._storage.log import Log, folded
 from asknown._storage.shelf import Shelf, cuts
 from asknown._storage.snapshots import Snapshots
+from asknown.errors import InputError
+
+_DEFINITION = ("id", "spec", "key_types", "columns", "untyped", "sole_column")
 
 
 @dataclass(frozen=True)
@@ -78,10 +81,12 @@ class _Attempts:
         self._discard(self.written)
         base = None if current is None or current.dropped else current
         staged = self._stage(base)
-        defined = {field: getattr(staged.manifest, field) for field in ("key_types", "columns")}
+        defined = {field: getattr(staged.manifest, field) for field in _DEFINITION}
         before = Dataset(
             self.folder, base.model_copy(update=defined) if base else staged.manifest, self.cache
         )
+        if base is not None:
+            _refuse_lossy_widening(Dataset(self.folder, base, self.cache), before.manifest, self.budget)
         self.counts = Counter()
         rows = self._new_rows(before, staged)
         self.changed = False
@@ -118,7 +123,8 @@ class _Attempts:
             keys = spec.get("keys")
             if spec.get("event_id") is not None:
                 keys = (*(keys or ()), spec["event_id"])
-            types = {**base.key_types, **base.columns} if base else {}
+            types = {**base.key_types, **base.columns} if base and base.files else {}
+            types = {name: kind for name, kind in types.items() if base and name not in base.untyped}
             dated = self.options.released_at is not None or self.options.delay is not None
             self.staged = Staged(self.name, base, self.options, self.budget, self.scratch)
             self.staged.load(self.source.read(Request(keys, self.options.rename, types, dated)))
@@ -166,6 +172,19 @@ class _Attempts:
         self.written = self.written - paths
 
 
+def _refuse_lossy_widening(dataset: Dataset, widened: Manifest, budget: Budget) -> None:
+    for name, kind in dataset.manifest.columns.items():
+        if (kind, widened.columns[name]) == ("integer", "float"):
+            for span in dataset.shelf.ranges(budget.range_rows(len(dataset.spec.cell) + 2)):
+                try:
+                    dataset.shelf.read(span, [name])[name].cast(pa.float64())
+                except pa.ArrowInvalid as error:
+                    raise InputError(
+                        f"Column {name!r} of {dataset.name!r} holds integers that would lose digits as floats "
+                        f"({error}). Give whole numbers, or put the fractions in a column of their own."
+                    ) from None
+
+
 def _stored_for(dataset: Dataset, span: KeyRange, stated: pa.Table) -> pa.Table:
     """A plain row bears only on its own cell, so files and rows of other periods are left alone."""
     shelf = dataset.shelf
@@ -196,7 +215,7 @@ def _new_mentions(dataset: Dataset, mentions: pa.Table) -> Iterator[pa.Table]:
 
 
 def _definition(manifest: Manifest | None) -> object:
-    return manifest and (manifest.id, manifest.columns)
+    return manifest and [getattr(manifest, field) for field in _DEFINITION]
 
 
 def _paths(manifest: Manifest) -> set[str]:

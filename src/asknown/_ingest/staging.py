@@ -27,7 +27,6 @@ from asknown._storage.layout import FIRST, LAST, PRESENT, Layout
 from asknown._storage.parquet import GROUP_ROWS, RowGroup
 from asknown._storage.shelf import Shelf
 from asknown._storage.snapshots import ALWAYS, NEVER, Wide
-from asknown._time.calendar import add
 from asknown._time.parse import read_time
 from asknown._time.times import Array
 from asknown.errors import InputError
@@ -76,14 +75,15 @@ class Staged:
         """Empties `waiting` into one sorted table."""
         if not hasattr(self, "manifest"):
             self.manifest = definition.create(self.name, waiting, self.options)
-        columns = []
-        for batch in waiting:
-            self.manifest, typed = definition.widen(self.manifest, batch)
-            columns.append(typed)
+        elif not self.manifest.files and not self.rows:
+            self.manifest = definition.reopen(self.manifest, waiting)
+        columns = {}
+        for batch in sorted(waiting, key=lambda batch: not len(batch)):  # an empty one says little of types
+            self.manifest, columns[batch] = definition.widen(self.manifest, batch)
             self.has_basis |= BASIS in batch.table.column_names
         layout = self.layout
-        tables = [self._conform(batch, typed, layout) for batch, typed in zip(waiting, columns, strict=True)]
-        del columns, typed, batch
+        tables = [self._conform(batch, columns[batch], layout) for batch in waiting]
+        del columns, batch
         waiting.clear()
         return sort_by(pa.concat_tables(tables), layout.order)
 
@@ -133,7 +133,7 @@ class Staged:
                 )
         if not manifest.columns and manifest.spec.frequency not in ("events", "records"):
             raise InputError(f"The source for {self.name!r} has only keys and clocks. Add a value column.")
-        if self.base is None and len(manifest.columns) == 1:
+        if not (self.base and self.base.columns) and len(manifest.columns) == 1:
             self.manifest = manifest.model_copy(update={"sole_column": next(iter(manifest.columns))})
         layout = Layout.of_mentions(manifest)
         self.mentions = distinct(pa.concat_tables([layout.empty(list(layout.order)), *self._mentions]))
@@ -205,7 +205,7 @@ class Staged:
             return np.repeat(releases, len(batch)) if batch.once else releases
         if observed is None or delay is None:
             raise InputError(f"delay= counts from observed_at, which {self.name!r} lacks. Use released_at=.")
-        releases = clock.release_by(add(calendar.end(calendar.period_of(observed)), delay), calendar)
+        releases = clock.release_by(calendar.add(calendar.end(calendar.period_of(observed)), delay), calendar)
         return releases.astype(np.int32) if clock.by_day else releases
 
     def _cancel(self, columns: dict[str, Column], batch: Received) -> dict[str, Column]:

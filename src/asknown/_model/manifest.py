@@ -43,6 +43,8 @@ class Manifest(Model):
     key_types: dict[str, Literal["text", "integer"]]
     """Of the keys, and of the event id."""
     columns: dict[str, ValueType]
+    untyped: tuple[str, ...] = ()
+    """The columns that have held only nulls. Their first value settles their type."""
     sole_column: str | None
     """What the dataset's bare name means: its value column, if it was created with just one."""
     assumptions: tuple[str, ...] = ()

@@ -21,8 +21,8 @@ from asknown._query.terms import Block, Term
 from asknown._query.values import Values, blank, numbers
 from asknown._query.windows import Statistics, finish
 from asknown._storage.arrays import last_at_most, slices, sort_order, spread, starts
-from asknown._time.calendar import Calendar, add, elapsed
-from asknown._time.duration import DAY, Duration, duration
+from asknown._time.calendar import Calendar, elapsed
+from asknown._time.duration import Duration, duration
 from asknown._time.parse import read_time
 from asknown._time.times import Array
 
@@ -95,11 +95,15 @@ class EventWindow(Term):
         """The window lies after the first and up to the second."""
         position = readings.decision(self.series.axis.calendar)
         now = elapsed(position)
-        other = add(now, self.length, 1 if self.looks_ahead else -1) - (now - position)
+        other = self.series.axis.calendar.add(now, self.length, 1 if self.looks_ahead else -1) - (
+            now - position
+        )
         return (position, other) if self.looks_ahead else (other, position)
 
     def _reported(self, ends: Array) -> Array:
-        return add(ends, duration(self.sources[0].dataset.spec.reported_within or ""))
+        return self.series.axis.calendar.add(
+            ends, duration(self.sources[0].dataset.spec.reported_within or "")
+        )
 
     def _complete_at(self, readings: Readings) -> Array:
         dataset = self.sources[0].dataset
@@ -168,10 +172,8 @@ class EventWindow(Term):
             return any((same_entity & (np.diff(column[order]) < 0)).any() for column in columns)
 
         apart = [cursor.time] if falls(cursor.time) else []
-        if falls(after, through):  # months send the last days of a long month to one day
-            day = (position - 1) // DAY
-            months = Calendar("M")
-            apart.append(np.maximum(day - months.start(months.period_of(day)) // DAY, 26))
+        if falls(after, through):  # months and changes of clocks make windows of a few lengths
+            apart.append(through - after)
         if not apart:
             return [order]
         order = order[sort_order([column[order] for column in apart], len(order))]

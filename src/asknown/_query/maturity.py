@@ -14,7 +14,6 @@ from asknown._query.series import Derived, retreat
 from asknown._query.values import Values, blank
 from asknown._query.vintages import Vintages
 from asknown._storage.snapshots import NEVER
-from asknown._time.calendar import add
 from asknown._time.duration import Duration
 from asknown._time.times import Array
 
@@ -24,7 +23,7 @@ class Settled(Derived):
     after: Duration
 
     def settles(self, points: Points) -> Array:
-        return add(self.axis.calendar.end(points.period), self.after)
+        return self.axis.calendar.add(self.axis.calendar.end(points.period), self.after)
 
     def is_settled(self, points: Points) -> Array:
         return points.remembered(
@@ -33,7 +32,9 @@ class Settled(Derived):
 
     def newest(self, readings: Readings, upper: Array | None) -> Points:
         calendar = self.axis.calendar
-        bound = calendar.period_at(add(self._now(readings), self.after, -1)) - (calendar.unit != "instant")
+        bound = calendar.period_at(calendar.latest_before(self._now(readings), self.after)) - (
+            calendar.unit != "instant"
+        )
         upper = np.minimum(readings.own_period(calendar) if upper is None else upper, bound)
         found = self.operand.newest(readings, upper)
         return retreat(found, self.operand.newest, lambda points: points.period - ~self.is_settled(points))

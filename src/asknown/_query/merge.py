@@ -78,7 +78,7 @@ def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None
     paths, first_given = [], np.append(np.flatnonzero(work.opens), len(work.opens))
     for number, piece in enumerate(work.run(executor)):
         given = slice(first_given[piece.rows.start], first_given[piece.rows.stop])
-        order = sort_order([work.order[given]], given.stop - given.start)
+        order = sort_order([work.order[given]], int(given.stop - given.start))
         row, place = work.order[given][order], (np.cumsum(work.opens[given]) - 1)[order]
         columns = [pa.array(row), *(pa.array(values).take(place) for values in piece.columns.values())]
         batch = pa.record_batch(columns, ["", *piece.columns])

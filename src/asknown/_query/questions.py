@@ -18,7 +18,6 @@ from asknown._query.series import Stored
 from asknown._query.vintages import opening_stock
 from asknown._storage.dataset import Dataset
 from asknown._storage.snapshots import NEVER
-from asknown._time.calendar import add
 from asknown._time.duration import Duration
 from asknown._time.times import Array
 
@@ -185,7 +184,9 @@ class Resolved(Changed):
         times = np.where(later < cursor.high, cursor.cells.passed(column.telling).take(later), np.inf)
         if self.wait is not None:
             calendar = dataset.spec.calendar
-            due = dataset.spec.clock.release_by(add(calendar.end(points.period), self.wait), calendar)
+            due = dataset.spec.clock.release_by(
+                calendar.add(calendar.end(points.period), self.wait), calendar
+            )
             times = np.minimum(times, first_release_from(dataset, due))
         return np.where(times <= cursor.time, times, np.inf)
 

@@ -20,7 +20,7 @@ from asknown._query.readings import Points, Readings, Selection
 from asknown._query.series import Series
 from asknown._query.values import ARROW_TYPES, Values, blank
 from asknown._query.windows import finish, ingredient, window
-from asknown._time.calendar import add, elapsed
+from asknown._time.calendar import elapsed
 from asknown._time.duration import Duration
 from asknown._time.times import Array
 
@@ -110,7 +110,9 @@ class Latest(Picked):
         anchor, calendar = self.series.anchor(block.decision), self.series.axis.calendar
         if self.max_age is None:
             return anchor
-        stale = add(calendar.end(anchor.period), self.max_age) < elapsed(block.decision.decision(calendar))
+        stale = calendar.add(calendar.end(anchor.period), self.max_age) < elapsed(
+            block.decision.decision(calendar)
+        )
         return Points(block.decision, np.where(stale, NO_PERIOD, anchor.period))
 
 

@@ -61,7 +61,7 @@ class Layout:
         present = set(table.column_names)
         columns = []
         for name in names:
-            if name not in present:
+            if name not in present or table[name].null_count == len(table) > 0:
                 columns.append(
                     pa.repeat(pa.scalar(0 if name == BASIS else None, self.types[name]), len(table))
                 )

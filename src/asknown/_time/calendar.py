@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 import pyarrow as pa
@@ -76,6 +76,20 @@ class Calendar:
         """The first position after the period. An instant has no length."""
         return self.start(period if self.unit == "instant" else period + 1)
 
+    def add(self, ends: Array, length: Duration, sign: int = 1) -> Array:
+        """Moves the ends of spans by a duration, or by a multiple of it."""
+        if not length.by_wall_clock or not (length.months or length.micros):
+            return ends + sign * length.micros
+        wall = self.wall(ends)
+        return self.from_wall(
+            _add_months(wall, sign * length.months) if length.months else wall + sign * length.micros
+        )
+
+    def latest_before(self, now: Array, length: Duration) -> Array:
+        """No end that lies at least `length` before `now` is later than this."""
+        slacks = (-2 * HOUR, 0, 2 * HOUR) if self.stamped and self.zone else (0,)  # around a change of clocks
+        return reduce(np.maximum, (self.add(now + slack, length, -1) - slack for slack in slacks))
+
     def inside(self, outer: Calendar, period: Array) -> tuple[Array, Array]:
         """Our first and last period in each period of a lower frequency."""
         start, end = self.from_wall(outer.start(period)), self.from_wall(outer.end(period))
@@ -115,14 +129,12 @@ def elapsed(position: Array) -> Array:
     return position + (position % SECOND == SECOND - 1)
 
 
-def add(ends: Array, length: Duration, sign: int = 1) -> Array:
-    """Moves the ends of spans. Months take month ends to month ends."""
-    if not length.months:
-        return ends + sign * length.micros
+def _add_months(ends: Array, months: int) -> Array:
+    """Month ends go to month ends."""
 
     def days_moved(days: Array) -> Array:
         month = _month(days)
-        target = month + sign * length.months
+        target = month + months
         last = _first_day(target + 1) - 1
         same_day = np.minimum(_first_day(target) + days - _first_day(month), last)
         return np.where(days == _first_day(month + 1) - 1, last, same_day) - days

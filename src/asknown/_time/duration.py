@@ -24,6 +24,8 @@ class Duration:
     text: str
     months: int = 0
     micros: int = 0
+    by_wall_clock: bool = False
+    """Days and longer keep the time of day across a change of clocks."""
 
 
 def duration(value: str | timedelta, what: str = "duration") -> Duration:
@@ -43,7 +45,7 @@ def duration(value: str | timedelta, what: str = "duration") -> Duration:
         raise InputError(f"{what} {value!r} is not a whole number of months. Give it in days.")
     if months > 12 * _LONGEST_YEARS or micros > 366 * DAY * _LONGEST_YEARS:
         raise InputError(f"{what} {value!r} is past the limit of {_LONGEST_YEARS:,} years. Shorten it.")
-    return Duration(text.strip(), int(months), micros)
+    return Duration(text.strip(), int(months), micros, unit not in ("h", "min", "s") and micros % DAY == 0)
 
 
 def _spell(length: timedelta) -> str:

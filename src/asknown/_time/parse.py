@@ -43,7 +43,7 @@ def read_times(values: Any, *, round_up: bool = False) -> Times:
     if array.null_count:
         raise BadTime("the time is missing. Give one, or leave the row out.", _first(array.is_null()))
     if len(array) == 0:
-        return Times("date", np.empty(0, np.int64))
+        return Times("zoned" if getattr(array.type, "tz", None) else "date", np.empty(0, np.int64))
     if pa.types.is_date(array.type):
         return _in_range(Times("date", np.multiply(_integers(array.cast(pa.date32())), DAY, dtype=np.int64)))
     if pa.types.is_timestamp(array.type):

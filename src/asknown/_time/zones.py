@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from asknown._time.duration import DAY
 from asknown._time.times import Array
 
 # Offsets are looked up inside these years, where every pandas version can convert.
@@ -18,11 +19,18 @@ def to_wall(utc: Array, zone: str | None) -> Array:
 
 
 def to_utc(wall: Array, zone: str | None, *, late: bool = False) -> Array:
-    """A wall time that happens twice is its first occurrence, or with `late` its second."""
+    """A wall time that happens twice is its first occurrence, or with `late` its second.
+
+    One that the clocks skip is read by the offset from before the change.
+    """
     if zone in (None, "UTC"):
         return wall
     known = np.clip(wall, _FIRST, _LAST)
     utc = pd.DatetimeIndex(known.view("M8[us]")).tz_localize(
         zone, ambiguous=np.full(len(known), not late), nonexistent="shift_forward"
     )
-    return wall + (utc.as_unit("us").asi8 - known)
+    utc = utc.as_unit("us").asi8.copy()
+    if len(skipped := np.flatnonzero(to_wall(utc, zone) != known)):
+        earlier = utc[skipped] - DAY
+        utc[skipped] = known[skipped] - (to_wall(earlier, zone) - earlier)
+    return wall + (utc - known)

@@ -31,5 +31,6 @@ def _dataset(dataset: Dataset) -> Iterator[str]:
     spec, edges = dataset.spec, dataset.release_range
     keys = f", keys {', '.join(spec.keys)}" if spec.keys else ""
     opens = f", archive from {spec.clock.text(edges[0])}" if edges else ""
-    yield f"  {dataset.name}, version {dataset.manifest.version}: {spec.frequency}, dated by {spec.dated_by}{keys}{opens}"
+    dating = f"{spec.frequency}, dated by {spec.dated_by}"
+    yield f"  {dataset.name}, version {dataset.manifest.version}: {dating}{keys}{opens}"
     yield from (f"    assumes: {assumption}" for assumption in dataset.manifest.assumptions)

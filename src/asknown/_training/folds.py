@@ -14,7 +14,7 @@ from asknown._query.merge import collect
 from asknown._query.moments import interpret
 from asknown._query.values import Columns, Typed, concatenate, is_null, numbers
 from asknown._storage.arrays import slices
-from asknown._time.calendar import Calendar, add, elapsed
+from asknown._time.calendar import Calendar, elapsed
 from asknown._time.duration import DAY, Duration, duration
 from asknown._time.times import Array, Times
 from asknown._training.decisions import decision_times, shown_times
@@ -94,7 +94,7 @@ class Splitter:
         earlier = self.next_fold <= fold
         if window is not None:
             refit = elapsed(self.line.position(self.refits.take([fold])))
-            earlier &= elapsed(self.position) >= add(refit, window, -1)
+            earlier &= elapsed(self.position) >= self.line.add(refit, window, -1)
         return earlier
 
     def _splits(self, folds: Sequence[int], window: Duration | None) -> Iterator[Split]:
@@ -150,7 +150,7 @@ def _every(step: Duration, decided: Times) -> Times:
     found: list[int] = []
     first, last = decided.micros.min(initial=2**62, keepdims=True) + span, decided.micros.max(initial=0)
     for count in range(1, MAX_FOLDS + 2):
-        time = int(add(first, step, count)[0]) - span if len(decided) else last + 1
+        time = int(Calendar("D").add(first, step, count)[0]) - span if len(decided) else last + 1
         if time > last:
             break
         found.append(time)

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 import pyarrow as pa
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from asknown._model.expr import Expr
 from asknown._model.grammar import parse
@@ -72,9 +72,9 @@ class Recipe(Model):
     tag: str | None = None
     as_of: Time | None = None
     decisions: DecisionRule | None = None
-    features: dict[str, str] = {}
+    features: dict[str, str] = Field(default_factory=dict)
     """Expressions as they are written in Python."""
-    labels: dict[str, str] = {}
+    labels: dict[str, str] = Field(default_factory=dict)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
