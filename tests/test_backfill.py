@@ -102,6 +102,14 @@ def test_a_period_loaded_later_on_the_day_of_the_last_vintage_is_picked_up(store
     assert changes(store, "x") == [*HISTORY, ("2021-05-01", "2021-06-01", 5)]
 
 
+def test_a_dataset_that_began_as_a_download_gets_the_whole_archive(store, fred, tmp_path):
+    path = write(tmp_path / "X.csv", "observation_date,X\n2021-01-01,1\n2021-02-01,2.5\n2021-03-01,3")
+    store.ingest("x", path, released_at="2021-08-01")
+    store.backfill(plan(fred))
+    assert changes(store, "x") == HISTORY
+    assert statuses(store.backfill(plan(fred))) == {"x": "current"}
+
+
 def test_one_failed_source_does_not_stop_the_others(store, fred, tmp_path):
     datasets = {"bad": {"fred": "NONE"}, "lost": {"path": str(tmp_path / "none.csv")}, "x": {"fred": "X"}}
     seen = []

@@ -198,3 +198,11 @@ def test_a_dot_in_freds_csv_is_a_missing_number_and_the_file_needs_a_release(sto
     store.ingest("r", path, released_at="2021-07-08")
     assert store.describe("r").columns == {"value": "float"}
     assert series(store, "r") == {"2021-07-01": 1.5, "2021-07-02": 0, "2021-07-07": -0.25}
+
+
+def test_a_polars_frame_with_keys_has_its_withdrawals(store, tmp_path):
+    polars = pytest.importorskip("polars")
+    frame = polars.read_csv(write(tmp_path / "long.csv", LONG), infer_schema=False)
+    for name, kind in (("text", polars.String), ("category", polars.Categorical)):
+        store.ingest(name, frame.with_columns(series_id=polars.lit("X").cast(kind)))
+        assert changes(store, name) == CHANGES

@@ -3,6 +3,7 @@
 import datetime as dt
 import gzip
 import json
+from itertools import pairwise
 
 import pandas as pd
 import pytest
@@ -32,6 +33,7 @@ SAVED = {
     "a row counter": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
     "stray spaces": CLEAN.replace(",", " , "),
     "headers as words": CLEAN.replace("observed_at,released_at,value", "Observed At,RELEASED_AT,Value"),
+    "spaces before quotes": CLEAN.replace(",2021-03-15,-2.25", ', "2021-03-15", "-2.25"'),
     "a dot": CLEAN.replace("15,\n", "15,.\n"),
     "#N/A": CLEAN.replace("15,\n", "15,#N/A\n"),
     "accounting": CLEAN.replace("1234.5", '"$1,234.50"').replace("-2.25", "(2.25)"),
@@ -211,6 +213,7 @@ def test_another_encoding_is_an_option(store, tmp_path):
     ("name", "content", "message"),
     [
         ("a.csv", "", "empty"),
+        ("a.csv", CLEAN.replace("-2.25", '"late'), "quote opens in row 3"),
         ("a.csv", CLEAN + "2021-05-01,2021-0", "row 6 is 2 wide"),
         ("a.csv", CLEAN.replace(".", ","), "row 2"),
         ("a.csv", "period,v,v\n2021,1,2", "2 columns are named 'v'"),
@@ -228,3 +231,21 @@ def test_a_broken_file_is_refused_by_name(store, tmp_path, name, content, messag
     (tmp_path / name).write_text(content)
     with pytest.raises(ak.AsknownError, match=f"{name}.*{message}"):
         store.ingest("x", tmp_path / name)
+
+
+def test_a_workbooks_midnight_is_an_hour_but_not_silently_a_release(store, tmp_path):
+    hours = [dt.datetime(2021, 1, 1, 22) + dt.timedelta(hours=n) for n in range(4)]
+    path = workbook(
+        tmp_path / "a.xlsx", a=[["date", "released_at", "v"], *([a, b, 1.5] for a, b in pairwise(hours))]
+    )
+    with pytest.raises(
+        ak.AsknownError, match=r"row 3, column released_at: '2021-01-02' has no time.*timestamp"
+    ):
+        store.ingest("x", path, timezone="UTC")
+    store.ingest("x", ak.sources.file(path, types={"released_at": "timestamp"}), timezone="UTC")
+    assert store.as_of("2021-01-02T00:00Z").read("x")["observed_at"].dt.hour.tolist() == [22, 23]
+
+
+def test_a_long_code_loses_no_digit(store, tmp_path):
+    load(store, tmp_path, with_values("12345678901234567890123", "5"))
+    assert store.as_of().read("x")["v"].tolist() == ["12345678901234567890123", "5"]

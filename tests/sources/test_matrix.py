@@ -106,3 +106,9 @@ def test_a_column_of_words_is_a_remark_or_else_a_key(store, tmp_path):
         store.ingest("y", path)
     store.ingest("y", path, keys=["note"])
     assert store.as_of().read("y")["value"].tolist() == [1.5, 2]
+
+
+def test_a_table_with_a_column_for_each_period_is_no_matrix(store, tmp_path):
+    path = write(tmp_path / "a.csv", "shop,2021-01,2021-02,2021-03\na,1999,2005,2010")
+    with pytest.raises(ak.AsknownError, match="no column of periods"):
+        store.ingest("x", path, keys=["shop"])

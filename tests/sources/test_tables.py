@@ -134,7 +134,13 @@ def test_a_path_is_not_a_pattern_where_it_exists(store, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("source", "message"), [("none/*.csv", "No data file matches"), (42, "A source is"), ([], "A source is")]
+    ("source", "message"),
+    [
+        ("none/*.csv", "No data file matches"),
+        (42, "A source is"),
+        (pa.chunked_array([[1]]), "is no table"),
+        ([], "A source is"),
+    ],
 )
 def test_what_is_no_source_is_refused(store, source, message):
     with pytest.raises(ak.AsknownError, match=message):
@@ -149,3 +155,15 @@ def test_an_unknown_option_is_refused():
 def test_importing_the_readers_loads_no_heavy_library():
     code = "import sys, asknown.sources; print({'httpx', 'python_calamine', 'polars'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_date_among_timestamps_is_not_released_at_midnight(store):
+    releases = pd.Series([pd.Timestamp("2021-03-05T09:00"), pd.Timestamp("2021-03-06").date()], dtype=object)
+    with pytest.raises(ak.AsknownError, match="'2021-03-06'"):
+        store.ingest("x", FRAME.assign(released_at=releases), timezone="UTC")
+
+
+def test_the_partition_that_dates_a_dump_is_not_its_period(store, tmp_path):
+    write(tmp_path / "in/date=2021-02-05/part.csv", DUMP.format(1))
+    store.ingest("x", ak.sources.dumps(tmp_path / "in"), keys=["shop"])
+    assert changes(store, "x") == [("2021-01-01", "2021-02-05", 1)]

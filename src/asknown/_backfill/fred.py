@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,13 +32,18 @@ def newer_vintages(
     since = entry.since if full or last is None else last
     if since is not None and until is not None and _day(since) > _day(until):
         return None
-    series = sources.fred(entry.fred, since=since, until=until, **api.model_dump())
+    fetch = partial(sources.fred, entry.fred, until=until, **api.model_dump())
+    series = fetch(since=since)
     if last is None:
         return series
 
     def read(request: Request) -> Iterator[Batch]:
         for batch in series.read(request):
-            yield _without_what_is_stored(batch, store, name, overwrite=entry.on_conflict == "last")
+            opens = pc.min(batch.table["released_at"]).as_py()
+            if store.as_of(opens).describe(name).first_release is not None:
+                yield _without_what_is_stored(batch, store, name, overwrite=entry.on_conflict == "last")
+            else:  # the dataset came from elsewhere, and holds none of FRED's vintages
+                yield from [batch] if full else fetch(since=entry.since).read(request)
 
     return Source(read)
 

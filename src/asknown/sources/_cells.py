@@ -65,8 +65,10 @@ def _evident_type(sheet: Sheet, column: str) -> str | None:
     cells = without_missing(sheet, column).drop_null()
     if not len(cells):
         return None
-    if _all(cells, r"^\d+$") and pc.any(pc.match_substring_regex(cells, r"^0\d")).as_py():
-        return "text"
+    if _all(cells, r"^\d+$"):
+        # Digits that no integer holds as written are codes: postcodes, say, or card numbers.
+        is_padded = pc.any(pc.match_substring_regex(cells, r"^0\d")).as_py()
+        return "text" if is_padded or is_text(_whole(cells)) else "integer"
     if _all(cells, _ISO_DAY + r"($|[T ]\d\d:\d\d)"):
         return "date"
     if pc.any(number_like(cells[:100])).as_py() or pc.any(number_like(pc.unique(cells))).as_py():
@@ -79,7 +81,7 @@ def _all(cells: Cells, pattern: str) -> bool:
 
 
 def _whole(cells: Cells) -> Cells:
-    """A workbook holds integers as floats."""
+    """As integers, if all are. A workbook holds even those as floats."""
     try:
         return cells.cast(pa.int64())
     except pa.ArrowInvalid:

@@ -8,13 +8,15 @@ import re
 from collections import Counter
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from asknown.sources._grid import HEAD_ROWS, find_header, named_header, under_header
-from asknown.sources._sheet import Sheet
+from asknown.sources._sheet import Cells, Sheet
 
 # Text that a spreadsheet would run as a formula. An export writes it after an apostrophe.
 FORMULA = r"('*[-=+@\t\r])"
@@ -39,49 +41,70 @@ def _read(data: bytes, encoding: str, sheet: Sheet) -> Sheet:
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
     if "".join(lines[:5]).lstrip().lower().startswith(("<!doctype", "<html", "<?xml")):
         raise sheet.refuse("it is a web page or XML, not a table. Check the address it was downloaded from.")
-    heads = {mark: list(csv.reader(lines, delimiter=mark)) for mark in _DELIMITERS if mark in "".join(lines)}
-    delimiter = max(heads, key=lambda mark: _fit(heads[mark], sheet), default=",")
-    head = heads.get(delimiter) or list(csv.reader(lines))
+    seen = [mark for mark in _DELIMITERS if any(mark in line for line in lines)] or [","]
+    heads = {mark: list(_split(lines, mark)) for mark in seen}
+    delimiter = max(heads, key=lambda mark: _fit(heads[mark], sheet))
+    sheet, head = replace(sheet, delimiter=delimiter), heads[delimiter]
+
     header = find_header(head, sheet)
     named = max(index + 1 for index, cell in enumerate(head[header]) if cell.strip())
-    names = [str(index) for index in range(max(named, _usual_width(head[header + 1 :])[0]))]
+    width = max(named, _usual_width(head[header + 1 :])[0])
+    above = _split(lines, delimiter)
+    list(islice(above, header + 1))
+    if len(head) > header + 1:
+        columns, rows = _body(data, encoding, sheet, above.line_num, width)
+    else:
+        columns, rows = [pa.chunked_array([], pa.string())] * width, np.arange(0)
+    names = [re.sub(f"^'{FORMULA}", r"\1", name) for name in head[header]]
+    return under_header(sheet, [*head[:header], names], columns, rows)
 
-    reader = csv.reader(lines, delimiter=delimiter)
-    list(islice(reader, header + 1))
+
+def _split(lines: list[str], delimiter: str) -> Any:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _body(data: bytes, encoding: str, sheet: Sheet, skip: int, width: int) -> tuple[list[Cells], np.ndarray]:
+    """The columns below the header, and their rows' numbers."""
     ragged: list[pa.csv.InvalidRow] = []
-    table = (
-        pa.csv.read_csv(
-            pa.BufferReader(data),
-            pa.csv.ReadOptions(
-                column_names=names,
-                skip_rows=reader.line_num,
-                encoding=encoding,
-                block_size=_BLOCK_BYTES,
-                use_threads=False,  # or a ragged row has no number
-            ),
-            pa.csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=lambda row: ragged.append(row) or "skip",  # type: ignore[func-returns-value]
-            ),
-            pa.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
-            ),
-        )
-        if len(head) > header + 1
-        else pa.table({name: pa.array([], pa.string()) for name in names})
-    )
+
+    def set_aside(row: pa.csv.InvalidRow) -> str:
+        ragged.append(row)
+        return "skip"
+
+    names = [str(index) for index in range(width)]
+    columns = pa.csv.read_csv(
+        pa.BufferReader(data),
+        # With threads, a ragged row would have no number.
+        pa.csv.ReadOptions(
+            column_names=names, skip_rows=skip, encoding=encoding, block_size=_BLOCK_BYTES, use_threads=False
+        ),
+        pa.csv.ParseOptions(
+            delimiter=sheet.delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pa.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+        ),
+    ).columns
     for row in ragged:
-        if row.text.replace(delimiter, "").strip():
+        if row.text.replace(sheet.delimiter, "").strip():
             raise sheet.refuse(
-                f"row {row.number} is {row.actual_columns} wide where the others have {len(names)} cells: "
+                f"row {row.number} is {row.actual_columns} wide where the others have {width} cells: "
                 f"{row.text[:80]!r}. Complete or remove that row."
             )
-    rows = np.arange(len(table) + len(ragged)) + reader.line_num + 1
-    rows = np.delete(rows, [row.number - reader.line_num - 1 for row in ragged])
-    head[header] = [re.sub(f"^'{FORMULA}", r"\1", name) for name in head[header]]
-    return under_header(replace(sheet, delimiter=delimiter), head[: header + 1], table.columns, rows)
+    rows = np.arange(len(columns[0]) + len(ragged)) + skip + 1
+    rows = np.delete(rows, [row.number - skip - 1 for row in ragged])
+    if (
+        len(rows)
+        and "\n" in (columns[-1][-1].as_py() or "")
+        and not data[-80:].rstrip(b"\r\n\0 ").endswith(b'"')
+    ):
+        raise sheet.refuse(f"a quote opens in row {rows[-1]} and never closes. Close or remove it.")
+    if f'{sheet.delimiter} "'.encode() in data:  # Arrow takes a quote after a space for text
+        columns = [pc.replace_substring_regex(cells, '^ +"([^"]*)" *$', r"\1") for cells in columns]
+    return columns, rows
 
 
 def _fit(head: list[list[str]], sheet: Sheet) -> tuple[bool, bool, float, int]:

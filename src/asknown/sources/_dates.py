@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from asknown._time.parse import read_times
 from asknown._time.times import BadTime, Times
 from asknown.errors import InputError
-from asknown.sources._sheet import Cells, Sheet, is_text
+from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet, is_text, plain
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:cut]: n for n, name in enumerate(_MONTHS.split(), 1) for cut in (3, 4, None)}
@@ -66,6 +66,8 @@ def clock(sheet: Sheet, column: str, *, month_first: bool = False) -> Cells:
                 spelt.append(respell(text, day_first, sheet.options.get("date_format")))
             except Unreadable as problem:
                 raise sheet.bad_cell(column, pc.index(cells, text).as_py(), str(problem)) from None
+        if any("T" in text for text in spelt):
+            spelt = _days_as_midnights(sheet, column, cells, dict(zip(texts, spelt, strict=True)))
         dates = _as_dates(pa.array(spelt, pa.string()))
     return dates.take(pc.index_in(cells, distinct))
 
@@ -154,6 +156,20 @@ def _by_format(text: str, date_format: str) -> str:
 def _orders(texts: Iterable[str]) -> set[bool]:
     pairs = [(int(m[1]), int(m[2])) for m in map(_EITHER_ORDER.match, texts) if m]
     return {first > 12 for first, second in pairs if (first > 12) != (second > 12)}
+
+
+def _days_as_midnights(sheet: Sheet, column: str, cells: Cells, spelt: dict[str, str]) -> list[str]:
+    """A spreadsheet drops the time from midnight. But a release with no time may be of any hour that day."""
+    bare = [text for text, iso in spelt.items() if len(iso) == len("2008-11-07")]
+    is_period = plain(sheet.our_name(column)) in PERIOD_HEADERS
+    if bare and not is_period and sheet.declared_type(column) != "timestamp":
+        raise sheet.bad_cell(
+            column,
+            pc.index(cells, bare[0]).as_py(),
+            "has no time of day, and other cells have. Give it one or, if it means midnight, "
+            f'say so: ak.sources.file(path, types={{"{column}": "timestamp"}}).',
+        )
+    return list((spelt | {text: f"{spelt[text]}T00:00:00" for text in bare}).values())
 
 
 def _as_dates(texts: pa.Array) -> pa.Array:

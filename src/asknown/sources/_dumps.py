@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from asknown._model.batch import Batch
 from asknown.sources._dates import Unreadable, respell
+from asknown.sources._recognise import recognise
 from asknown.sources._sheet import Sheet
 
 _DATED = re.compile(
@@ -16,11 +17,15 @@ _DATED = re.compile(
 )
 
 
-def dated(batch: Batch, sheet: Sheet, *, whole: bool) -> Batch:
+def read(sheet: Sheet, *, whole: bool) -> Batch:
+    release, named_by = _named_release(sheet)
+    partition, is_partition, _ = named_by.partition("=")
+    if is_partition and partition in sheet.columns:  # a folder such as date=2024-05-31 is then no column
+        sheet = replace(sheet, table=sheet.table.drop_columns(partition))
+    batch = recognise(sheet)(sheet)
     if "released_at" in batch.table.column_names:
         raise sheet.refuse("it has release times of its own. Ingest it directly, without ak.sources.dumps.")
     keyed = sheet.request.keys or batch.defaults.get("keys")
-    release = _named_release(sheet)
     return replace(
         batch,
         released_at=release,
@@ -29,7 +34,8 @@ def dated(batch: Batch, sheet: Sheet, *, whole: bool) -> Batch:
     )
 
 
-def _named_release(sheet: Sheet) -> str:
+def _named_release(sheet: Sheet) -> tuple[str, str]:
+    """The release, and the name that gives it."""
     names = (sheet.path.name, sheet.path.parent.name) if sheet.path else ()
     matches = next(filter(None, (list(_DATED.finditer(name)) for name in names)), [])
     if len(matches) != 1:
@@ -39,10 +45,10 @@ def _named_release(sheet: Sheet) -> str:
             "Rename it, or ingest with released_at= mapping each file's name to its release."
         )
     match = matches[0]
-    text = match["other"] or match["day"]
+    text = (match["other"] or match["day"]).replace("_", "-")
     if match["hour"]:
         text += f"T{match['hour']}:{match['minute']}:{match['second'] or '00'}{match['zone'] or ''}"
     try:
-        return respell(re.sub(r"^(\d{4})_", r"\1-", text), date_format=sheet.options.get("date_format"))
+        return respell(text, date_format=sheet.options.get("date_format")), match.string
     except Unreadable as problem:
         raise sheet.refuse(f"{match[0]!r} in its name {problem}") from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -34,7 +35,13 @@ def read_frame(frame: Any, sheet: Sheet) -> Sheet:
         return _from_pandas(frame, sheet)
     if hasattr(frame, "collect_schema"):
         frame = frame.lazy().collect()
-    return _from_arrow(frame if isinstance(frame, pa.Table) else pa.table(frame), sheet)
+    try:
+        table = frame if isinstance(frame, pa.Table) else pa.table(frame)
+    except pa.ArrowInvalid as error:
+        raise sheet.refuse(
+            f"this {type(frame).__name__} is no table ({error}). Give named columns."
+        ) from error
+    return _from_arrow(table, sheet)
 
 
 def read_parquet(file: Any, sheet: Sheet, may_split: Callable[[Sheet], bool]) -> Iterator[Sheet]:
@@ -62,7 +69,9 @@ def _from_arrow(table: pa.Table, sheet: Sheet) -> Sheet:
         c["field_name"]: c["numpy_type"] for c in (table.schema.pandas_metadata or {}).get("columns", [])
     }
     for index, name in enumerate(table.column_names):
-        if (dtype := written.get(name, "")).startswith("period["):
+        if (kind := _without_views(table[index].type)) is not None:
+            table = table.set_column(index, name, table[index].cast(kind))
+        elif (dtype := written.get(name, "")).startswith("period["):
             cells = table[index].combine_chunks()
             ordinals = getattr(cells, "storage", cells).fill_null(pd.NaT.value).to_numpy()
             periods = pd.PeriodIndex.from_ordinals(ordinals, freq=pd.PeriodDtype(dtype).freq)
@@ -71,6 +80,13 @@ def _from_arrow(table: pa.Table, sheet: Sheet) -> Sheet:
     if exported := (table.schema.metadata or {}).get(EXPORT_METADATA):
         sheet = _as_exported(json.loads(exported), sheet)
     return replace(sheet, table=table.replace_schema_metadata())
+
+
+def _without_views(kind: pa.DataType) -> pa.DataType | None:
+    """Polars hands over its text as views, which few of Arrow's functions take."""
+    if pa.types.is_dictionary(kind) and kind.value_type == pa.string_view():
+        return pa.dictionary(kind.index_type, pa.string())
+    return pa.large_string() if kind == pa.string_view() else None
 
 
 def _as_exported(described: dict[str, Any], sheet: Sheet) -> Sheet:
@@ -89,19 +105,32 @@ def _from_pandas(frame: pd.DataFrame, sheet: Sheet) -> Sheet:
     ]
     names, arrays = [], []
     for heading, values in [*columns, *frame.items()]:
+        if isinstance(getattr(values.dtype, "categories", None), pd.PeriodIndex):
+            values = values.astype(values.dtype.categories.dtype)
         name = heading if isinstance(heading, str) else label(heading)
         try:
-            if pd.api.types.infer_dtype(values[:1]) == "period" and not hasattr(values.dtype, "categories"):
+            if pd.api.types.infer_dtype(values[:1]) == "period":
                 cells, sheet = _periods(pd.PeriodIndex(values), name, sheet)
             else:
-                cells = pa.array(values, from_pandas=True)
+                cells = pa.array(_spelt_if_mixed(values), from_pandas=True)
         except (pa.ArrowException, OverflowError, TypeError) as error:
             raise sheet.refuse(
-                f"column {name} mixes types ({error}). Give it one, as with pd.to_numeric or astype(str)."
+                f"column {name} mixes types, or has an unusual one ({error}). Convert it, "
+                "as with pd.to_numeric or astype(str)."
             ) from error
         names.append(name)
         arrays.append(cells)
     return replace(sheet, table=pa.table(arrays, names=names))
+
+
+def _spelt_if_mixed(values: Any) -> Any:
+    """Arrow would turn dates among timestamps into midnights. As text, the mix is refused."""
+    if values.dtype != object or pd.api.types.infer_dtype(values) not in ("date", "datetime"):
+        return values
+    kinds = {
+        (isinstance(v, dt.datetime), getattr(v, "tzinfo", None) is None) for v in values.dropna().unique()
+    }
+    return values.map(lambda value: value.isoformat(), na_action="ignore") if len(kinds) > 1 else values
 
 
 def _periods(periods: pd.PeriodIndex, name: str, sheet: Sheet) -> tuple[pa.Array, Sheet]:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from asknown._model.batch import BASIS, CARRIED, STATED, Batch, Snapshot
 from asknown._time.parse import read_times
+from asknown._time.times import BadTime
 from asknown.sources import _cells
 from asknown.sources._alfred import ALL_TIME, require_whole_reply
 from asknown.sources._dates import Unreadable, clock, times
@@ -59,6 +60,11 @@ def read(
     keys, period, headers = _parts(sheet)
     if period is None or not headers or not len(sheet.table):
         raise sheet.refuse("a vintage matrix needs a column of periods, then one for each vintage, and rows.")
+    if looks_dated(period):
+        raise sheet.refuse(
+            f"its headers are dates from {period!r} on, and it has no column of periods. If the dates are "
+            "periods, melt it into a long table with observed_at; if the header row is missing, add it."
+        )
     if vintages == "rows" or (vintages is None and plain(period) in _VINTAGE_CORNERS):
         return read(
             _transposed(sheet, period, headers), blanks=blanks, vintages="columns", day=day, dates=dates
@@ -70,7 +76,10 @@ def read(
         raise sheet.refuse(f"it looks like a vintage matrix, but the header {problem}") from None
     columns = [column for column in columns if column.name not in ALL_TIME]
     releases, assumptions = release_times(sheet, columns, day, dates or {})
-    moments = read_times(releases)
+    try:
+        moments = read_times(releases)
+    except BadTime as error:
+        raise sheet.refuse(f"among its vintages, {error}") from None
     order = np.lexsort((moments.micros, np.array([(column.series or "").upper() for column in columns])))
     columns, moments = [columns[at] for at in order], moments.take(order)
 

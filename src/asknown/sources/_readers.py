@@ -11,7 +11,7 @@ from asknown.errors import InputError
 from asknown.sources import _alfred, _dumps, _epidata, _fred_csv, _fred_md, _hubverse, _long, _matrix, _sec
 from asknown.sources._files import open_sheets
 from asknown.sources._options import Options, checked, require_choice
-from asknown.sources._recognise import reader, recognise
+from asknown.sources._recognise import reader
 from asknown.sources._sheet import Sheet
 
 if TYPE_CHECKING:
@@ -33,11 +33,7 @@ def dumps(source: Any, *, whole: bool = True, **options: Unpack[Options]) -> Sou
 
     What a copy lacks is withdrawn. With `whole=False` the files hold only new and changed rows.
     """
-
-    def layout(sheet: Sheet) -> Batch:
-        return _dumps.dated(recognise(sheet)(sheet), sheet, whole=whole)
-
-    return reader(source, options, layout)
+    return reader(source, options, partial(_dumps.read, whole=whole))
 
 
 def alfred(
