@@ -187,3 +187,25 @@ def test_the_command_says_how_to_ingest_its_csv_back(store, tmp_path, capsys, la
     run("ingest", store.path, "back", path, *shlex.split(printed.err.partition(" give ")[2]))
     pd.testing.assert_frame_equal(store.as_of().history("back"), store.as_of("2021-04-02").history("x"))
     assert store.describe("back").spec.clock == store.describe("x").spec.clock
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_an_event_log_comes_back_with_its_cancellations(store, tmp_path, suffix):
+    rows = [
+        ("a", "e1", "2021-01-10", "2021-01-11", 5.0),
+        ("a", "e2", "2021-01-20", "2021-01-21", 7.0),
+        ("a", "e1", None, "2021-02-01", None),
+    ]
+    log = pd.DataFrame(rows, columns=["user", "id", "observed_at", "released_at", "amount"])
+    spec = {
+        "keys": ["user"],
+        "frequency": "events",
+        "event_id": "id",
+        "since": "2021-01-01",
+        "reported_within": "2d",
+    }
+    store.ingest("x", log, **spec)
+    export(store.as_of(), "x", path := tmp_path / f"x.{suffix}")
+    store.ingest("back", path, **(spec if suffix == "csv" else {}))
+    assert store.describe("back").spec == store.describe("x").spec
+    assert_same(store, "x", "back")

@@ -43,7 +43,7 @@ def _read(data: bytes, encoding: str, sheet: Sheet) -> Sheet:
         raise sheet.refuse("it is a web page or XML, not a table. Check the address it was downloaded from.")
     seen = [mark for mark in _DELIMITERS if any(mark in line for line in lines)] or [","]
     heads = {mark: list(_split(lines, mark)) for mark in seen}
-    delimiter = max(heads, key=lambda mark: _fit(heads[mark], sheet))
+    delimiter = seen[0] if len(seen) == 1 else max(heads, key=lambda mark: _fit(heads[mark], sheet))
     sheet, head = replace(sheet, delimiter=delimiter), heads[delimiter]
 
     header = find_header(head, sheet)

@@ -85,7 +85,7 @@ def _from_arrow(table: pa.Table, sheet: Sheet) -> Sheet:
 def _without_views(kind: pa.DataType) -> pa.DataType | None:
     """Polars hands over its text as views, which few of Arrow's functions take."""
     if pa.types.is_dictionary(kind) and kind.value_type == pa.string_view():
-        return pa.dictionary(kind.index_type, pa.string())
+        return pa.dictionary(pa.int32(), pa.string())
     return pa.large_string() if kind == pa.string_view() else None
 
 

@@ -40,13 +40,11 @@ def named_header(head: Sequence[Row], sheet: Sheet) -> int | None:
     known = {plain(name) for name in (*_CLOCK_HEADERS, *request.rename, *(request.keys or ()))}
     widths = _widths(head)
     widest = max(widths, default=0)
-    naming = [
-        index
-        for index, row in enumerate(head)
-        if 2 * widths[index] > widest
-        and any(plain(cell) in known for cell in row[:_HEAD_COLUMNS] if isinstance(cell, str) and cell)
-    ]
-    return max(naming, key=widths.__getitem__, default=None)
+    for index in sorted(range(len(head)), key=lambda index: -widths[index]):
+        names = (cell for cell in head[index][:_HEAD_COLUMNS] if isinstance(cell, str))
+        if 2 * widths[index] > widest and any(plain(name) in known for name in names):
+            return index
+    return None
 
 
 def find_header(head: Sequence[Row], sheet: Sheet) -> int:
