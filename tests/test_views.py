@@ -120,7 +120,7 @@ def test_zoneless_times_are_refused_where_they_could_mean_two_things(store):
         store.as_of(pd.Timestamp("2021-03-01")).read("instants")
     with pytest.raises(ak.InputError, match="end of a day for 'days' and an instant for 'instants'"):
         store.as_of().training_set([pd.Timestamp("2021-03-01")], {"x": ak.col("days") + ak.col("instants")})
-    with pytest.raises(ak.InputError, match="Decision 2.*one way"):
+    with pytest.raises(ak.InputError, match=r"Decision 2.*one way"):
         store.as_of().training_set([dt.date(2021, 3, 1), dt.datetime(2021, 3, 1, 9)], {"x": ak.col("days")})
 
 

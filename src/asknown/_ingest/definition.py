@@ -139,7 +139,7 @@ def _infer_periods(batches: Sequence[Received], given: Mapping[str, Any], zone: 
 
 def no_periods(batch: Received) -> InputError:
     return InputError(
-        f"{batch.batch.origin} has no observed_at column; it has {batch.table.column_names[:12]}. Map the one "
+        f"{batch.batch.origin} has no observed_at column; it has {batch.names[:12]}. Map the one "
         "that holds the period with rename={'date': 'observed_at'}, or use frequency='records' for one "
         "record an entity."
     )

@@ -55,7 +55,7 @@ class Received:
         """As integers or dictionary-encoded text."""
         if name not in self.names:
             raise InputError(
-                f"{self.batch.origin} has no key column {name!r}; it has {self.table.column_names}. "
+                f"{self.batch.origin} has no key column {name!r}; it has {self.names[:12]}. "
                 "Check keys=, or map a column to it with rename=."
             )
         column = as_key(self.table[name], f"{self.batch.origin}: key {name!r}")

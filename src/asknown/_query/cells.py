@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from asknown._lazy import Memo, lazy
 from asknown._model.batch import BASIS, CARRIED
-from asknown._query.values import Values, from_column
+from asknown._query.values import Values, from_column, gather
 from asknown._storage.arrays import (
     changes,
     has_value,
@@ -27,7 +27,6 @@ from asknown._storage.arrays import (
     running_min_backwards,
     sort_order,
     starts,
-    successors,
 )
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
@@ -39,6 +38,7 @@ from asknown._time.times import Array
 # Periods before and after all that are stored.
 NO_PERIOD, UNOBSERVED = -(2**62), 2**62
 _YEAR_ONE = -719_162
+_SPARSEST = 4
 
 
 def width(dataset: Dataset, columns: Collection[str] | None) -> int:
@@ -83,6 +83,18 @@ def load(dataset: Dataset, span: KeyRange, columns: Iterable[str] | None) -> Cel
     return cells
 
 
+class Grid(NamedTuple):
+    """A slot for every period from each entity's first to its last, and an empty one at either end."""
+
+    offset: Array
+    """For each entity, from a period to its slot."""
+    first: Array
+    last: Array
+    first_row: Array
+    """For each slot."""
+    floor: Array
+
+
 @dataclass(eq=False)
 class Cells(Memo):
     dataset: Dataset
@@ -107,8 +119,13 @@ class Cells(Memo):
     # Rows
 
     @lazy
+    def released(self) -> Array:
+        """`release`, with its sentinel."""
+        return integers(self.table["released_at"], self.never)
+
+    @property
     def release(self) -> Array:
-        return integers(self.table["released_at"])
+        return self.released[:-1]
 
     @lazy
     def never(self) -> int:
@@ -122,7 +139,9 @@ class Cells(Memo):
 
     @lazy
     def superseded(self) -> Array:
-        return self._padded(successors(self.release, self.opens_cell, self.never), self.never)
+        following = self._padded(self.released[1:], self.never)
+        following[self.first_row[1:] - 1] = self.never
+        return following
 
     @lazy
     def cell_of_row(self) -> Array:
@@ -142,9 +161,11 @@ class Cells(Memo):
             column = pc.fill_null_forward(column).fill_null(pa.scalar(0, column.type))
         return integers(column)
 
-    def values(self, column: str) -> Values:
+    def values(self, column: str, rows: Array) -> Values:
         kind = self.dataset.manifest.columns[column]
-        return self.remembered(("values", column), lambda: from_column(self.table[column], kind))
+        return gather(
+            self.remembered(("values", column), lambda: from_column(self.table[column], kind)), rows
+        )
 
     def has_value(self, column: str | None) -> Array:
         """With no column, whether the row is an observation, record or event at all."""
@@ -155,7 +176,7 @@ class Cells(Memo):
 
     def pattern(self, column: str | None) -> str | None:
         """Columns with no nulls share whatever depends only on where the nulls are."""
-        return column if column is not None and self.table[column].null_count else None
+        return column if column in self._holding_nulls else None
 
     def is_change(self, column: str | None) -> Array:
         return changes(self._columns(column), self.opens_cell)
@@ -185,12 +206,11 @@ class Cells(Memo):
 
     @lazy
     def born(self) -> Array:
-        return self._padded(self.release.take(self.first_row[:-1]), self.never)
+        return self.released.take(self.first_row)
 
     @lazy
     def period(self) -> Array:
-        observed = self._label.take(self.first_row[:-1])
-        return self._padded(self.dataset.spec.calendar.period_of(observed), NO_PERIOD)
+        return self._padded(self.dataset.spec.calendar.period_of(self._observed), NO_PERIOD)
 
     @lazy
     def entity_of_cell(self) -> Array:
@@ -235,10 +255,18 @@ class Cells(Memo):
         return np.searchsorted(self.first_row, self.entity_rows)
 
     @lazy
-    def is_gapless(self) -> bool:
-        low, high = self.entity_cells[:-1], self.entity_cells[1:]
-        low, high = low[high > low], high[high > low]
-        return np.array_equal(self.period[high - 1] - self.period[low], high - 1 - low)
+    def grid(self) -> Grid | None:
+        """None where the periods are too sparse for one, and must be searched for."""
+        low, counts = self.entity_cells[:-1], np.diff(self.entity_cells)
+        first = np.where(counts, self.period.take(low), 0)
+        sizes = np.where(counts, self.period.take(low + counts - 1) + 1 - first, 0) + 2
+        if sizes.sum(dtype=np.float64) > _SPARSEST * (len(self.period) + len(sizes)):
+            return None
+        last = np.cumsum(sizes) - 1
+        offset = last - sizes + 2 - first
+        first_row = np.full(last[-1] + 1, -1)
+        first_row[self.period[:-1] + np.repeat(offset, counts)] = self.first_row[:-1]
+        return Grid(offset, last + 1 - sizes, last, first_row, np.cumsum(first_row >= 0) - 1)
 
     @lazy
     def snapshots(self) -> Snapshots:
@@ -261,14 +289,22 @@ class Cells(Memo):
     def __bool__(self) -> bool:
         return True
 
+    @lazy
+    def has_forecasts(self) -> bool:
+        spec = self.dataset.spec
+        if spec.clock.by_day and spec.observed_by == "day" and (self.born[:-1] >= self._observed).all():
+            return False  # no period is shown by a day before its first
+        return bool((self.born[:-1] < self._begins()).any())
+
+    def _begins(self) -> Array:
+        spec = self.dataset.spec
+        return spec.clock.release_at(spec.calendar.start(self.period[:-1]), spec.calendar)
+
     def _without_forecasts(self) -> Cells | None:
         spec = self.dataset.spec
-        if not spec.is_calendar:
+        if not spec.is_calendar or not self.has_forecasts:
             return None
-        begins = spec.clock.release_at(spec.calendar.start(self.period[:-1]), spec.calendar)
-        if (self.born[:-1] >= begins).all():
-            return None
-        begins = begins.take(self.cell_of_row)
+        begins = self._begins().take(self.cell_of_row)
         keep, release = self.release >= begins, self.release.copy()
         # A snapshot that repeats a forecast stores no row, yet it is a release of the outcome.
         rows = np.flatnonzero(~keep & (self.superseded[:-1] > begins))
@@ -280,6 +316,18 @@ class Cells(Memo):
         return replace(self.keeping(keep, table), stated=replace(self))  # a copy, so that there is no cycle
 
     @lazy
+    def _observed(self) -> Array:
+        return self._label.take(self.first_row[:-1])
+
+    @lazy
+    def _holding_nulls(self) -> set[str]:
+        return {
+            name
+            for name, column in zip(self.table.column_names, self.table.columns, strict=True)
+            if column.null_count
+        }
+
+    @lazy
     def _label(self) -> Array:
         """What tells an entity's cells apart."""
         spec = self.dataset.spec
@@ -288,9 +336,10 @@ class Cells(Memo):
         return np.full(len(self), _YEAR_ONE, np.int32)  # an entity's one record has always begun
 
     def _columns(self, column: str | None) -> list[pa.ChunkedArray]:
+        if column:
+            return [self.table[column]]
         loaded = set(self.table.column_names)
-        names = [column] if column else [name for name in self.dataset.shelf.layout.values if name in loaded]
-        return [self.table[name] for name in names]
+        return [self.table[name] for name in self.dataset.shelf.layout.values if name in loaded]
 
     @staticmethod
     def _padded(values: Array, sentinel: Any) -> Array:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from asknown._lazy import lazy
-from asknown._query.cells import NO_PERIOD, Cells
+from asknown._query.cells import Cells
 from asknown._storage.arrays import last_at_most
 from asknown._time.times import Array
 
@@ -36,56 +36,68 @@ class Cursor:
         return self.cells.entity_cells[1:].take(self.entity)
 
     @lazy
-    def _offset(self) -> Array:
-        """From a period to its cell, were there no gaps."""
-        low = self.cells.entity_cells[:-1]
-        return (low - np.where(np.diff(self.cells.entity_cells), self.cells.period[low], 0)).take(self.entity)
+    def _slots(self) -> tuple[Array, Array, Array]:
+        assert self.cells.grid is not None
+        offset, first, last = (edge.take(self.entity) for edge in self.cells.grid[:3])
+        return offset, first, last
+
+    def _slot(self, period: Array) -> Array:
+        offset, first, last = self._slots
+        slot = period + offset
+        return np.minimum(np.maximum(slot, first, out=slot), last, out=slot)
 
     def floor(self, period: Array) -> Array:
         """The entity's last cell at or before each period, released or not; low - 1 if there is none."""
-        latest = np.clip(period + self._offset, self.low - 1, self.high - 1)
-        if self.cells.is_gapless:
-            return latest
-        # Gaps can put the cell earlier, but by no more than their number.
-        last = self.cells.period.take(self.high - 1)
-        earliest = np.clip(self.high - 1 - (last - np.maximum(period, NO_PERIOD // 2)), self.low - 1, latest)
-        return last_at_most(self.cells.period, earliest + 1, latest + 1, period)
+        if (grid := self.cells.grid) is not None:
+            return grid.floor.take(self._slot(period))
+        return last_at_most(self.cells.period, self.low, self.high, period)
 
     def cell(self, period: Array) -> Array:
-        if self.cells.is_gapless:
-            cell = period + self._offset
-            cell[(cell < self.low) | (cell >= self.high)] = -1
-        else:
-            cell = self.floor(period)
-            cell[(cell < self.low) | (self.cells.period.take(cell) != period)] = -1
+        cell = self.floor(period)
+        np.putmask(cell, (cell < self.low) | (self.cells.period.take(cell) != period), -1)
         return cell
 
     def row(self, cell: Array) -> Array:
         """The release in force for each cell."""
+        return self._in_force(self.cells.first_row.take(cell))
+
+    def row_at(self, period: Array) -> Array:
+        grid = self.cells.grid
+        return (
+            self.row(self.cell(period))
+            if grid is None
+            else self._in_force(grid.first_row.take(self._slot(period)))
+        )
+
+    def _in_force(self, row: Array) -> Array:
+        """From each cell's first row."""
         cells, time = self.cells, self.time
-        row = cells.first_row.take(cell)
-        row[cells.born.take(cell) > time] = -1
-        if cells.most_releases <= _FEW_RELEASES:
-            for _ in range(cells.most_releases - 1):
-                row += cells.superseded.take(row) <= time
-        else:
+        row[cells.released.take(row) > time] = -1
+        if cells.most_releases > _FEW_RELEASES:
             revised = np.flatnonzero(cells.superseded.take(row) <= time)
-            end = cells.first_row.take(cell.take(revised) + 1)
+            end = cells.first_row.take(cells.cell_of_row.take(row.take(revised)) + 1)
             row[revised] = last_at_most(cells.release, row.take(revised) + 2, end, time.take(revised))
+            return row
+        for _ in range(cells.most_releases - 1):
+            if not (revised := cells.superseded.take(row) <= time).any():
+                break
+            row += revised
         return row
 
     def newest(self, column: str | None, upper: Array) -> tuple[Array, Array]:
         """The last cell at or before `upper` in which the column has a value, and its row."""
         reached, low = self.cells.reached, self.low
         cell = self.floor(upper)
-        for _ in range(_FEW_PERIODS):
-            cell -= (reached.take(cell) > self.time) & (cell >= low)
-        far = np.flatnonzero((reached.take(cell) > self.time) & (cell >= low))
-        cell[far] = last_at_most(reached, low[far], cell[far], self.time[far])
+        for _ in range(_FEW_PERIODS):  # a step into the entity before is undone below
+            if not (early := reached.take(cell, mode="wrap") > self.time).any():
+                break
+            cell -= early
+        else:
+            far = np.flatnonzero((reached.take(cell, mode="wrap") > self.time) & (cell >= low))
+            cell[far] = last_at_most(reached, low[far], cell[far], self.time[far])
         cell[cell < low] = -1
         row = self.row(cell)
-        lacking = np.flatnonzero(~self.cells.has_value(column).take(row) & (cell >= 0))
-        if len(lacking):
+        if len(lacking := np.flatnonzero(~self.cells.has_value(column).take(row) & (cell >= 0))):
             cell[lacking], row[lacking] = self.take(lacking).seek(column, cell[lacking] - 1, -1)
         return cell, row
 

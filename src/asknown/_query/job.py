@@ -15,7 +15,7 @@ from asknown._query import cells
 from asknown._query.readings import Loaded, Readings, Selection
 from asknown._query.terms import Block, Term
 from asknown._query.values import Values, blank, concatenate, to_arrow
-from asknown._storage.arrays import integers, match, plain, sort_by, sort_order, starts
+from asknown._storage.arrays import integers, match, plain, sort_by, sorted_with_order, starts
 from asknown._storage.budget import Budget, cores, in_order
 from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange, key_at
@@ -25,6 +25,7 @@ from asknown._time.times import Array, Times
 
 _BLOCK_ROWS = 2**15
 _TASK_ROWS = 2**18
+_MOST_DISTINCT = 0.8
 
 
 @dataclass(frozen=True)
@@ -63,14 +64,10 @@ class Rows:
     """For each row, cutoffs of its own besides the view's."""
     period: Array | None = None
 
-    def take(self, index: Array | slice, *, keys: bool = True) -> Rows:
+    def take(self, index: Array | slice) -> Rows:
         return Rows(
             len(range(self.length)[index]) if isinstance(index, slice) else len(index),
-            {
-                name: c[index] if isinstance(index, slice) else c.take(index)
-                for name, c in self.keys.items()
-                if keys
-            },
+            {name: c[index] if isinstance(index, slice) else c.take(index) for name, c in self.keys.items()},
             self.decided and self.decided.take(index),
             tuple(cutoffs.take(index) for cutoffs in self.cutoffs),
             None if self.period is None else self.period[index],
@@ -120,18 +117,24 @@ class Pass:
             dict.fromkeys(key for source in (self.lead, *job.sources) for key in source.free_keys)
         )
         entity_columns = [column for key in self.keys for column in _sortable(rows.keys[key])]
-        times = [
-            t.micros // DAY if t.kind == "date" else t.micros for t in (*rows.cutoffs, rows.decided) if t
-        ]
-        times += [] if rows.period is None else [rows.period]
-        self.order = sort_order([*entity_columns, *times], rows.length)
-        opens_entity = starts((column.take(self.order) for column in entity_columns), rows.length)
-        self.opens = opens_entity | starts((column.take(self.order) for column in times), rows.length)
-        self.rows = rows
-        self.distinct = self.order if self.opens.all() else self.order[self.opens]
-        self.entity_rows = np.append(np.flatnonzero(opens_entity[self.opens]), len(self.distinct))
-        first_rows = self.distinct[self.entity_rows[:-1]]
+        times = [*rows.cutoffs, *([] if rows.decided is None else [rows.decided])]
+        ticks = [each.micros // DAY if each.kind == "date" else each.micros for each in times]
+        ticks += [] if rows.period is None else [rows.period]
+        ordered, self.order = sorted_with_order([*entity_columns, *ticks], rows.length)
+        opens_entity, self._ticks = (
+            starts(ordered[: len(entity_columns)], rows.length),
+            ordered[len(entity_columns) :],
+        )
+        first_rows = self.order[np.flatnonzero(opens_entity)]
         self.entities = pa.table({key: plain(rows.keys[key].take(first_rows)) for key in self.keys})
+        opens = opens_entity | starts(self._ticks, rows.length)
+        self.opens = opens if np.count_nonzero(opens) <= _MOST_DISTINCT * rows.length else None
+        """Which rows in `order` are answered; the others repeat the row before. None if all are."""
+        if self.opens is not None:
+            kept = np.flatnonzero(opens)
+            opens_entity, self._ticks = opens_entity.take(kept), [column.take(kept) for column in self._ticks]
+        self.length, self._rows = len(opens_entity), rows
+        self.entity_rows = np.append(np.flatnonzero(opens_entity), self.length)
 
     def run(self, executor: Executor | None) -> Iterator[Piece]:
         parts = self._parts()
@@ -146,12 +149,12 @@ class Pass:
     def places(self) -> Array:
         """For each row as it was given, which distinct row answers it."""
         places = np.empty(len(self.order), np.int64)
-        places[self.order] = np.cumsum(self.opens) - 1
+        places[self.order] = np.arange(self.length) if self.opens is None else np.cumsum(self.opens) - 1
         return places
 
     def _parts(self) -> list[slice]:
         job, lead, keys = self.job, self.lead, self.lead.free_keys
-        edges = {0, len(self.distinct)}
+        edges = {0, self.length}
         if keys and not job.is_small(lead.dataset):
             alike = {source.dataset for source in job.sources if source.free_keys[:1] == keys[:1]}
             cells_per_row = (
@@ -162,7 +165,7 @@ class Pass:
             for cut in cuts(lead.dataset.shelf.groups(), job.budget.range_rows(cells_per_row)):
                 entity = KeyRange(high=tuple(cut[place] for place in free)).rows(filled, keys).stop
                 edges.add(int(self.entity_rows[entity]))
-        most = min(_TASK_ROWS, max(len(self.distinct) // cores() + 1, _BLOCK_ROWS))
+        most = min(_TASK_ROWS, max(self.length // cores() + 1, _BLOCK_ROWS))
         bounds = sorted(edges)
         return [
             slice(*edge)
@@ -170,11 +173,22 @@ class Pass:
             for edge in pairwise(np.linspace(low, high, (high - low - 1) // most + 2).astype(int).tolist())
         ]
 
+    def _sorted_rows(self, part: slice) -> Rows:
+        ticks, rows = (column[part] for column in self._ticks), self._rows
+
+        def like(times: Times) -> Times:
+            return Times(times.kind, next(ticks) * (DAY if times.kind == "date" else 1))
+
+        cutoffs = tuple(map(like, rows.cutoffs))
+        return Rows(
+            part.stop - part.start, {}, rows.decided and like(rows.decided), cutoffs, next(ticks, None)
+        )
+
     def _task(self, part: slice) -> Task:
         first, last = np.searchsorted(self.entity_rows, [part.start, part.stop - 1], "right") - 1
         edges = np.clip(self.entity_rows[first : last + 2], part.start, part.stop)
         entities = self.entities.take(np.arange(first, last + 1)) if self.keys else self.entities
-        return Task(self.job, entities, np.diff(edges), self.rows.take(self.distinct[part], keys=False))
+        return Task(self.job, entities, np.diff(edges), self._sorted_rows(part))
 
 
 class Task(NamedTuple):

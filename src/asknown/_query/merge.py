@@ -60,7 +60,7 @@ def _collect_pass(work: Pass, executor: Executor | None) -> dict[str, Values]:
         for name, values in piece.columns.items():
             if isinstance(values, np.ndarray):
                 if name not in floats:
-                    floats[name] = np.empty(len(work.distinct))
+                    floats[name] = np.empty(work.length)
                 floats[name][piece.rows] = values
             else:
                 others.setdefault(name, []).append(values)
@@ -75,11 +75,12 @@ def _collect_pass(work: Pass, executor: Executor | None) -> dict[str, Values]:
 
 def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None) -> list[Path]:
     """One file a piece, with one record batch for each bucket of rows."""
-    paths, first_given = [], np.append(np.flatnonzero(work.opens), len(work.opens))
+    paths, opens = [], np.ones(work.length, bool) if work.opens is None else work.opens
+    first_given = np.append(np.flatnonzero(opens), len(opens))
     for number, piece in enumerate(work.run(executor)):
         given = slice(first_given[piece.rows.start], first_given[piece.rows.stop])
         order = sort_order([work.order[given]], int(given.stop - given.start))
-        row, place = work.order[given][order], (np.cumsum(work.opens[given]) - 1)[order]
+        row, place = work.order[given][order], (np.cumsum(opens[given]) - 1)[order]
         columns = [pa.array(row), *(pa.array(values).take(place) for values in piece.columns.values())]
         batch = pa.record_batch(columns, ["", *piece.columns])
         paths.append(prefix.with_suffix(f".{number}"))

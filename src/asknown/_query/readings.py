@@ -78,7 +78,9 @@ class Readings(Memo):
         return self.remembered(("decision", calendar), lambda: calendar.position(decided))
 
     def own_period(self, calendar: Calendar) -> Array:
-        return self.remembered(("own period", calendar), lambda: calendar.period_at(self.decision(calendar)))
+        decided = self.decided
+        assert decided is not None
+        return self.remembered(("own period", calendar), lambda: calendar.period_holding(decided))
 
     def take(self, index: Array) -> Readings:
         return _Subset(self, index)
@@ -123,6 +125,9 @@ class _Subset(Readings):
     def decision(self, calendar: Calendar) -> Array:
         return self.parent.decision(calendar).take(self.index)
 
+    def own_period(self, calendar: Calendar) -> Array:
+        return self.parent.own_period(calendar).take(self.index)
+
 
 @dataclass(eq=False)
 class Points(Memo):
@@ -143,4 +148,4 @@ class Points(Memo):
         return self.remembered(("cell", source), lambda: self.readings.cursor(source).cell(self.period))
 
     def row(self, source: Selection) -> Array:
-        return self.remembered(("row", source), lambda: self.readings.cursor(source).row(self.cell(source)))
+        return self.remembered(("row", source), lambda: self.readings.cursor(source).row_at(self.period))

@@ -11,7 +11,7 @@ import numpy as np
 from asknown._query.axis import Axis, is_real
 from asknown._query.cells import NO_PERIOD
 from asknown._query.readings import Points, Readings, Selection
-from asknown._query.values import Values, gather
+from asknown._query.values import Values
 from asknown._time.times import Array
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class Stored(Series):
     def _values(self, points: Points) -> Values:
         if self.column is None:
             return np.where(self.has_value(points), 1.0, np.nan)
-        return gather(points.readings.cursor(self.source).cells.values(self.column), points.row(self.source))
+        return points.readings.cursor(self.source).cells.values(self.column, points.row(self.source))
 
     def _ask(self, question: Question, points: Points) -> Array:
         return question.of_cell(self, points)

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from asknown._query.cells import Cells
 from asknown._query.scan import Scan
-from asknown._query.values import Columns, Typed, concatenate, gather, time_type
+from asknown._query.values import Columns, Typed, concatenate, time_type
 from asknown._query.vintages import Vintages
 from asknown._storage.arrays import changes, plain, sort_order, spread, starts, successors, whole
 from asknown._storage.layout import PRESENT
@@ -124,4 +124,4 @@ def _shown(scan: Scan) -> Sequence[str]:
 
 def _values(scan: Scan, cells: Cells, rows: Array) -> Columns:
     kinds = scan.dataset.manifest.columns
-    return {name: Typed(gather(cells.values(name), rows), kinds[name]) for name in _shown(scan)}
+    return {name: Typed(cells.values(name, rows), kinds[name]) for name in _shown(scan)}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from typing import Literal
@@ -18,7 +18,8 @@ from asknown._query.elementwise import Constant, apply
 from asknown._query.questions import Changed, Kept, Question, Resolved
 from asknown._query.readings import Points, Readings, Selection
 from asknown._query.series import Series
-from asknown._query.values import ARROW_TYPES, Values, blank
+from asknown._query.states import States, by_period, by_vintage
+from asknown._query.values import ARROW_TYPES, Values, blank, concatenate, gather
 from asknown._query.windows import finish, ingredient, window
 from asknown._time.calendar import elapsed
 from asknown._time.duration import Duration
@@ -38,8 +39,13 @@ class Block(Memo):
         return len(self.decision)
 
     def forget(self) -> None:
-        for readings in (self.decision, self.outcome, self.cutoff):
+        thinned = [value.readings for value in self._memo.values() if isinstance(value, States)]
+        for readings in (self.decision, self.outcome, self.cutoff, *thinned):
             readings.forget()
+
+    def states(self, thin: Callable[..., States], readings: Readings, series: Series) -> States:
+        key = thin, series.sources, series.axis
+        return self.remembered(key, lambda: thin(readings, series.sources, series.axis))
 
 
 @dataclass(eq=False)
@@ -107,13 +113,33 @@ class Latest(Picked):
     max_age: Duration | None
 
     def points(self, block: Block) -> Points:
-        anchor, calendar = self.series.anchor(block.decision), self.series.axis.calendar
+        anchor = self.series.anchor(block.decision)
         if self.max_age is None:
             return anchor
-        stale = calendar.add(calendar.end(anchor.period), self.max_age) < elapsed(
-            block.decision.decision(calendar)
-        )
-        return Points(block.decision, np.where(stale, NO_PERIOD, anchor.period))
+        return Points(block.decision, np.where(self._is_stale(block, anchor, None), NO_PERIOD, anchor.period))
+
+    def _is_stale(self, block: Block, anchor: Points, place: Array | None) -> Array:
+        assert self.max_age is not None
+        calendar = self.series.axis.calendar
+        expires = calendar.add(calendar.end(anchor.period), self.max_age)
+        return _spread_out(expires, place) < elapsed(block.decision.decision(calendar))
+
+    def _values(self, block: Block) -> Values:
+        if block.cutoff.hindsight or not self.series.steady:
+            return super()._values(block)
+        readings, place = block.states(by_vintage, block.decision, self.series)
+        anchor = self.series.anchor(readings)
+        values = self.series.values(anchor)
+        if self.max_age is not None:
+            nowhere = Points(readings.take(np.zeros(1, np.int64)), np.array([NO_PERIOD]))
+            values = concatenate([values, self.series.values(nowhere)], self.type)
+            stale = self._is_stale(block, anchor, place)
+            place = np.where(stale, -1, np.arange(len(block)) if place is None else place)
+        return _spread_out(values, place)
+
+
+def _spread_out(values: Values, place: Array | None) -> Values:
+    return values if place is None else gather(values, place)
 
 
 @dataclass(eq=False)
@@ -166,26 +192,33 @@ class Exact(Term):
     horizon: int
 
     def known(self, block: Block, as_instant: bool) -> Array:
-        question = self._resolved(as_instant)
-        axis, target = self.series.axis, self._target(block)
-        answer = self.ask(question, block)
-        if not isinstance(axis, Observations):
-            return answer
-        first = np.minimum(axis.own(block.outcome).period, target.period)
-        last = np.maximum(block.outcome.own_period(axis.calendar), target.period)
-        return question.across(axis, block.outcome, first, last, answer)
+        question, axis = self._resolved(as_instant), self.series.axis
+        own, target, place = self._periods(block)
+        answer = self._ask(question, target)
+        if isinstance(axis, Observations):
+            first = np.minimum(own.period, target.period)
+            last = np.maximum(own.readings.own_period(axis.calendar), target.period)
+            answer = question.across(axis, own.readings, first, last, answer)
+        return _spread_out(answer, place)
 
     def ask(self, question: Question, block: Block) -> Array:
-        return self.series.ask(question, self._target(block))
+        _, target, place = self._periods(block)
+        return _spread_out(self._ask(question, target), place)
+
+    def _ask(self, question: Question, target: Points) -> Array:
+        return self.series.ask(question, target)
 
     def _resolved(self, as_instant: bool) -> Resolved:
         return Resolved(as_instant)
 
-    def _target(self, block: Block) -> Points:
-        return self.series.axis.step(self.series.axis.own(block.outcome), self.horizon)
+    def _periods(self, block: Block) -> tuple[Points, Points, Array | None]:
+        readings, place = block.states(by_period, block.outcome, self.series)
+        own = self.series.axis.own(readings)
+        return own, self.series.axis.step(own, self.horizon), place
 
     def _values(self, block: Block) -> Values:
-        return blank(self._outcome(self._target(block)), ~is_real(self.series.axis.own(block.outcome).period))
+        own, target, place = self._periods(block)
+        return _spread_out(blank(self._outcome(target), ~is_real(own.period)), place)
 
     def _outcome(self, target: Points) -> Values:
         return self.series.values(target)
@@ -195,8 +228,8 @@ class Exact(Term):
 class Within(Exact):
     statistic: str
 
-    def ask(self, question: Question, block: Block) -> Array:
-        return latest_answer(question, self.series, self._target(block), self.horizon)
+    def _ask(self, question: Question, target: Points) -> Array:
+        return latest_answer(question, self.series, target, self.horizon)
 
     def _outcome(self, target: Points) -> Values:
         statistics = window(self.series, target, self.horizon, [ingredient(self.statistic)])

@@ -25,18 +25,21 @@ def plain(column: Column) -> Column:
     return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 
 
-def integers(column: Column) -> Array:
-    """Integers that sort as the column does. It holds no nulls."""
+def integers(column: Column, sentinel: int | None = None) -> Array:
+    """Integers that sort as the column does, and then any sentinel. It holds no nulls."""
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         column = column.dictionary_encode()
-    array = whole(column)
-    if pa.types.is_dictionary(array.type):
+    if pa.types.is_dictionary(column.type):
+        array = whole(column)
         ranks = pc.rank(array.dictionary, tiebreaker="dense").to_numpy().astype(np.int32)
         indices = array.indices.to_numpy()
         return indices if np.array_equal(ranks, np.arange(1, len(ranks) + 1)) else ranks.take(indices)
-    if pa.types.is_temporal(array.type):
-        array = array.view(pa.int32() if array.type.bit_width == 32 else pa.int64())
-    return array.to_numpy()
+    dtype = np.dtype(f"i{column.type.byte_width}")
+    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+    parts = [chunk.view(pa.from_numpy_dtype(dtype)).to_numpy() for chunk in chunks]
+    if len(parts) == 1 and sentinel is None:
+        return parts[0]
+    return np.concatenate([*parts, np.array([] if sentinel is None else [sentinel], dtype)])
 
 
 def sort_order(columns: Sequence[Array], length: int) -> Array:
@@ -51,11 +54,34 @@ def sort_order(columns: Sequence[Array], length: int) -> Array:
     for packed in _packed(columns, row_bits) if length else ():
         if order is not None:
             packed = packed.take(order)
+        if (packed[:-1] <= packed[1:]).all():
+            continue
         packed |= rows
         packed.sort()
         packed &= np.uint64((1 << row_bits) - 1)
         order = packed.view(np.int64) if order is None else order.take(packed.view(np.int64))
     return rows.view(np.int64) if order is None else order
+
+
+def sorted_with_order(columns: Sequence[Array], length: int) -> tuple[list[Array], Array]:
+    """Also the columns in that order. Where one pass sorts them, they are unpacked and not gathered."""
+    ranges = [(int(column.min()), int(column.max())) for column in columns] if length else []
+    widths = [(high - low).bit_length() for low, high in ranges]
+    shift = length.bit_length() + sum(widths)
+    if not any(widths) or shift > 63:
+        order = sort_order(columns, length)
+        return [column.take(order) for column in columns], order
+    packed = next(_packed(columns, length.bit_length())).view(np.int64)
+    packed |= np.arange(length)
+    packed.sort()
+    unpacked = []
+    for (low, _), width in zip(ranges, widths, strict=True):
+        shift -= width
+        column = packed >> shift
+        packed &= (1 << shift) - 1
+        column += low
+        unpacked.append(column)
+    return unpacked, packed
 
 
 def _packed(columns: Sequence[Array], row_bits: int) -> Iterator[Array]:
@@ -162,11 +188,9 @@ def last_at_most(values: Array, low: Array, high: Array, limit: Array | int) -> 
     found, last = low - 1, high - 1
     widest = int((last - found).max(initial=0))
     for power in reversed(range(widest.bit_length())):
-        probe = np.minimum(found + (1 << power), last)
-        passes = values.take(probe) <= limit
-        probe -= found
-        probe *= passes
-        found += probe
+        probe = found + (1 << power)
+        np.minimum(probe, last, out=probe)
+        np.putmask(found, values.take(probe) <= limit, probe)
     return found
 
 

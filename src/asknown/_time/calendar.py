@@ -64,6 +64,11 @@ class Calendar:
         length, origin = self.grid
         return (position - origin) // length
 
+    def period_holding(self, times: Times) -> Array:
+        if times.kind == "date" and not self.stamped:
+            return self.period_of(times.micros // DAY)
+        return self.period_at(self.position(times))
+
     def start(self, period: Array) -> Array:
         if self.unit in MONTHS_IN:
             months = np.clip(period, -12 * _FAR, 12 * _FAR) * MONTHS_IN[self.unit]
