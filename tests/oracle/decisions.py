@@ -1,0 +1,143 @@
+"""Features and labels for one decision."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from .periods import BEFORE, TICK, is_calendar, is_date, midnight, shown
+from .series import Pending, Reading
+from .trees import ELEMENTWISE, LOOK_AHEAD, columns, elementwise, looks_ahead, nodes, operands, statistic
+
+PER_DECISION = {"latest", "at", "observed_at", "released_at", "age", *LOOK_AHEAD}
+SOME_TIME = "some time"  # a known_at that only its law pins down
+
+
+def reads_at_the_decision(label):
+    """Whether a label has a term that does not look ahead."""
+    if label[0] in LOOK_AHEAD:
+        return False
+    return label[0] == "col" or any(reads_at_the_decision(operand) for operand in operands(label))
+
+
+@dataclass
+class Decision:
+    datasets: dict
+    keys: dict
+    at: date | datetime
+    cutoff: date | datetime | None
+
+    def __post_init__(self):
+        cutoff = (self.cutoff,) if self.cutoff else ()
+        self.then = Reading(self.datasets, self.keys, (self.at, *cutoff))
+        self.in_the_end = Reading(self.datasets, self.keys, cutoff, outcomes_only=True)
+
+    def feature(self, tree):
+        return self._term(tree)[0]
+
+    def label(self, tree):
+        """The label and its known_at."""
+        try:
+            value, moments = self._term(tree)
+        except Pending:
+            return None, None
+        if value is None:
+            return None, None
+        datasets = [self.then.dataset(col) for col in columns(tree)]
+        if len({d.dated_by for d in datasets}) > 1 or not all(is_calendar(d.frequency) for d in datasets):
+            return value, SOME_TIME
+        return value, max(filter(None, moments))
+
+    def _is_event_window(self, tree):
+        return tree[0] in ("rolling", *LOOK_AHEAD) and self.then.frequency(tree) == "events"
+
+    def _is_series(self, tree):
+        return bool(columns(tree)) and not any(
+            node[0] in PER_DECISION or self._is_event_window(node) for node in nodes(tree)
+        )
+
+    def _term(self, tree):
+        """A value, and the moments that it depends on."""
+        if self._is_series(tree):
+            return self._term(("latest", tree, None))
+        if tree[0] in ELEMENTWISE:
+            terms = [self._term(operand) for operand in operands(tree)]
+            return elementwise(tree, [value for value, _ in terms]), [at for _, ats in terms for at in ats]
+        if self._is_event_window(tree):
+            return self._events(tree), []
+        return self._outcome(tree) if looks_ahead(tree) else self._as_known(tree)
+
+    def _anchor(self, series, max_age=None):
+        reading, dataset = self.then, self.then.dataset(series)
+        for period in reversed(reading.periods_with_a_value(series)):
+            if period <= dataset.wall(self.at) and reading.holds(series, period):
+                stale = max_age and dataset.reach(self.at) > dataset.add(reading.end(series, period), max_age)
+                return None if stale else period
+        return None
+
+    def _as_known(self, tree):
+        method, series, *arguments = tree
+        reading = self.then
+        if method == "at":
+            own = reading.own_period(series, self.at)
+            if own is None:
+                return None, []
+            period = reading.step(series, own, *arguments)
+        else:
+            period = self._anchor(series, *arguments) or BEFORE
+        if method in ("latest", "at"):
+            return reading.value(series, period), reading.changes(series, period, lags=True)
+        if period == BEFORE:
+            return None, []
+        if method == "observed_at":
+            return shown(reading.frequency(series), period), []
+        if method == "age":
+            dataset = reading.dataset(series)
+            return dataset.between(reading.end(series, period), dataset.reach(self.at)), []
+        return max(reading.changes(series, period, lags=False)), []
+
+    def _outcome(self, tree):
+        method, series, horizon, *options = tree
+        reading = self.in_the_end
+        own = reading.own_period(series, self.at)
+        if own is None:
+            raise Pending
+        steps = [horizon] if method == "exact" else range(1, horizon + 1)
+        periods = [reading.step(series, own, k) for k in steps]
+        wait, gaps = options if method == "any_within" else (None, None)
+        moments = [at for period in periods for at in reading.resolved(series, period, wait)]
+        values = [reading.value(series, period) for period in periods]
+        if method == "any_within" and (any(values) or gaps == "false"):
+            return any(values), moments
+        if None in values:
+            return None, moments
+        if method == "within":
+            return statistic(*options, values), moments
+        return values[0] if method == "exact" else False, moments
+
+    def _events(self, tree):
+        method, per_event, duration, *_ = tree
+        reading = self.then if method == "rolling" else self.in_the_end
+        log, vintage = reading.dataset(tree), reading.vintage(tree)
+        now = log.reach(self.at)
+        start, end = (
+            (log.add(now, duration, -1), now) if method == "rolling" else (now, log.add(now, duration))
+        )
+        if method != "rolling" and not vintage.first_release_reaching(log.add(end, log.reported_within)):
+            raise Pending
+        if start < midnight(log.since) or not vintage.dataset_times:
+            return None
+
+        def value(node, row):
+            if node[0] == "col":
+                return row[reading.column(node)] if log.columns else True
+            return elementwise(node, [value(operand, row) for operand in operands(node)])
+
+        if is_date(self.at):  # the midnight that ends a day belongs to the next
+            start, end = start - TICK, end - TICK
+
+        def happened(row):
+            return midnight(row["observed_at"]) if log.observed_by == "day" else log.wall(row["observed_at"])
+
+        rows = [vintage.row(event) for event in vintage.periods]
+        values = [value(per_event, row) for row in rows if start < happened(row) <= end]
+        values = [value for value in values if value is not None]
+        return any(values) if method == "any_within" else statistic(tree[-1], values)

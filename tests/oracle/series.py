@@ -1,0 +1,204 @@
+"""What a series expression is worth at one period, for one entity, inside one vintage."""
+
+from dataclasses import dataclass, replace
+
+from .periods import AFTER, BEFORE, add, is_calendar, parts, period_of, shift
+from .trees import ELEMENTWISE, columns, elementwise, operands, or_null, statistic
+
+
+class Pending(Exception):
+    """A label needs a cell that may yet be published."""
+
+
+@dataclass
+class Reading:
+    datasets: dict
+    keys: dict
+    limits: tuple  # the moments that a release must be out by; with none, everything is
+    outcomes_only: bool = False
+
+    def __post_init__(self):
+        self._vintages = {}
+
+    def dataset(self, tree):
+        return self.datasets[columns(tree)[0][1]]
+
+    def vintage(self, tree):
+        """The vintage of the first column that a tree names."""
+        _, name, _, where = columns(tree)[0]
+        if (name, where) not in self._vintages:
+            dataset = self.datasets[name]
+            entity = tuple((self.keys | dict(where))[key] for key in dataset.keys)
+            newest = max(dataset.times_out(*self.limits), default=None)
+            self._vintages[name, where] = dataset.vintage(entity, newest, self.outcomes_only)
+        return self._vintages[name, where]
+
+    def column(self, col):
+        return col[2] or next(iter(self.dataset(col).columns))
+
+    def now(self, tree):
+        datasets = [self.dataset(col) for col in columns(tree)]
+        return min(d.reach(moment) for d in datasets for moment in self.limits or d.times[-1:])
+
+    # Periods
+
+    def frequency(self, tree):
+        if tree[0] == "col":
+            return self.dataset(tree).frequency
+        if tree[0] == "resample":
+            return tree[2]
+        return self.frequency(next(operand for operand in operands(tree) if columns(operand)))
+
+    def end(self, tree, period):
+        frequency = self.frequency(tree)
+        return shift(frequency, period, 1) if is_calendar(frequency) else self.dataset(tree).end(period)
+
+    def observations(self, tree):
+        return sorted(set.intersection(*(set(self.vintage(col).periods) for col in columns(tree))))
+
+    def periods_with_a_value(self, tree):
+        """Where any column that a tree names has one."""
+        frequency = self.frequency(tree)
+        held = {p for col in columns(tree) for p in self.vintage(col).periods if self.holds(col, p)}
+        return sorted({period_of(frequency, p) for p in held} if is_calendar(frequency) else held)
+
+    def own_period(self, tree, decision):
+        wall = self.dataset(tree).wall(decision)
+        if is_calendar(self.frequency(tree)):
+            return period_of(self.frequency(tree), wall)
+        return max((period for period in self.observations(tree) if period <= wall), default=None)
+
+    def step(self, tree, period, steps):
+        if is_calendar(self.frequency(tree)):
+            return shift(self.frequency(tree), period, steps)
+        observations = self.observations(tree)
+        if period not in observations:
+            return AFTER if period == AFTER else BEFORE
+        place = observations.index(period) + steps
+        return BEFORE if place < 0 else AFTER if place >= len(observations) else observations[place]
+
+    def periods_read(self, tree, period):
+        """The periods at which a node reads its operands."""
+        match tree:
+            case ("lag", operand, k):
+                return [self.step(operand, period, -k)]
+            case ("diff" | "pct_change", operand, k):
+                return [self.step(operand, period, -k), period]
+            case ("rolling", operand, length, *_):
+                return [self.step(operand, period, -k) for k in range(length)]
+            case ("resample", operand, coarse, _):
+                return parts(self.frequency(operand), coarse, period)
+        return [period]
+
+    # Values
+
+    def value(self, tree, period):
+        if tree[0] == "col":
+            return self.vintage(tree).value(period, self.column(tree))
+        if tree[0] == "nth_release":
+            at = self.nth_vintage(tree, period)
+            return at and self.back_at(tree, at).value(tree[1], period)
+        values = [self.value(o, p) for o in operands(tree) for p in self.periods_read(tree, period)]
+        present = [value for value in values if value is not None]
+        match tree:
+            case (name, *_) if name in ELEMENTWISE:
+                return elementwise(tree, values)
+            case ("lag", *_):
+                return values[0]
+            case ("diff", *_):
+                return or_null(lambda old, new: new - old, *values)
+            case ("pct_change", *_):
+                return or_null(lambda old, new: new / old - 1, *values)
+            case ("rolling", _, length, min_periods, name):
+                return statistic(name, present) if len(present) >= (min_periods or length) else None
+            case ("resample", _, _, name):
+                return statistic(name, values) if present == values and self.holds(tree, period) else None
+            case ("settled", *_):
+                return values[0] if self.is_settled(tree, period) else None
+        raise ValueError(tree)
+
+    def holds(self, tree, period):
+        """Whether a period could be the anchor."""
+        match tree:
+            case ("col", *_) if self.frequency(tree) == "records":
+                return period in self.vintage(tree).periods
+            case ("col", *_):
+                return self.value(tree, period) is not None
+            case ("nth_release", *_):
+                return self.holds(tree[1], period) and self.nth_vintage(tree, period) is not None
+            case ("resample", operand, *_):
+                return all(self.holds(operand, part) for part in self.periods_read(tree, period))
+            case ("settled", *_) if not self.is_settled(tree, period):
+                return False
+        return all(self.holds(operand, period) for operand in operands(tree))
+
+    def settling(self, tree, period):
+        return (
+            period if period in (BEFORE, AFTER) else self.dataset(tree).add(self.end(tree, period), tree[2])
+        )
+
+    def is_settled(self, tree, period):
+        return self.settling(tree, period) <= self.now(tree)
+
+    def back_at(self, tree, released):
+        earlier = replace(self)
+        earlier._vintages[columns(tree)[0][1::2]] = self.vintage(tree).earlier(released)
+        return earlier
+
+    def is_opening_stock(self, tree, period):
+        newest = self.vintage(tree).opening_stock()
+        if newest is None or period in (BEFORE, AFTER):
+            return False
+        return self.end(tree, period) <= self.dataset(tree).end(newest)
+
+    def nth_vintage(self, tree, period):
+        _, operand, n = tree
+        if self.is_opening_stock(tree, period):
+            return None
+        holding = [at for at in self.vintage(tree).times if self.back_at(tree, at).holds(operand, period)]
+        return holding[n - 1] if len(holding) >= n else None
+
+    # Times
+
+    def changes(self, tree, period, lags):
+        """The last changes of the cells at a period, with or without those that its lags read."""
+        if tree[0] == "col":
+            return [self.vintage(tree).last_change(period, self.column(tree))]
+        if tree[0] == "nth_release":
+            return [self.nth_vintage(tree, period)]
+        periods = self.periods_read(tree, period) if lags or tree[0] == "resample" else [period]
+        return [at for operand in operands(tree) for p in periods for at in self.changes(operand, p, lags)]
+
+    def resolved(self, tree, period, wait):
+        """The moments at which a label stopped waiting for each thing that it reads. Raises Pending."""
+        if tree[0] == "col":
+            return self._cell_resolved(tree, period, wait)
+        if tree[0] == "nth_release":
+            return self._nth_resolved(tree, period, wait)
+        periods = self.periods_read(tree, period)
+        moments = [at for o in operands(tree) for p in periods for at in self.resolved(o, p, wait)]
+        if tree[0] == "settled" and period != BEFORE:
+            if not self.is_settled(tree, period):
+                raise Pending
+            moments.append(self.dataset(tree).first_moment_reaching(self.settling(tree, period)))
+        return moments
+
+    def _cell_resolved(self, col, period, wait):
+        vintage, column = self.vintage(col), self.column(col)
+        moments = [vintage.last_change(period, column)]
+        if self.holds(col, period):
+            return moments
+        given_up = [
+            vintage.first_value_after(period, column),
+            wait and vintage.first_release_reaching(add(self.end(col, period), wait)),
+        ]
+        if not any(given_up):
+            raise Pending
+        return [*moments, min(filter(None, given_up))]
+
+    def _nth_resolved(self, tree, period, wait):
+        if at := self.nth_vintage(tree, period):
+            return [at]
+        if self.holds(tree[1], period) and not self.is_opening_stock(tree, period):
+            raise Pending
+        return self.resolved(tree[1], period, wait)

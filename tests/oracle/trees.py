@@ -1,0 +1,108 @@
+"""Expressions as nested tuples, and what their operators do to single values.
+
+A tree is (method, operand, *arguments), (operator, left, right), ("constant", value) or
+("col", dataset, column, where).
+"""
+
+import math
+import operator
+import statistics
+
+BINARY = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "&": operator.and_,
+    "|": operator.or_,
+}
+UNARY = {"log": math.log, "abs": abs, "~": operator.not_}
+ELEMENTWISE = {*BINARY, *UNARY, "is_null", "fill_null", "constant"}
+STATISTICS = {
+    "mean": statistics.fmean,
+    "sum": math.fsum,
+    "min": min,
+    "max": max,
+    "std": statistics.stdev,
+    "count": len,
+    "last": lambda values: values[-1],
+}
+LOOK_AHEAD = {"exact", "within", "any_within"}
+
+
+def operands(tree):
+    if tree[0] in ("col", "constant"):
+        return ()
+    return tree[1:] if tree[0] in BINARY else tree[1:2]
+
+
+def nodes(tree):
+    return [tree] + [node for operand in operands(tree) for node in nodes(operand)]
+
+
+def columns(tree):
+    return [node for node in nodes(tree) if node[0] == "col"]
+
+
+def looks_ahead(tree):
+    return any(node[0] in LOOK_AHEAD for node in nodes(tree))
+
+
+def or_null(function, *arguments):
+    """Null in, null out; and so is an undefined result."""
+    if any(argument is None for argument in arguments):
+        return None
+    try:
+        return function(*arguments)
+    except (ZeroDivisionError, ValueError):
+        return None
+
+
+def elementwise(tree, values):
+    match tree:
+        case ("constant", constant):
+            return constant
+        case ("is_null", _):
+            return values[0] is None
+        case ("fill_null", _, filler):
+            return filler if values[0] is None else values[0]
+    return or_null((BINARY | UNARY)[tree[0]], *values)
+
+
+def statistic(name, values):
+    return or_null(STATISTICS[name], values)
+
+
+def code(tree):
+    """The Python that a user would write for a tree."""
+
+    def call(method, *arguments, **options):
+        written = [*map(repr, arguments), *(f"{k}={v!r}" for k, v in options.items() if v is not None)]
+        return f".{method}({', '.join(written)})"
+
+    match tree:
+        case ("constant", constant):
+            return repr(constant)
+        case ("col", dataset, column, where):
+            name = f"{dataset}.{column}" if column else dataset
+            return "ak" + call("col", name) + (call("where", **dict(where)) if where else "")
+        case (symbol, left, right) if symbol in BINARY:
+            return f"({code(left)} {symbol} {code(right)})"
+        case ("~", operand):
+            return f"(~{code(operand)})"
+        case ("rolling", operand, length, min_periods, name):
+            return code(operand) + call("rolling", length, min_periods=min_periods) + call(name)
+        case ("resample" | "within" as method, operand, argument, name):
+            return code(operand) + call(method, argument) + call(name)
+        case ("latest", operand, max_age):
+            return code(operand) + call("latest", max_age=max_age)
+        case ("any_within", operand, horizon, wait, gaps):
+            return code(operand) + call("any_within", horizon, wait=wait, gaps=gaps)
+        case (method, operand, *arguments):
+            return code(operand) + call(method, *arguments)
