@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from asknown._query.values import Columns
+from asknown._storage.budget import in_order
 from asknown._time.times import Array
 from asknown._training import diagnosis, matrix, outputs, provenance
 from asknown._training.explanation import explanation
@@ -102,14 +103,7 @@ class TrainingSet:
         splitter = Splitter(plan, label, columns, refits, window)
         whole = outputs.frame(plan.decisions.to_pandas(), columns)
         unlabelled = whole.drop(columns=list(splitter.labels))
-        return (
-            Fold(
-                split.cutoff,
-                outputs.frame(unlabelled.take(split.train), split.labels),
-                whole.take(split.test),
-            )
-            for split in splitter.splits()
-        )
+        return in_order(lambda split: split.fold(unlabelled, whole), splitter.splits())
 
     def cv(
         self, label: str | None = None, *, refits: Any, window: str | timedelta | None = None

@@ -14,7 +14,7 @@ import pyarrow as pa
 from asknown._query import cells
 from asknown._query.readings import Loaded, Readings, Selection
 from asknown._query.terms import Block, Term
-from asknown._query.values import Values, blank, concatenate, to_arrow
+from asknown._query.values import Values, blank
 from asknown._storage.arrays import integers, match, plain, sort_by, sorted_with_order, starts
 from asknown._storage.budget import Budget, cores, in_order
 from asknown._storage.dataset import Dataset
@@ -105,7 +105,8 @@ class Piece(NamedTuple):
     """The answers for some of a pass's distinct rows."""
 
     rows: slice
-    columns: dict[str, Values]
+    columns: dict[str, list[Values]]
+    """Each in blocks."""
 
 
 class Pass:
@@ -199,7 +200,7 @@ class Task(NamedTuple):
     rows: Rows
 
 
-def _answer(task: Task) -> dict[str, Values]:
+def _answer(task: Task) -> dict[str, list[Values]]:
     job, rows = task.job, task.rows
     loaded = _load_all(task)
     entity = np.repeat(np.arange(len(task.counts)), task.counts)
@@ -213,12 +214,7 @@ def _answer(task: Task) -> dict[str, Values]:
             for name, output in job.outputs.items():
                 answers[name].append(output.evaluate(block))
             block.forget()
-    return {name: _portable(concatenate(answers[name], o.type), o.type) for name, o in job.outputs.items()}
-
-
-def _portable(values: Values, kind: str) -> Values:
-    """Integers are floats in some ranges and not in others, so all become Arrow."""
-    return to_arrow(values, kind) if kind == "integer" else values
+    return answers
 
 
 def _block(job: Job, loaded: Mapping[Selection, Loaded], entity: Array, rows: Rows) -> Block:

@@ -12,10 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from asknown._query.job import Job, Pass, Rows
-from asknown._query.values import ARROW_TYPES, Columns, Typed, Values, concatenate
+from asknown._query.values import ARROW_TYPES, Columns, Typed, Values, concatenate, to_arrow
 from asknown._storage.arrays import sort_order, whole
 from asknown._storage.budget import in_order
-from asknown._time.times import Array
 from asknown.errors import StoreError
 
 _THREADED_FROM = 2**17
@@ -54,23 +53,33 @@ def stream(job: Job, rows: Rows, executor: Executor | None = None) -> Iterator[t
 
 
 def _collect_pass(work: Pass, executor: Executor | None) -> dict[str, Values]:
-    floats: dict[str, Array] = {}
-    others: dict[str, list[Values]] = {}
+    gathered = {name: _Gathered(work.length, output.type) for name, output in work.job.outputs.items()}
     for piece in work.run(executor):
-        for name, values in piece.columns.items():
-            if isinstance(values, np.ndarray):
-                if name not in floats:
-                    floats[name] = np.empty(work.length)
-                floats[name][piece.rows] = values
-            else:
-                others.setdefault(name, []).append(values)
-    places, names = work.places(), list(work.job.outputs)
+        for name, blocks in piece.columns.items():
+            gathered[name].extend(blocks)
+    places, names = work.places(), list(gathered)
+    each = in_order if len(places) > _THREADED_FROM else map
+    return dict(zip(names, each(lambda name: gathered.pop(name).whole().take(places), names), strict=True))
 
-    def reorder(name: str) -> Values:
-        kind = work.job.outputs[name].type
-        return (floats.pop(name) if name in floats else concatenate(others.pop(name), kind)).take(places)
 
-    return dict(zip(names, (in_order if len(places) > _THREADED_FROM else map)(reorder, names), strict=True))
+class _Gathered:
+    """Floats go straight into one array, so that their blocks are freed as they come."""
+
+    def __init__(self, length: int, kind: str) -> None:
+        self.floats, self.kind, self.filled = np.empty(length), kind, 0
+        self.blocks: list[Values] = []
+
+    def extend(self, blocks: list[Values]) -> None:
+        for block in blocks:
+            if isinstance(block, np.ndarray):
+                self.floats[self.filled : self.filled + len(block)] = block
+                block = self.floats[self.filled : self.filled + len(block)]
+            self.blocks.append(block)
+            self.filled += len(block)
+
+    def whole(self) -> Values:
+        is_floats = all(isinstance(block, np.ndarray) for block in self.blocks)
+        return self.floats if is_floats else concatenate(self.blocks, self.kind)
 
 
 def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None) -> list[Path]:
@@ -81,13 +90,20 @@ def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None
         given = slice(first_given[piece.rows.start], first_given[piece.rows.stop])
         order = sort_order([work.order[given]], int(given.stop - given.start))
         row, place = work.order[given][order], (np.cumsum(opens[given]) - 1)[order]
-        columns = [pa.array(row), *(pa.array(values).take(place) for values in piece.columns.values())]
+        columns = [pa.array(row), *(_portable(work, *column).take(place) for column in piece.columns.items())]
         batch = pa.record_batch(columns, ["", *piece.columns])
         paths.append(prefix.with_suffix(f".{number}"))
         with pa.ipc.new_file(str(paths[-1]), batch.schema) as writer:
             for low, high in pairwise(np.searchsorted(row, edges).tolist()):
                 writer.write_batch(batch[low:high])
     return paths
+
+
+def _portable(work: Pass, name: str, blocks: list[Values]) -> pa.Array:
+    """Integers are floats in some ranges and not in others, so all become Arrow."""
+    kind = work.job.outputs[name].type
+    values = concatenate(blocks, kind)
+    return to_arrow(values, kind) if kind == "integer" else pa.array(values)
 
 
 def _restore(paths: list[Path], bucket: int) -> dict[str, Values]:

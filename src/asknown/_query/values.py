@@ -7,6 +7,7 @@ past 2**53) stays an Arrow array.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -25,6 +26,8 @@ NUMERIC = ("float", "integer", "boolean")
 ARROW_TYPES = {**layout.ARROW_TYPES, "duration": pa.duration("us")}
 LARGEST_EXACT = 2**53
 _NAT = np.iinfo(np.int64).min
+_MOST_BLOCKS = 80  # past 100 separate arrays, pandas warns at each column that the user adds
+_from_blocks = getattr(getattr(pd.api, "internals", None), "create_dataframe_from_blocks", None)  # pandas 3
 
 
 class Typed(NamedTuple):
@@ -114,6 +117,8 @@ def to_pandas(values: Values, kind: str) -> Any:
         return values
     if kind == "boolean":
         return pd.arrays.BooleanArray(values == 1, is_null(values))
+    if kind == "date" and isinstance(values, np.ndarray) and values.dtype.kind == "i":
+        return np.multiply(values, DAY, dtype=np.int64).view("M8[us]")
     missing = is_null(values)
     if isinstance(values, np.ndarray):
         with np.errstate(invalid="ignore"):
@@ -125,15 +130,31 @@ def to_pandas(values: Values, kind: str) -> Any:
         return pd.arrays.IntegerArray(whole_numbers, missing)
     if kind == "date":
         whole_numbers *= DAY
-    whole_numbers[missing] = _NAT
+    np.putmask(whole_numbers, missing, _NAT)
     times = whole_numbers.view("m8[us]" if kind == "duration" else "M8[us]")
     return pd.array(times).tz_localize("UTC") if kind == "timestamp" else times
 
 
 def to_frame(columns: Mapping[str, Typed], index: pd.Index | None = None) -> pd.DataFrame:
-    return pd.DataFrame(
-        {name: to_pandas(*column) for name, column in columns.items()}, index=index, copy=False
-    )
+    return frame_of({name: to_pandas(*column) for name, column in columns.items()}, index)
+
+
+def frame_of(arrays: Mapping[str, Any], index: pd.Index | None = None) -> pd.DataFrame:
+    """Takes the arrays as they are. The constructor's checks would cost more than a small read."""
+    if index is None:
+        index = pd.RangeIndex.from_range(range(len(next(iter(arrays.values()), ()))))
+    if _from_blocks is None or not 0 < len(arrays) <= _MOST_BLOCKS:
+        return pd.DataFrame(arrays, index=index, copy=len(arrays) > _MOST_BLOCKS)
+    blocks = [
+        (array[None] if isinstance(array, np.ndarray) else array, np.array([place]))
+        for place, array in enumerate(arrays.values())
+    ]
+    return _from_blocks(blocks, index=index, columns=_header(tuple(arrays)).view())
+
+
+@lru_cache(64)
+def _header(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names)
 
 
 def to_table(columns: Mapping[str, Typed]) -> pa.Table:

@@ -6,6 +6,7 @@ import hashlib
 import io
 import json
 import secrets
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from asknown._storage.layout import TEXT_KEY, Layout
 from asknown.errors import StoreError
 
 GROUP_ROWS = 65_536
+_SAMPLE_ROWS = 8192
 _GROUPS_ENTRY = "asknown.row_groups"
 
 
@@ -52,7 +54,7 @@ def write(folder: Folder, layout: Layout, tables: Iterable[pa.Table]) -> DataFil
     }
     with folder.create(path) as file:
         sink = _Checksummed(file)
-        repeating = [field.name for field in schema if field.type != pa.float64()]
+        repeating = [name for name in schema.names if _repeats(first[name])]
         with pq.ParquetWriter(
             sink, schema, use_dictionary=repeating, write_page_checksum=True, store_schema=False
         ) as writer:
@@ -94,6 +96,7 @@ def read_groups(
     folder: Folder, file: DataFile, footer: Footer, groups: list[int], layout: Layout, names: list[str]
 ) -> pa.Table:
     stored = [name for name in names if name in footer.names]
+    is_alone = threading.current_thread() is threading.main_thread()  # else other ranges fill the cores
     with _opened(folder, file) as source:
         table = pq.ParquetFile(
             source,
@@ -101,7 +104,7 @@ def read_groups(
             read_dictionary=[name for name in stored if layout.types[name] == TEXT_KEY],
             pre_buffer=False,
             page_checksum_verification=True,
-        ).read_row_groups(groups, stored, use_threads=False)
+        ).read_row_groups(groups, stored, use_threads=is_alone)
         if len(table) != sum(footer.groups[group].rows for group in groups):
             raise OSError("rows are missing")
     return layout.conform(table, names)
@@ -134,6 +137,12 @@ def _regroup(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
 def _unencoded(table: pa.Table) -> pa.Table:
     """Else every row group would carry the dictionary of the whole table."""
     return pa.table([plain(column) for column in table.columns], table.column_names)
+
+
+def _repeats(column: pa.ChunkedArray) -> bool:
+    """Whether a dictionary would make it smaller. The unchanged columns of a wide row repeat too."""
+    sample = plain(column[:_SAMPLE_ROWS])
+    return len(sample.unique()) <= len(sample) * (0.5 if column.type == pa.float64() else 0.9)
 
 
 def _footer_size(tail: bytes | bytearray) -> int:

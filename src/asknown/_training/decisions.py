@@ -20,7 +20,7 @@ from asknown._time.times import BadTime, Times
 from asknown.errors import InputError
 
 DECIDED_AT = "decided_at"
-_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Decisions:
         if hasattr(given, "collect_schema") and hasattr(given, "collect"):
             given = given.collect()
         if isinstance(given, pd.DataFrame):
-            table = given.copy(deep=not _COPIES_ON_WRITE)
+            table = given.copy(deep=not COPIES_ON_WRITE)
         elif hasattr(given, "__arrow_c_stream__") and (
             hasattr(given, "columns") or hasattr(given, "read_all")
         ):
@@ -107,7 +107,7 @@ class Decisions:
 
     def to_pandas(self) -> pd.DataFrame:
         if isinstance(self.table, pd.DataFrame):
-            return self.table.copy(deep=not _COPIES_ON_WRITE)
+            return self.table.copy(deep=not COPIES_ON_WRITE)
         frame = self.table.to_pandas(date_as_object=False)
         if isinstance(frame.index, pd.RangeIndex):
             frame.index = pd.RangeIndex(self.start, self.start + len(frame))

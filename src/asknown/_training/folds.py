@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from asknown._lazy import lazy
 from asknown._query.merge import collect
 from asknown._query.moments import interpret
-from asknown._query.values import Columns, Typed, concatenate, is_null, numbers
+from asknown._query.values import Columns, Typed, concatenate, frame_of, is_null, numbers, to_pandas
 from asknown._storage.arrays import slices
 from asknown._time.calendar import Calendar, elapsed
 from asknown._time.duration import DAY, Duration, duration
 from asknown._time.times import Array, Times
 from asknown._training.decisions import decision_times, shown_times
+from asknown._training.outputs import beside
 from asknown._training.plan import Plan, known_at
 from asknown.errors import InputError
 
@@ -40,12 +42,38 @@ class Fold:
         return f"<Fold {self.cutoff}: {len(self.train):,} to train on, {len(self.test):,} to test>"
 
 
+class Versions:
+    """Labels as of the view's cutoff, a row each, and then as they stood at some refits."""
+
+    def __init__(self, columns: Columns) -> None:
+        self.columns = columns
+
+    @lazy
+    def arrays(self) -> dict[str, Any]:
+        return {name: to_pandas(*column) for name, column in self.columns.items()}
+
+
 class Split(NamedTuple):
     cutoff: pd.Timestamp
     train: Array
-    labels: Columns
-    """Of the training rows, as they stood."""
     test: Array
+    versions: Versions
+    version: Array
+    """For each training row, which of `versions` stood at the cutoff."""
+
+    @property
+    def labels(self) -> Columns:
+        return {
+            name: Typed(values.take(self.version), kind)
+            for name, (values, kind) in self.versions.columns.items()
+        }
+
+    def fold(self, unlabelled: pd.DataFrame, whole: pd.DataFrame) -> Fold:
+        train = unlabelled.take(self.train)
+        stood = frame_of(
+            {name: array.take(self.version) for name, array in self.versions.arrays.items()}, train.index
+        )
+        return Fold(self.cutoff, beside(train, stood), whole.take(self.test))
 
 
 class Splitter:
@@ -116,6 +144,7 @@ class Splitter:
             for name, (values, kind) in self.labels.items()
         }
         published, count = ~is_null(versions[self.label].values), len(self.decided)
+        shared = Versions(versions)
         for fold, again, test, start in zip(folds, doubtful, tests, np.cumsum(sizes) - sizes, strict=True):
             reread = count + start + np.arange(len(again))
             trains = self._earlier(fold, window) & published[:count]
@@ -123,8 +152,7 @@ class Splitter:
             train = np.flatnonzero(trains)
             version = train.copy()
             version[np.searchsorted(train, again[published[reread]])] = reread[published[reread]]
-            labels = {name: Typed(values.take(version), kind) for name, (values, kind) in versions.items()}
-            yield Split(self.cutoffs[fold], train, labels, test)
+            yield Split(self.cutoffs[fold], train, test, shared, version)
 
 
 def _refit_times(refits: Any, decided: Times) -> Times:

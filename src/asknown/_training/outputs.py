@@ -14,8 +14,11 @@ import pyarrow as pa
 from asknown._query import merge
 from asknown._query.values import ARROW_TYPES, Columns, Typed, is_null, to_arrow, to_frame
 from asknown._training import diagnosis
+from asknown._training.decisions import COPIES_ON_WRITE
 from asknown._training.plan import Plan
 from asknown.errors import AsknownWarning
+
+_NO_COPY = {} if COPIES_ON_WRITE else {"copy": False}
 
 
 def collect(plan: Plan, names: Iterable[str], executor: Executor | None) -> Columns:
@@ -33,7 +36,11 @@ def stream(plan: Plan, executor: Executor | None) -> Iterator[tuple[slice, Colum
 
 
 def frame(given: pd.DataFrame, columns: Columns) -> pd.DataFrame:
-    return pd.concat([given, to_frame(columns, given.index)], axis=1)
+    return beside(given, to_frame(columns, given.index))
+
+
+def beside(given: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat([given, answers], axis=1, **_NO_COPY)
 
 
 def schema(plan: Plan, given: pa.Schema) -> pa.Schema:

@@ -14,6 +14,8 @@ def _option(help: str, panel: str, *names: str) -> Any:
 
 
 _SPEC, _DATING, _CELLS = "A new dataset", "Releases", "How the file is spelt"
+_READERS = {"lag_days": "hubverse", "first_releases": "alfred"}
+_READERS |= dict.fromkeys(("blanks", "vintages", "day"), "vintage_matrix")
 
 
 def ingest(
@@ -51,6 +53,12 @@ def ingest(
     sheet: Annotated[str | None, _option("A workbook's sheet.", _CELLS)] = None,
     encoding: Annotated[str | None, _option("If it is not UTF-8.", _CELLS)] = None,
     blanks: Annotated[str | None, _option("In a vintage matrix: absent or unchanged.", _CELLS)] = None,
+    vintages: Annotated[str | None, _option("In a vintage matrix: columns or rows.", _CELLS)] = None,
+    day: Annotated[int | None, _option("In a vintage matrix: the day of a vintage's month.", _DATING)] = None,
+    lag_days: Annotated[int | None, _option("In a hub's file: from as_of to the release.", _DATING)] = None,
+    first_releases: Annotated[
+        bool | None, _option("Whether an ALFRED file holds only those.", _CELLS)
+    ] = None,
     memory_limit: MemoryLimit = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, but commit nothing.")] = False,
     json: Annotated[bool, typer.Option("--json", help="Report in JSON.")] = False,
@@ -66,9 +74,14 @@ def ingest(
         "sheet": sheet,
         "encoding": encoding,
         "blanks": blanks,
+        "vintages": vintages,
+        "day": day,
+        "lag_days": lag_days,
+        "first_releases": first_releases,
     }
-    reader: Any = ak.sources.dumps if dumps else ak.sources.vintage_matrix if blanks else ak.sources.file
-    given = {name: value for name, value in spelling.items() if value}
+    given = {name: value for name, value in spelling.items() if value not in (None, [], {})}
+    layout = "dumps" if dumps else next((_READERS[name] for name in given if name in _READERS), "file")
+    reader = getattr(ak.sources, layout)
     one_time = released_at and len(released_at) == 1 and "=" not in released_at[0]
     options: dict[str, Any] = {
         "dated_by": dated_by,
