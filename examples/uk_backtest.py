@@ -1,9 +1,6 @@
-"""Nowcasts UK GDP growth from the sample data, in real time and with hindsight.
+"""Nowcasts UK GDP growth from the sample data, in real time and with hindsight."""
 
-Run `asknown demo --keep uk.store`, then `python examples/uk_backtest.py uk.store`.
-"""
-
-import sys
+import tempfile
 
 import pandas as pd
 from sklearn.linear_model import Ridge
@@ -13,6 +10,7 @@ import asknown as ak
 
 def errors(store: ak.Store) -> pd.Series:
     """The root mean squared error of each way of forecasting, in points of growth."""
+    store.ingest("uk", ak.sources.uk_outturns())
     uk = ak.col("uk")
     growth = uk.where(variable="gdpkp").pct_change(1) * 100
     training = store.as_of().training_set(
@@ -38,4 +36,5 @@ def errors(store: ak.Store) -> pd.Series:
 
 
 if __name__ == "__main__":
-    print(errors(ak.Store(sys.argv[1])).round(3).to_string())
+    with tempfile.TemporaryDirectory() as folder:
+        print(errors(ak.Store(folder)).round(3).to_string())

@@ -2,12 +2,10 @@ import numpy as np
 import pytest
 
 import asknown as ak
-from asknown import _sample
 from examples import loan_defaults, uk_backtest
 
 
 def test_the_macro_backtest_scores_three_different_forecasts(store):
-    _sample.load(store)
     errors = uk_backtest.errors(store)
     assert errors.nunique() == 3 and errors.between(0.1, 1).all()
 

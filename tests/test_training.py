@@ -180,3 +180,13 @@ def test_rows_to_score_equal_training_rows_at_the_cutoff(store):
         assert_frame_equal(
             scoring.x(), view.training_set({"id": [5, 99, 2], "decided_at": day}, features).x()
         )
+
+
+def test_a_log_that_was_released_after_every_decision_says_so(store):
+    options = {"frequency": "events", "event_id": "id", "since": "2021-01-01", "reported_within": "1d"}
+    store.ingest(
+        "x", pd.DataFrame({"id": [1], "observed_at": ["2021-02-01"]}), released_at="2022-01-01", **options
+    )
+    with pytest.warns(ak.AsknownWarning, match="counts no event.*starts on 2022-01-01"):
+        frame = store.as_of().training_set(["2021-02-10"], {"n": x.rolling("30d").count()}).to_pandas()
+    assert cells(frame["n"]) == [0]

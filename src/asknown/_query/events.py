@@ -79,12 +79,8 @@ class EventWindow(Term):
         answer = (result["sum"] > 0) * 1.0 if self.statistic == "any" else finish(result, self.statistic, 0)
         if not self.needs_whole_window:
             return answer
-        opened = cursor.time >= (self.dataset.release_range or (cells.never,))[0]
-        return blank(answer, ~(opened & self._is_logged(after)))
-
-    def _is_logged(self, after: Array) -> Array:
         spec = self.dataset.spec
-        return elapsed(after) >= spec.calendar.beginning(read_time(spec.since, "since"))
+        return blank(answer, elapsed(after) < spec.calendar.beginning(read_time(spec.since, "since")))
 
     def _readings(self, block: Block) -> Readings:
         return (

@@ -17,6 +17,7 @@ from asknown._query.readings import Selection
 from asknown._query.terms import AnyWithin, Block, Term, leaves
 from asknown._query.values import Values, numbers, to_arrow
 from asknown._storage.arrays import match
+from asknown._storage.dataset import Dataset
 from asknown._training.plan import Plan
 from asknown.errors import InputError
 
@@ -44,21 +45,39 @@ def why_null(plan: Plan, empty: Collection[str], asked: Collection[str]) -> str 
     )
 
 
+def why_no_events(plan: Plan, asked: Collection[str]) -> str | None:
+    """A log that was loaded under one late release time would give zeros, which look like answers."""
+    for name in asked:
+        for source in (
+            plan.job.outputs[name].term.sources if name in plan.features and plan.rows.decided else ()
+        ):
+            if source.dataset.spec.is_events and (cause := _too_late(plan, source.dataset, is_label=False)):
+                return f"{name!r} counts no event in any row, because {cause}."
+    return None
+
+
+def _too_late(plan: Plan, dataset: Dataset, *, is_label: bool) -> str | None:
+    if cause := starts_later(dataset, last_visible(dataset, plan.job.cutoff)):
+        return f"{cause}, after the cutoff"
+    assert plan.rows.decided is not None
+    if not is_label and (
+        cause := starts_later(dataset, int(dataset.spec.clock.visible(plan.rows.decided).max()))
+    ):
+        return f"{cause}, after the last decision"
+    return None
+
+
 def _some(names: list[str]) -> str:
     return ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 def _cause(plan: Plan, source: Selection, is_label: bool) -> str | None:
     dataset, rows = source.dataset, plan.rows
-    time = last_visible(dataset, plan.job.cutoff)
-    if cause := starts_later(dataset, time):
-        return f"{cause}, after the cutoff"
-    assert rows.decided is not None
-    if not is_label and (cause := starts_later(dataset, int(dataset.spec.clock.visible(rows.decided).max()))):
-        return f"{cause}, after the last decision"
+    if cause := _too_late(plan, dataset, is_label=is_label):
+        return cause
     if not dataset.spec.keys:
         return None
-    known = universe.entities(source, time, plan.job.budget)
+    known = universe.entities(source, last_visible(dataset, plan.job.cutoff), plan.job.budget)
     keys = [to_arrow(*known[key]) for key in source.free_keys]
     if not len(known["released_at"].values):
         return f"no key matched: {dataset.name!r} had no entity with {dict(source.fixed) or 'a value'}"
@@ -96,7 +115,8 @@ def refuse_biased(plan: Plan, label: str) -> None:
                 f"In {count:,} of {plan.rows.length:,} rows, label {label!r} lacks a period that other entities "
                 "have published. If those entities stopped reporting (defaulted, or repaid), the rows that are left "
                 "would be biased. Say how long to wait and what a gap means: "
-                f"any_within({term.horizon}, wait='3mo', gaps='false'), or gaps='drop'."
+                f"any_within({term.horizon}, wait='3mo', gaps='false'), or gaps='drop'. "
+                "With .settled('3mo') before it, the newest rows wait as long whether or not they have a gap."
             )
 
 

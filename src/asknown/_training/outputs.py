@@ -80,7 +80,7 @@ def rebatched(frames: Iterable[pd.DataFrame], size: int) -> Iterator[pd.DataFram
 def _warn(plan: Plan, empty: list[str], asked: list[str]) -> None:
     shown = {*plan.features, *plan.labels}
     empty, asked = ([name for name in names if name in shown] for names in (empty, asked))
-    if message := diagnosis.why_null(plan, empty, asked):
+    if message := diagnosis.why_null(plan, empty, asked) or diagnosis.why_no_events(plan, asked):
         warnings.warn(message, AsknownWarning, stacklevel=4)
 
 

@@ -17,13 +17,15 @@ def demo(
     import pandas as pd
 
     import asknown as ak
-    from asknown import _sample
 
     with tempfile.TemporaryDirectory() as scratch:
         store = ak.Store(keep or scratch)
-        _sample.load(store)
+        store.ingest("uk", ak.sources.uk_outturns())
         uk = store.describe("uk")
-        print(f"{uk.entities} UK series in {uk.vintages} vintages.\n{_sample.CREDIT}.\n{uk.assumptions[0]}")
+        print(
+            f"{uk.entities} UK series in {uk.vintages} vintages, from the ONS by way of the Bank of England."
+        )
+        print(*uk.assumptions)
 
         growth = ak.col("uk").where(variable="gdpkp").pct_change(1) * 100
         today = store.as_of().read(

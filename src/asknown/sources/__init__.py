@@ -16,6 +16,7 @@ from asknown.sources._readers import (
     table,
     vintage_matrix,
 )
+from asknown.sources._sample import uk_outturns
 
 __all__ = [
     "alfred",
@@ -31,5 +32,6 @@ __all__ = [
     "philadelphia_fed",
     "sec_facts",
     "table",
+    "uk_outturns",
     "vintage_matrix",
 ]
