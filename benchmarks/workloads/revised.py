@@ -1,6 +1,6 @@
 """Four revised monthly datasets: the latest value, its lag, its 12-month change and its 6-month mean.
 
-The peers compute the features once for each release, and join the decisions to those.
+The tuned peers compute the features once for each release, and join the decisions to those.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -63,10 +63,13 @@ def features_by_release(rows, name):
             .with_columns(pl.when(same_cell).then("value").alias(f"lag{k}"))
             .drop("cell", "value")
         )
+    return states.select("key", **from_lags(name)).collect()
+
+
+def from_lags(name):
     lag = {k: pl.col(f"lag{k}") for k in LAGS}
     terms = (lag[0], lag[1], lag[0] - lag[12], sum(lag[k] for k in range(6)) / 6)
-    named = {name + suffix: term for suffix, term in zip(SUFFIXES, terms, strict=True)}
-    return states.select("key", **named).collect()
+    return {name + suffix: term for suffix, term in zip(SUFFIXES, terms, strict=True)}
 
 
 def with_polars(by_release, folder, decisions):
@@ -78,6 +81,25 @@ def with_polars(by_release, folder, decisions):
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         parts = list(pool.map(features, DATASETS))
     return beside(decisions, {name: column for part in parts for name, column in part.items()})
+
+
+def with_plain_polars(folder, decisions):
+    """As it is usually written: an as-of join for the newest period, and one for each lag."""
+    known = {"left_on": "day", "right_on": "released_at", "check_sortedness": False}
+    asked = pl.from_pandas(decisions).with_row_index("row").with_columns(day=pl.col("decided_at").dt.date())
+    asked = asked.sort("entity", "day")
+    for name in DATASETS:
+        rows = pl.read_parquet(folder / f"{name}.parquet").lazy().with_columns(period=month("observed_at"))
+        anchors = rows.sort("entity", "released_at").select(
+            "entity", "released_at", anchor=pl.col("period").cum_max().over("entity")
+        )
+        found = asked.lazy().join_asof(anchors, by="entity", **known).drop("released_at")
+        for k in LAGS:
+            cells = rows.select("entity", "period", "released_at", pl.col("value").alias(f"lag{k}"))
+            found = found.with_columns(period=pl.col("anchor") - k)
+            found = found.join_asof(cells, by=["entity", "period"], **known).drop("released_at")
+        asked = found.select(*asked.columns, **from_lags(name)).collect()
+    return asked.sort("row").drop("row", "day").to_pandas()
 
 
 LATEST_SQL = """
@@ -143,7 +165,7 @@ ROWS = [
         "Revised panel: 9.6M rows, 2M decisions, 16 features",
         PANEL,
         partial(on_decisions, ours),
-        peers(features_by_release, FEATURES_SQL),
+        peers(features_by_release, FEATURES_SQL) | {"plain Polars": partial(on_decisions, with_plain_polars)},
         must=5,
         aim=10,
         memory_bound=True,
