@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, time, timedelta
+from datetime import time, timedelta
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 import pandas as pd
@@ -12,15 +14,17 @@ import pandas as pd
 from asknown._ingest.ingest import IngestReport, ingest
 from asknown._ingest.options import Options
 from asknown._model.batch import Snapshot
-from asknown._model.manifest import Manifest, Tag
+from asknown._model.manifest import Tag
 from asknown._query.scan import listed
+from asknown._storage import upkeep
+from asknown._storage.bucket import Bucket
 from asknown._storage.budget import Budget
 from asknown._storage.cache import Cache
-from asknown._storage.commit import commit, merged
-from asknown._storage.dataset import Dataset
 from asknown._storage.folder import Folder
 from asknown._storage.log import Log, folded
 from asknown._storage.state import State
+from asknown._storage.vacuum import VacuumReport, vacuum
+from asknown._storage.verify import VerifyReport, verify
 from asknown._time.duration import duration
 from asknown._time.parse import read_time
 from asknown.description import Catalog, Description
@@ -32,13 +36,20 @@ if TYPE_CHECKING:
 
 
 class Store:
-    """A folder of datasets. The first write creates it."""
+    """A folder of datasets, on a disk or at `s3://bucket/path`. The first write creates it.
 
-    def __init__(self, path: str | os.PathLike[str], *, memory_limit: int | str | None = None) -> None:
-        if not isinstance(path, str | os.PathLike) or not os.fspath(path):
-            raise InputError(f"{path!r:.80} is not a path. Give the store's folder, such as 'macro.store'.")
+    `storage_options` go to s3fs, which otherwise reads AWS's usual variables and files.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        memory_limit: int | str | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> None:
         self._budget = Budget.of(memory_limit)
-        self._log = Log(Folder(os.path.abspath(os.path.expanduser(path))), Cache(self._budget.cache_bytes))
+        self._log = Log(_root(path, storage_options), Cache(self._budget.cache_bytes))
         self._tag: Tag | None = None
 
     def __repr__(self) -> str:
@@ -125,32 +136,23 @@ class Store:
     def tag(self, name: str) -> None:
         """Names the current state, once and for all."""
         folded(name, "tag")
-        log, pins = self._writable(), self._state().pins()
-        if not pins:
-            raise StoreError(f"{self.path} holds no dataset to tag. Check the path, or ingest first.")
-        if not log.publish_tag(Tag(name=name, created_at=datetime.now(UTC), datasets=pins)):
-            if log.tag(name).datasets != pins:
-                raise InputError(
-                    f"The tag {name!r} already names another state, and never moves. Use a new name."
-                )
+        upkeep.tag(self._writable(), name, self._occupied("tag").pins())
 
     def tags(self) -> list[str]:
         return [self._log.tag(name).name for name in self._log.tag_names()]
 
     def at(self, tag: str) -> Store:
         """The state that a tag names, read-only."""
-        pinned = Store(self.path)
-        pinned._budget, pinned._log, pinned._tag = self._budget, self._log, self._log.tag(tag)
+        pinned = copy.copy(self)
+        pinned._tag = self._log.tag(tag)
         return pinned
 
     def log(self, name: str | None = None) -> pd.DataFrame:
         """The commits of one dataset or of all, oldest first."""
         heads = self._state().heads
-        if name is not None and folded(name) not in heads:
-            self._state().dataset(name)
         manifests = [
-            self._log.manifest(filed, self._log.at(filed, version))
-            for filed in (heads if name is None else [name.lower()])
+            self._log.read(filed, version)
+            for filed in (heads if name is None else [self._logged(name)])
             for version in range(1, heads[filed].version + 1)
         ]
         rows = [
@@ -163,16 +165,46 @@ class Store:
 
     def compact(self, name: str | None = None) -> None:
         """Merges the files of one dataset, or of each, into one. No answer changes."""
-        log, state = self._writable(), self._state()
+        log = self._writable()
+        for each in self._occupied("compact").names() if name is None else [self._state().dataset(name).name]:
+            upkeep.compact(log, each.lower(), self._budget)
 
-        def merge(current: Manifest | None) -> Manifest | None:
-            if current is None or max(len(current.files), len(current.mentions)) < 2:
-                return None
-            dataset = Dataset(log.folder(current.name), current, log.cache)
-            return merged(dataset, self._budget, fully=True).model_copy(update={"operation": "compact"})
+    def verify(self) -> VerifyReport:
+        """Reads every manifest, tag and data file, and names those that are missing or damaged."""
+        return verify(Log(self._log.root, Cache(self._budget.cache_bytes)))
 
-        for each in state.names() if name is None else [state.dataset(name).name]:
-            commit(log, each.lower(), merge)
+    def vacuum(self, *, older_than: str | timedelta | None = None, dry_run: bool = False) -> VacuumReport:
+        """Removes what failed writers left over a day ago. Every version stays readable.
+
+        With `older_than`, it also gives up the untagged versions that were replaced that long ago.
+        The current version keeps all its vintages.
+        """
+        age = None if older_than is None else duration(older_than, "older_than")
+        if not self._log.names():
+            self._occupied("vacuum")
+        return vacuum(self._writable(), age, dry_run)
+
+    def restore(self, name: str, version: int) -> int:
+        """Commits an earlier version anew, even of a dropped dataset, and returns its new number."""
+        if isinstance(version, bool) or not isinstance(version, Integral):
+            raise InputError(f"{version!r:.80} is not a version. Give its number in store.log({name!r}).")
+        return upkeep.restore(self._writable(), self._logged(name), int(version))
+
+    def drop(self, name: str) -> None:
+        """Takes a dataset out and frees its name. Tags keep it, and `restore` brings it back."""
+        upkeep.drop(self._writable(), self._logged(name))
+
+    def _logged(self, name: str) -> str:
+        """As it is filed, if it is a dataset's name or was one."""
+        if folded(name) not in (state := self._state()).heads:
+            state.dataset(name)
+        return folded(name)
+
+    def _occupied(self, verb: str) -> State:
+        """A mistyped path is an empty store, in which there would be nothing to do."""
+        if not (state := self._state()).heads:
+            raise StoreError(f"{self.path} holds no dataset to {verb}. Check the path, or ingest first.")
+        return state
 
     def _state(self) -> State:
         return (
@@ -183,3 +215,18 @@ class Store:
         if self._tag is not None:
             raise StoreError(f"{self!r} is a tag, and so read-only. Write to the store itself.")
         return self._log
+
+
+def _root(path: str | os.PathLike[str], options: Mapping[str, Any] | None) -> Folder:
+    place = os.fspath(path) if isinstance(path, str | os.PathLike) else None
+    if not isinstance(place, str) or not place or "\0" in place:
+        raise InputError(f"{path!r:.80} is not a path. Give the store's folder, such as 'macro.store'.")
+    if "://" in place:
+        return Bucket.of(place, options)
+    if place.startswith("s3:/"):
+        raise InputError(
+            f"{path!r} has lost a slash, as a URL does in a Path. Give 's3://bucket/path' as text."
+        )
+    if options:
+        raise InputError(f"storage_options= is for a store at s3://, and {place} is a folder. Leave it out.")
+    return Folder(os.path.abspath(os.path.expanduser(place)))

@@ -71,22 +71,18 @@ class _Attempts:
             budget,
             scratch,
         )
-        self.folder, self.cache = log.folder(name), log.cache
+        self.cache = log.cache
         self.staged: Staged | None = None
-        self.written: set[str] = set()
         self.counts: Counter[str] = Counter()
         self.changed = False
 
-    def __call__(self, current: Manifest | None) -> Manifest | None:
-        self._discard(self.written)
+    def __call__(self, current: Manifest | None, folder: Folder) -> Manifest | None:
         base = None if current is None or current.dropped else current
         staged = self._stage(base)
         defined = {field: getattr(staged.manifest, field) for field in _DEFINITION}
-        before = Dataset(
-            self.folder, base.model_copy(update=defined) if base else staged.manifest, self.cache
-        )
+        before = Dataset(folder, base.model_copy(update=defined) if base else staged.manifest, self.cache)
         if base is not None:
-            _refuse_lossy_widening(Dataset(self.folder, base, self.cache), before.manifest, self.budget)
+            _refuse_lossy_widening(Dataset(folder, base, self.cache), before.manifest, self.budget)
         self.counts = Counter()
         rows = self._new_rows(before, staged)
         self.changed = False
@@ -96,8 +92,8 @@ class _Attempts:
             return None
 
         stored = before.manifest
-        files = self._write(before.shelf, rows)
-        mentions = self._write(before.mentions, _new_mentions(before, staged.mentions))
+        files = _write(before.shelf, rows)
+        mentions = _write(before.mentions, _new_mentions(before, staged.mentions))
         draft = stored.model_copy(
             update={
                 "files": (*stored.files, *files),
@@ -111,11 +107,7 @@ class _Attempts:
         self.changed = True
         assumptions = tuple(dict.fromkeys((*stored.assumptions, *staged.assumptions)))
         draft = draft.model_copy(update={"operation": "ingest", "assumptions": assumptions})
-        draft = merged(Dataset(self.folder, draft, self.cache), self.budget)
-        own = _paths(draft) - _paths(stored)
-        self._discard(self.written - own)
-        self.written = own
-        return draft
+        return merged(Dataset(folder, draft, self.cache), self.budget)
 
     def _stage(self, base: Manifest | None) -> Staged:
         if self.staged is None or _definition(self.staged.base) != _definition(base):
@@ -161,15 +153,9 @@ class _Attempts:
             self.counts.update(counts)
             yield rows
 
-    def _write(self, shelf: Shelf, tables: Iterator[pa.Table]) -> list[DataFile]:
-        files = list(filter(None, [parquet.write(self.folder, shelf.layout, tables)]))
-        self.written.update(file.path for file in files)
-        return files
 
-    def _discard(self, paths: set[str]) -> None:
-        for path in paths:
-            self.folder.discard(path)
-        self.written = self.written - paths
+def _write(shelf: Shelf, tables: Iterator[pa.Table]) -> list[DataFile]:
+    return list(filter(None, [parquet.write(shelf.folder, shelf.layout, tables)]))
 
 
 def _refuse_lossy_widening(dataset: Dataset, widened: Manifest, budget: Budget) -> None:
@@ -216,10 +202,6 @@ def _new_mentions(dataset: Dataset, mentions: pa.Table) -> Iterator[pa.Table]:
 
 def _definition(manifest: Manifest | None) -> object:
     return manifest and [getattr(manifest, field) for field in _DEFINITION]
-
-
-def _paths(manifest: Manifest) -> set[str]:
-    return {file.path for file in (*manifest.files, *manifest.mentions)}
 
 
 def _by_release(snapshot: tuple[int, int | None, int | None]) -> tuple[int, str]:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Final, Literal
+from typing import Annotated, Final, Literal
+
+from pydantic import Field
 
 from asknown._model.spec import Model, Spec
 
 FORMAT: Final = 1
+DATA_FILE: Final = r"^[0-9a-f]{24}\.parquet$"
 
 ValueType = Literal["float", "integer", "boolean", "text", "date", "timestamp"]
 
@@ -15,13 +18,15 @@ ValueType = Literal["float", "integer", "boolean", "text", "date", "timestamp"]
 class DataFile(Model):
     """An immutable sorted Parquet file. Times are days since 1970 for dates, else UTC microseconds."""
 
-    path: str
+    path: Annotated[str, Field(pattern=DATA_FILE)]
     """Relative to the dataset's folder."""
     rows: int
     size: int
     sha256: str
     footer_sha256: str
-    """Checked whenever the file is opened; each page carries a checksum of its own."""
+    """Checked when the file is opened. The footer holds the checksums of the blocks before it."""
+    crc32: int
+    """Of the whole file, which ends the last block."""
     released: tuple[int, int]
     """The earliest and latest release."""
     observed: tuple[int, int] | None
@@ -37,7 +42,7 @@ class Manifest(Model):
     """Changes when a dropped name is used again."""
     version: int
     committed_at: datetime
-    operation: Literal["ingest", "compact", "restore", "drop"]
+    operation: Literal["ingest", "compact", "restore", "drop", "vacuum"]
     dropped: bool = False
     spec: Spec
     key_types: dict[str, Literal["text", "integer"]]
@@ -56,13 +61,30 @@ class Manifest(Model):
     """Snapshots of single entities, a row each: keys, `released_at`, `_first`, `_last`."""
     empty_releases: tuple[int, ...] = ()
     """Releases of the dataset that no row need carry."""
+    kept_from: int = 1
+    """Earlier versions were given up, and their files may be gone."""
+    spared: tuple[int, ...] = ()
+    """The earlier versions that are kept all the same, for a tag."""
+    sha256: str = ""
+    """The last field. It is that of the file's bytes with this field cut out."""
+
+    @property
+    def data_files(self) -> tuple[DataFile, ...]:
+        return *self.files, *self.mentions
+
+    @property
+    def paths(self) -> set[str]:
+        return {file.path for file in self.data_files}
+
+    def keeps(self, version: int) -> bool:
+        return version >= self.kept_from or version in self.spared
 
     def bare_releases(self) -> list[int]:
         """The releases that only the manifest records."""
         return [*self.empty_releases, *(snapshot[0] for snapshot in self.snapshots)]
 
     def release_range(self) -> tuple[int, int] | None:
-        edges = [edge for file in (*self.files, *self.mentions) for edge in file.released]
+        edges = [edge for file in self.data_files for edge in file.released]
         edges += self.bare_releases()
         return (min(edges), max(edges)) if edges else None
 
@@ -81,3 +103,5 @@ class Tag(Model):
     name: str
     created_at: datetime
     datasets: dict[str, Pin]
+    sha256: str = ""
+    """As in a manifest."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-import json
+import hashlib
 import re
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple, TypeVar
@@ -14,13 +14,17 @@ from asknown._model.manifest import FORMAT, Manifest, Tag
 from asknown._storage.cache import Cache
 from asknown._storage.dataset import Dataset
 from asknown._storage.folder import Folder
+from asknown._storage.parquet import damaged
 from asknown.errors import InputError, StoreError
 
 _NAMES = {
     "dataset": (re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,99}"), "_ and -"),
     "tag": (re.compile(r"[A-Za-z0-9_](?:[A-Za-z0-9_.-]{0,98}[A-Za-z0-9_-])?"), "_, - and inner dots"),
 }
-_ENTRY = re.compile(r"([0-9]+)\.json")
+_ENTRY = re.compile(r"([0-9]{8,})\.(?:json|ack)")
+_FORMAT = re.compile(rb'\s*\{\s*"format":\s*([0-9]{1,9})')
+_SEAL = b',"sha256":"%s"}'
+_SEAL_BYTES = len(_SEAL % bytes(64))
 
 Record = TypeVar("Record", Manifest, Tag)
 
@@ -57,37 +61,47 @@ class Log:
     def __init__(self, root: Folder, cache: Cache) -> None:
         self.root = root
         self.cache = cache
-        self._seen: dict[str, int] = {}
+        self._seen: dict[str, tuple[Hashable, Head]] = {}
 
     def folder(self, name: str) -> Folder:
         return self.root / f"datasets/{name.lower()}"
 
-    def versions(self, name: str) -> list[int]:
-        entries = map(_ENTRY.fullmatch, self.root.list(f"datasets/{name.lower()}/_log"))
-        return sorted(int(entry[1]) for entry in entries if entry)
+    def names(self) -> list[str]:
+        """Each folder that a dataset has or had, or that a first ingest began."""
+        return sorted(filter(_NAMES["dataset"][0].fullmatch, self.root.names("datasets")))
 
     def head(self, name: str) -> Head | None:
-        """The newest version. Manifests are never deleted, so it is the one with no successor."""
-        version = self._seen.get(name)
-        if version and self.root.stamp(_entry(name, version + 1)) is None:
-            if stamp := self.root.stamp(_entry(name, version)):
-                return Head(version, stamp)
-        if not (versions := self.versions(name)):
+        """The newest version, even if its manifest or one before it has been lost."""
+        listing = self.root.listing_stamp(_log(name))
+        then, head = self._seen.get(name, (None, None))
+        # A folder's time is too coarse to show every commit, so the successor is looked for as well.
+        if head and listing and listing == then and not self.root.status(_entry(name, head.version + 1)):
+            return head
+        entries = filter(None, map(_ENTRY.fullmatch, self.root.names(_log(name))))
+        if not (version := max((int(entry[1]) for entry in entries), default=0)):
             return None
-        self._seen[name] = versions[-1]
-        return self.at(name, versions[-1])
+        head = self.at(name, version)
+        self._seen[name] = listing, head
+        return head
 
     def at(self, name: str, version: int) -> Head:
-        return Head(version, self.root.stamp(_entry(name, version)))
+        return Head(version, self.root.status(_entry(name, version)))
 
     def heads(self) -> dict[str, Head]:
-        names = filter(_NAMES["dataset"][0].fullmatch, self.root.list("datasets"))
-        return {name: head for name in names if (head := self.head(name))}
+        return {name: head for name in self.names() if (head := self.head(name))}
+
+    def read(self, name: str, version: int) -> Manifest:
+        """From its file, not from the cache."""
+        path = _entry(name, version)
+        manifest = self._read(path, Manifest)
+        if (manifest.name.lower(), manifest.version) != (name.lower(), version):
+            raise damaged(self.root.locate(path), f"it is version {manifest.version} of {manifest.name!r}")
+        return manifest
 
     def dataset(self, name: str, head: Head) -> Dataset:
         return self.cache.get(
             (name, head),
-            lambda: Dataset(self.folder(name), self._read(_entry(name, head.version), Manifest), self.cache),
+            lambda: Dataset(self.folder(name), self.read(name, head.version), self.cache),
             lambda dataset: 4000 + 200 * (len(dataset.manifest.snapshots) + len(dataset.manifest.columns)),
         )
 
@@ -101,39 +115,70 @@ class Log:
 
     def publish(self, manifest: Manifest) -> bool:
         """False if another writer took this version first."""
-        name = manifest.name.lower()
-        published = self.root.publish(_entry(name, manifest.version), manifest.model_dump_json().encode())
-        if published:
-            self._seen[name] = manifest.version
-        return published
+        name, version = manifest.name, manifest.version
+        if version == 1:
+            self.root.establish(_log(name))
+        if not self.root.publish(_entry(name, version), _sealed(manifest)):
+            return False
+        # Without this mark, losing the newest manifest would bring back the version before it in silence.
+        self.root.mark(_entry(name, version, "ack"))
+        self.root.discard(_entry(name, version - 1, "ack"))
+        return True
+
+    def sync(self, name: str) -> None:
+        self.root.sync(_log(name))
 
     def tag_names(self) -> list[str]:
-        return sorted(name.removesuffix(".json") for name in self.root.list("tags") if name.endswith(".json"))
+        names = (name.removesuffix(".json") for name in self.root.names("tags") if name.endswith(".json"))
+        return sorted(filter(_NAMES["tag"][0].fullmatch, names))
 
     def tag(self, name: str) -> Tag:
-        path = f"tags/{folded(name, 'tag')}.json"
-        if self.root.stamp(path) is None:
+        if self.root.status(path := _tag(name)) is None:
             raise unknown("tag", name, self.tag_names(), self.root.root)
-        return self._read(path, Tag)
+        tag = self._read(path, Tag)
+        if tag.name.lower() != name.lower():
+            raise damaged(self.root.locate(path), f"it is the tag {tag.name!r}")
+        return tag
 
     def publish_tag(self, tag: Tag) -> bool:
-        return self.root.publish(f"tags/{folded(tag.name, 'tag')}.json", tag.model_dump_json().encode())
+        self.root.establish("tags")
+        if not (published := self.root.publish(_tag(tag.name), _sealed(tag))):
+            self.root.sync("tags")  # its writer may have died before syncing
+        return published
+
+    def withdraw_tag(self, name: str) -> None:
+        """Only for one that was never acknowledged."""
+        self.root.remove(_tag(name))
 
     def _read(self, path: str, model: type[Record]) -> Record:
-        content = self.root.read(path)
+        content, place = self.root.read(path), self.root.locate(path)
+        if (stated := _FORMAT.match(content)) and int(stated[1]) > FORMAT:
+            raise StoreError(
+                f"{place} is in format {int(stated[1])}, and this release reads format {FORMAT}. Upgrade asknown."
+            )
+        if content != _seal(content[:-_SEAL_BYTES] + b"}"):
+            raise damaged(place, "it fails its checksum")
         try:
             return model.model_validate_json(content)
         except ValidationError as error:
-            for fault in error.errors():
-                if fault["loc"] == ("format",):
-                    raise StoreError(
-                        f"{self.root.locate(path)} is in format {json.dumps(fault['input'])}, and this "
-                        f"release reads format {FORMAT}. Upgrade asknown."
-                    ) from None
-            raise StoreError(
-                f"{self.root.locate(path)} is damaged: {error.errors()[0]['msg']}. Restore it from a copy."
-            ) from None
+            raise damaged(place, error.errors()[0]["msg"]) from None
 
 
-def _entry(name: str, version: int) -> str:
-    return f"datasets/{name.lower()}/_log/{version:08}.json"
+def _sealed(record: Manifest | Tag) -> bytes:
+    return _seal(record.model_dump_json(exclude={"sha256"}).encode())
+
+
+def _seal(body: bytes) -> bytes:
+    return body[:-1] + _SEAL % hashlib.sha256(body).hexdigest().encode()
+
+
+def _log(name: str) -> str:
+    return f"datasets/{name.lower()}/_log"
+
+
+def _entry(name: str, version: int, kind: str = "json") -> str:
+    return f"{_log(name)}/{version:08}.{kind}"
+
+
+def _tag(name: str) -> str:
+    return f"tags/{folded(name, 'tag')}.json"

@@ -7,6 +7,7 @@ import io
 import json
 import secrets
 import threading
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -26,6 +27,10 @@ from asknown.errors import StoreError
 GROUP_ROWS = 65_536
 _SAMPLE_ROWS = 8192
 _GROUPS_ENTRY = "asknown.row_groups"
+# Parquet's own checksums leave out the page headers, where one flipped bit can change the values.
+_BLOCKS_ENTRY = "asknown.crc32"
+_BLOCK_BYTES = 2**15
+_CHECKED_BLOCKS = 64
 
 
 class RowGroup(NamedTuple):
@@ -39,6 +44,8 @@ class Footer:
     metadata: pq.FileMetaData
     groups: list[RowGroup]
     names: frozenset[str]
+    crcs: list[int]
+    """Of all the bytes before each block, and then of the whole file."""
 
 
 def write(folder: Folder, layout: Layout, tables: Iterable[pa.Table]) -> DataFile | None:
@@ -66,7 +73,9 @@ def write(folder: Folder, layout: Layout, tables: Iterable[pa.Table]) -> DataFil
                 for name, seen in edges.items():
                     times = integers(group[name])
                     seen += int(times.min()), int(times.max())
-            writer.add_key_value_metadata({_GROUPS_ENTRY: json.dumps(bounds)})
+            writer.add_key_value_metadata(
+                {_GROUPS_ENTRY: json.dumps(bounds), _BLOCKS_ENTRY: json.dumps(sink.crcs)}
+            )
             sink.tail = tail = bytearray()
     ranges = {name: (min(seen), max(seen)) for name, seen in edges.items()}
     return DataFile(
@@ -75,13 +84,14 @@ def write(folder: Folder, layout: Layout, tables: Iterable[pa.Table]) -> DataFil
         size=sink.size,
         sha256=sink.digest.hexdigest(),
         footer_sha256=hashlib.sha256(tail[-_footer_size(tail) :]).hexdigest(),
+        crc32=sink.crc,
         released=ranges["released_at"],
         observed=ranges.get("observed_at"),
     )
 
 
 def read_footer(folder: Folder, file: DataFile) -> Footer:
-    with _opened(folder, file) as source:
+    with opened(folder, file) as source:
         size = min(_footer_size(source.read_at(8, file.size - 8)), file.size)
         content = source.read_at(size, file.size - size)
         if hashlib.sha256(content).hexdigest() != file.footer_sha256:
@@ -89,7 +99,8 @@ def read_footer(folder: Folder, file: DataFile) -> Footer:
         metadata = pq.read_metadata(pa.BufferReader(b"PAR1" + content))
     bounds = json.loads(metadata.metadata[_GROUPS_ENTRY.encode()])
     groups = [RowGroup(tuple(first), tuple(last), rows) for first, last, rows in bounds]
-    return Footer(metadata, groups, frozenset(metadata.schema.names))
+    crcs = [*json.loads(metadata.metadata[_BLOCKS_ENTRY.encode()]), file.crc32]
+    return Footer(metadata, groups, frozenset(metadata.schema.names), crcs)
 
 
 def read_groups(
@@ -97,30 +108,55 @@ def read_groups(
 ) -> pa.Table:
     stored = [name for name in names if name in footer.names]
     is_alone = threading.current_thread() is threading.main_thread()  # else other ranges fill the cores
-    with _opened(folder, file) as source:
+    with opened(folder, file) as source:
+        _check_blocks(source, file, footer, groups, stored)
         table = pq.ParquetFile(
             source,
             metadata=footer.metadata,
             read_dictionary=[name for name in stored if layout.types[name] == TEXT_KEY],
             pre_buffer=False,
-            page_checksum_verification=True,
-        ).read_row_groups(groups, stored, use_threads=is_alone)
+        ).read_row_groups(groups, stored, use_threads=is_alone and folder.is_local)
         if len(table) != sum(footer.groups[group].rows for group in groups):
             raise OSError("rows are missing")
     return layout.conform(table, names)
 
 
+def _check_blocks(
+    source: pa.NativeFile, file: DataFile, footer: Footer, groups: list[int], names: list[str]
+) -> None:
+    """Those that hold these columns of these row groups. Neighbours are read together."""
+    wanted, last = set(names), len(footer.crcs) - 1
+    columns = [place for place, name in enumerate(footer.metadata.schema.names) if name in wanted]
+    runs: list[list[int]] = []
+    for group in map(footer.metadata.row_group, groups):
+        for chunk in map(group.column, columns):
+            start = chunk.dictionary_page_offset or chunk.data_page_offset
+            low = min(start // _BLOCK_BYTES, last - 1)
+            high = min((start + chunk.total_compressed_size - 1) // _BLOCK_BYTES + 1, last)
+            if runs and runs[-1][0] <= low <= runs[-1][1] and high - runs[-1][0] <= _CHECKED_BLOCKS:
+                runs[-1][1] = high
+            else:
+                runs.append([low, high])
+    for low, high in runs:
+        start, end = low * _BLOCK_BYTES, file.size if high == last else high * _BLOCK_BYTES
+        source.seek(start)
+        if zlib.crc32(source.read_buffer(end - start), footer.crcs[low]) != footer.crcs[high]:
+            raise OSError(f"its bytes {start:,} to {end:,} fail their checksum")
+
+
+def damaged(place: str, fault: object) -> StoreError:
+    return StoreError(f"{place} is damaged: {str(fault).strip()}. Restore it from a copy.")
+
+
 @contextmanager
-def _opened(folder: Folder, file: DataFile) -> Iterator[pa.NativeFile]:
+def opened(folder: Folder, file: DataFile) -> Iterator[pa.NativeFile]:
     with folder.open(file.path) as source:
         try:
             if source.size() != file.size:
                 raise OSError(f"it has {source.size():,} bytes, not {file.size:,}")
             yield source
         except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            raise StoreError(
-                f"{folder.locate(file.path)} is damaged: {str(error).strip()}. Restore it from a copy."
-            ) from error
+            raise damaged(folder.locate(file.path), error) from error
 
 
 def _regroup(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
@@ -154,6 +190,8 @@ class _Checksummed(io.RawIOBase):
         self.file = file
         self.digest = hashlib.sha256()
         self.size = 0
+        self.crc = 0
+        self.crcs = [0]
         self.tail: bytearray | None = None
 
     def writable(self) -> bool:
@@ -161,7 +199,13 @@ class _Checksummed(io.RawIOBase):
 
     def write(self, content: Any) -> int:
         self.digest.update(content)
-        self.size += len(content)
+        rest = memoryview(content)
+        while rest:
+            room = _BLOCK_BYTES - self.size % _BLOCK_BYTES
+            part, rest = rest[:room], rest[room:]
+            self.crc, self.size = zlib.crc32(part, self.crc), self.size + len(part)
+            if len(part) == room:
+                self.crcs.append(self.crc)
         if self.tail is not None:
             self.tail += content
         return self.file.write(content)

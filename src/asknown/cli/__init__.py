@@ -9,7 +9,7 @@ import warnings
 import typer
 
 from asknown import __version__
-from asknown.cli import backfill, build, demo, export, ingest, read
+from asknown.cli import backfill, build, demo, export, ingest, maintain, read
 from asknown.cli.output import complain
 from asknown.errors import AsknownError, AsknownWarning
 
@@ -32,6 +32,12 @@ for command in (
     export.export,
     build.build,
     build.rebuild,
+    maintain.log,
+    maintain.verify,
+    maintain.compact,
+    maintain.vacuum,
+    maintain.restore,
+    maintain.drop,
 ):
     app.command()(command)
 
