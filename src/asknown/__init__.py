@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from asknown.errors import AsknownError, AsknownWarning, ConflictError, InputError, StoreError
 
 if TYPE_CHECKING:
-    from asknown import sources
+    from asknown import evaluate, plots, report, sources
     from asknown._ingest.ingest import IngestReport
     from asknown._model.expr import Expr, col
     from asknown._model.grammar import parse
@@ -30,8 +30,11 @@ __all__ = [
     "View",
     "build",
     "col",
+    "evaluate",
     "parse",
+    "plots",
     "rebuild",
+    "report",
     "sources",
 ]
 
@@ -47,7 +50,7 @@ _HOMES = {
     "col": "_model.expr",
     "parse": "_model.grammar",
 }
-_MODULES = ("sources",)
+_MODULES = ("evaluate", "plots", "report", "sources")
 
 
 def __getattr__(name: str) -> Any:

@@ -68,6 +68,11 @@ class Backtest:
                 stacklevel=3,
             )
 
+    def _repr_html_(self) -> str:
+        from asknown import report
+
+        return report.fragment(self)
+
     def __repr__(self) -> str:
         predicted = int(self.predictions["prediction"].notna().sum())
         return (

@@ -90,6 +90,11 @@ class Description:
             "assumptions": list(self.assumptions),
         }
 
+    def _repr_html_(self) -> str:
+        from asknown import report
+
+        return report.fragment(self)
+
     def __repr__(self) -> str:
         spec = self.spec
         dating = [spec.dated_by, spec.timezone, f"out at {spec.release_time}" if spec.release_time else None]
@@ -138,6 +143,11 @@ class Catalog(dict[str, Description]):
 
     def to_pandas(self) -> pd.DataFrame:
         return pd.DataFrame([description.to_dict() for description in self.values()], dtype=object)
+
+    def _repr_html_(self) -> str:
+        from asknown import report
+
+        return report.fragment(self)
 
     def __repr__(self) -> str:
         return "\n\n".join(map(repr, self.values())) or "No datasets."

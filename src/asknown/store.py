@@ -52,6 +52,11 @@ class Store:
         self._log = Log(_root(path, storage_options), Cache(self._budget.cache_bytes))
         self._tag: Tag | None = None
 
+    def _repr_html_(self) -> str:
+        from asknown import report
+
+        return report.fragment(self)
+
     def __repr__(self) -> str:
         return f"Store({self.path!r})" + (f".at({self._tag.name!r})" if self._tag else "")
 

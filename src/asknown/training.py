@@ -37,6 +37,11 @@ class TrainingSet:
     def __len__(self) -> int:
         return self._plan.rows.length
 
+    def _repr_html_(self) -> str:
+        from asknown import report
+
+        return report.fragment(self)
+
     def __repr__(self) -> str:
         plan = self._plan
         return f"<TrainingSet: {len(self):,} decisions, features {list(plan.features)}, labels {list(plan.labels)}>"

@@ -6,7 +6,7 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import pandas as pd
 
@@ -27,6 +27,9 @@ from asknown._training.plan import Plan
 from asknown.description import Catalog, Description
 from asknown.errors import AsknownWarning, InputError
 from asknown.training import TrainingSet
+
+if TYPE_CHECKING:
+    from asknown.audit import Audit, Revisions
 
 
 class View:
@@ -170,6 +173,31 @@ class View:
         )
         time = read_time(at, "at") if at is not None else self._cutoff or newest_release(binder.columns)
         return self.training_set(at_one_time(entities, keys, time, binder.columns), features)
+
+    def audit(
+        self,
+        table: Any,
+        features: Mapping[str, Expr] | None = None,
+        labels: Mapping[str, Expr] | None = None,
+        *,
+        tolerance: float | Mapping[str, float] = 0.0,
+    ) -> Audit:
+        """Compares each cell of a table that you built with what was known at its `decided_at`.
+
+        `features` and `labels` map its columns to what they are meant to hold. To name a leak's source,
+        this alone searches releases after the cutoff; it gives their dates, and never their values.
+        """
+        from asknown.audit import audit
+
+        return audit(self, table, features, labels, tolerance)
+
+    def revisions(
+        self, expression: Expr | str, n: int = 2, *, keys: Any = None, start: Any = None, end: Any = None
+    ) -> Revisions:
+        """Each period's first, nth and latest values, how far they moved, and how late they came."""
+        from asknown.audit import revisions
+
+        return revisions(self, expression, n, keys, start, end)
 
     def _time(self, dataset: Dataset) -> int:
         return last_visible(dataset, self._cutoff)

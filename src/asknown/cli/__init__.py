@@ -9,7 +9,7 @@ import warnings
 import typer
 
 from asknown import __version__
-from asknown.cli import backfill, build, demo, export, ingest, maintain, read
+from asknown.cli import audit, backfill, build, demo, export, ingest, maintain, read, report
 from asknown.cli.output import complain
 from asknown.errors import AsknownError, AsknownWarning
 
@@ -32,6 +32,7 @@ for command in (
     export.export,
     build.build,
     build.rebuild,
+    audit.audit,
     maintain.log,
     maintain.verify,
     maintain.compact,
@@ -40,6 +41,7 @@ for command in (
     maintain.drop,
 ):
     app.command()(command)
+app.add_typer(report.app, name="report")
 
 
 def _show_version(asked: bool) -> None:

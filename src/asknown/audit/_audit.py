@@ -1,0 +1,181 @@
+"""A caller's table, compared cell by cell with what was known."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from asknown import builds
+from asknown._lazy import lazy
+from asknown._model.expr import Expr, named_nodes
+from asknown._storage.log import unknown
+from asknown._time.times import Array
+from asknown._training.decisions import DECIDED_AT, Decisions
+from asknown._training.plan import Plan, known_at
+from asknown._training.recipe import Recipe, parsed
+from asknown.audit._claims import Claims
+from asknown.audit._search import CORRECT, VERDICTS
+from asknown.audit._verdicts import Verdicts
+from asknown.errors import InputError
+from asknown.view import View
+
+Tolerance = float | Mapping[str, float]
+
+_FINDING = ("column", "verdict", "value", "known", "observed_at", "knowable_at")
+
+
+def audit(
+    view: View,
+    table: Any,
+    features: Mapping[str, Expr] | None = None,
+    labels: Mapping[str, Expr] | None = None,
+    tolerance: Tolerance = 0.0,
+) -> Audit:
+    """`features` and `labels` map the table's columns to the expressions that they are meant to hold."""
+    named = named_nodes(features or {}, "feature"), named_nodes(labels or {}, "label")
+    if not (names := [*named[0], *named[1]]):
+        raise InputError(
+            "There is nothing to audit. Say what each column holds: features={'name': expression}."
+        )
+    decisions = Decisions.of(table)
+    for name in names:
+        if name not in decisions.names:
+            raise unknown("column", name, list(map(str, decisions.names)), "the table")
+    given = decisions.to_pandas()
+    own = [name for name in decisions.names if name not in {*names, *map(known_at, named[1])}]
+    bare = given[own] if isinstance(decisions.table, pd.DataFrame) else decisions.table.select(own)
+    plan = Plan.of(view._state, view._cutoff, view._budget, replace(decisions, table=bare), *named)
+    claims = {
+        name: Claims.of(given[name], plan.job.outputs[name].type, allowed)
+        for name, allowed in _tolerances(tolerance, names).items()
+    }
+    return Audit(plan, given, Verdicts(plan, claims))
+
+
+def audit_file(
+    recipe: str | os.PathLike[str], table: str | os.PathLike[str] | None = None, tolerance: Tolerance = 0.0
+) -> Audit:
+    """A file's table, by default the recipe's `[decisions] file`, against the recipe's store and expressions."""
+    plan, folder = Recipe.load(recipe), Path(recipe).parent
+    if table is None:
+        if plan.decisions is None or plan.decisions.file is None:
+            raise InputError(f"{recipe} names no table to audit. Give one, or add [decisions] file = ...")
+        table = folder / plan.decisions.file
+    view, features, labels = builds.view_of(plan, folder), parsed(plan.features), parsed(plan.labels)
+    rows = builds.decisions_in(table, view, [*features.values(), *labels.values()])
+    return audit(view, rows, features, labels, tolerance)
+
+
+class Audit:
+    """Each cell is correct, revised, unpublished, stale or unexplained. The second and third are leaks."""
+
+    def __init__(self, plan: Plan, given: pd.DataFrame, verdicts: Verdicts) -> None:
+        self._plan, self._given, self._verdicts = plan, given, verdicts
+        codes = verdicts.codes
+        self.counts = pd.DataFrame(
+            [np.bincount(column, minlength=len(VERDICTS)) for column in codes.values()],
+            pd.Index(list(codes), name="column"),
+            list(VERDICTS),
+        )
+        """A row for each audited column, with the number of its cells that got each verdict."""
+        self.counts["leaks"] = self.counts["revised"] + self.counts["unpublished"]
+
+    @property
+    def leaks(self) -> int:
+        """The cells that differ from what was known, and match something published later."""
+        return int(self.counts["leaks"].sum())
+
+    @property
+    def differences(self) -> int:
+        """The cells that differ from what was known, for whatever reason."""
+        return int(len(self._given) * len(self.counts) - self.counts["correct"].sum())
+
+    @property
+    def verdicts(self) -> pd.DataFrame:
+        """The table's audited columns and index, with a verdict in each cell."""
+        codes = self._verdicts.codes
+        return pd.DataFrame(
+            {name: pd.Categorical.from_codes(codes[name], VERDICTS) for name in codes}, self._given.index
+        )
+
+    @lazy
+    def cells(self) -> pd.DataFrame:
+        """Every cell that is not correct, under its row's index: its `value`, what was `known`, and the
+        period (`observed_at`) and release (`knowable_at`) that the value came from."""
+        return self._findings(
+            {name: np.flatnonzero(c != CORRECT) for name, c in self._verdicts.codes.items()}
+        )
+
+    def examples(self, n: int = 3) -> pd.DataFrame:
+        """As `cells`, but only the first n of each column and verdict, which is quick for any table."""
+        return self._findings(
+            {
+                name: np.concatenate([np.flatnonzero(codes == kind)[:n] for kind in range(1, len(VERDICTS))])
+                for name, codes in self._verdicts.codes.items()
+            }
+        )
+
+    def summary(self) -> str:
+        cells = len(self._given) * len(self.counts)
+        if not self.differences:
+            return f"No leaks: all {cells:,} cells hold what was known."
+        total = self.counts.sum()
+        text = (
+            f"{self.leaks:,} of {cells:,} cells ({self.leaks / cells:.1%}) hold what was published later."
+            if self.leaks
+            else f"No leaks found in {cells:,} cells."
+        )
+        if total["stale"]:
+            text += f" Stale: {total['stale']:,}."
+        if total["unexplained"]:
+            text += (
+                f" Unexplained: {total['unexplained']:,}, which may hide leaks. Check their expressions,"
+                " or give a tolerance if the table was rounded."
+            )
+        return text
+
+    def __repr__(self) -> str:
+        parts = [self.summary(), self.counts.to_string()]
+        return "\n\n".join([*parts, self.examples().to_string()] if self.differences else parts)
+
+    def _repr_html_(self) -> str:
+        from asknown import report
+
+        return report.fragment(self)
+
+    def _findings(self, cells: Mapping[str, Array]) -> pd.DataFrame:
+        given, parts = self._given, []
+        places = [DECIDED_AT, *self._plan.rows.keys]
+        shown = [f"{name}_key" if name in _FINDING else name for name in places]
+        for name, found in self._verdicts.origins(cells).items():
+            rows = given.take(cells[name])
+            where = [rows[place] if place in rows else rows.index.get_level_values(place) for place in places]
+            verdict = pd.Categorical.from_codes(self._verdicts.codes[name][cells[name]], VERDICTS)
+            facts = [rows[name], found["known"], found["period"], found["released"]]
+            columns = [*(c.array for c in where), name, verdict, *(c.array for c in facts)]
+            parts.append(pd.DataFrame(dict(zip([*shown, *_FINDING], columns, strict=True)), rows.index))
+        if not parts:
+            return pd.DataFrame(columns=[*shown, *_FINDING])
+        # Left to itself, pandas would turn one column's booleans into another's numbers.
+        mixed = [name for name in _FINDING if len({part[name].dtype for part in parts}) > 1]
+        return pd.concat([part.astype(dict.fromkeys(mixed, object)) for part in parts])
+
+
+def _tolerances(tolerance: Any, names: list[str]) -> dict[str, float]:
+    each = tolerance if isinstance(tolerance, Mapping) else dict.fromkeys(names, tolerance or 0.0)
+    for name, allowed in each.items():
+        if name not in names:
+            raise unknown("audited column", str(name), names, "this audit")
+        if not isinstance(allowed, numbers.Real) or not 0 <= float(allowed) < math.inf:
+            raise InputError(
+                f"tolerance={allowed!r:.80} is not a distance. Give a number from 0 up, or one for each column."
+            )
+    return {name: float(each.get(name, 0.0)) for name in names}

@@ -1,0 +1,177 @@
+"""A feature or label read again, at other periods and in other vintages.
+
+Alone in the product, this reads past a view's cutoff: to date a leak it must find the release that leaked.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+
+from asknown._query.axis import Axis, Observations
+from asknown._query.cursor import Cursor
+from asknown._query.elementwise import Constant, apply
+from asknown._query.events import EventWindow
+from asknown._query.maturity import NthRelease
+from asknown._query.moments import last_visible
+from asknown._query.questions import Changed
+from asknown._query.readings import Points, Readings, Selection
+from asknown._query.series import Stored
+from asknown._query.terms import Block, Combined, Exact, Picked, Term, Timing, leaves
+from asknown._query.values import Values, gather
+from asknown._time.calendar import Calendar
+from asknown._time.times import Array
+
+Strand = tuple[Term, Selection]
+"""One source of one leaf. Each has a time of reading of its own."""
+
+_END_OF_TIME = 2**62
+
+
+def picked(leaf: Term) -> Picked | None:
+    """The part of a leaf that chooses its period at the decision."""
+    return leaf.picked if isinstance(leaf, Timing) else leaf if isinstance(leaf, Picked) else None
+
+
+def honest(leaf: Term, block: Block) -> Readings:
+    looks_ahead = isinstance(leaf, Exact) or (isinstance(leaf, EventWindow) and leaf.looks_ahead)
+    return block.outcome if looks_ahead else block.decision
+
+
+def with_everything(block: Block) -> Block:
+    """The same decisions and periods, with values from the newest vintage in the store."""
+
+    def build() -> Block:
+        newest = replace(block.cutoff, limits=(), until_newest=True, hindsight=False)
+        return Block(block.decision, replace(newest, outcomes=True), replace(newest, hindsight=True), None)
+
+    return block.remembered("everything", build)
+
+
+class Then(Readings):
+    """Some of a block's readings, with sources seen at given times, or else in their newest vintage.
+
+    `settled` and `nth_release` hold nothing back here, since the caller's table may have ignored them.
+    """
+
+    def __init__(self, parent: Readings, index: Array, times: Mapping[Selection, Array]) -> None:
+        self.parent, self.index, self.times = parent, index, times
+        self.outcomes, self.hindsight = parent.outcomes, True
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def cursor(self, source: Selection) -> Cursor:
+        def compute() -> Cursor:
+            cursor = self.parent.cursor(source)
+            time = self.times.get(source, np.full(len(self), last_visible(source.dataset, None)))
+            return Cursor(cursor.cells, cursor.entity.take(self.index), time.astype(cursor.time.dtype))
+
+        return self.remembered(source, compute)
+
+    def now(self, source: Selection, calendar: Calendar) -> Array:
+        return np.full(len(self), _END_OF_TIME)
+
+    def decision(self, calendar: Calendar) -> Array:
+        return self.parent.decision(calendar).take(self.index)
+
+    def own_period(self, calendar: Calendar) -> Array:
+        return self.parent.own_period(calendar).take(self.index)
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A term for some rows of a block. All but these `strands` stay as they were known."""
+
+    term: Term
+    block: Block
+    strands: tuple[Strand, ...]
+
+    @classmethod
+    def ways(cls, term: Term, block: Block) -> list[Replay]:
+        """A table may take one dataset or part honestly, and another from today's download."""
+        strands = [(leaf, source) for leaf in dict.fromkeys(leaves(term)) for source in leaf.sources]
+        groups = [
+            strands,
+            [strand for strand in strands if honest(strand[0], block).outcomes],
+            *([strand for strand in strands if part in strand] for part in dict.fromkeys(chain(*strands))),
+        ]
+        return [cls(term, block, group) for group in dict.fromkeys(map(tuple, groups)) if group]
+
+    def honest_time(self, strand: Strand, rows: Array) -> Array:
+        leaf, source = strand
+        return honest(leaf, self.block).cursor(source).time.take(rows)
+
+    def read(
+        self, rows: Array, periods: Mapping[Term, Array], times: Mapping[Strand, Array]
+    ) -> tuple[Values, dict[Strand, Array]]:
+        """The values, and the release at which each strand last changed them."""
+        values: dict[Term, Values] = {}
+        since: dict[Strand, Array] = {}
+        for leaf in dict.fromkeys(leaf for leaf, _ in times):
+            seen = {s: times.get((leaf, s), self.honest_time((leaf, s), rows)) for s in leaf.sources}
+            then = Then(honest(leaf, self.block), rows, seen)
+            block, placed = Block(then, then, then, None), _placed(leaf, then, periods.get(leaf))
+            values[leaf] = placed.values(block)
+            for source in (source for source in leaf.sources if (leaf, source) in times):
+                changed = _last_change(placed, source, block)
+                since[leaf, source] = np.where(changed <= seen[source], changed, -np.inf)
+            then.forget()
+        return self._combined(self.term, rows, values), since
+
+    def _combined(self, term: Term | Constant, rows: Array, values: Mapping[Term, Values]) -> Values:
+        if isinstance(term, Constant):
+            return term.values(rows)
+        if isinstance(term, Combined):
+            operands = [self._combined(operand, rows, values) for operand in term.operands]
+            return apply(term.operator, operands, [operand.type for operand in term.operands])
+        return values[term] if term in values else gather(term.values(self.block), rows)
+
+
+@dataclass(eq=False)
+class _Placed(Picked):
+    at: Points
+
+    def points(self, block: Block) -> Points:
+        return self.at
+
+    def _values(self, block: Block) -> Values:
+        return self.series.values(self.at)
+
+
+def _placed(leaf: Term, readings: Readings, period: Array | None) -> Term:
+    if (part := picked(leaf)) is None or period is None:
+        return leaf
+    placed = _Placed(part.type, part.sources, part.series, Points(readings, period))
+    return replace(leaf, picked=placed) if isinstance(leaf, Timing) else placed
+
+
+def _last_change(leaf: Term, source: Selection, block: Block) -> Array:
+    question = _ChangedIn(False, source=source)
+    if part := picked(leaf):
+        return part.series.ask(question, part.points(block))
+    return leaf.ask(question, block) if isinstance(leaf, Exact) else leaf.known(block, False)
+
+
+@dataclass(frozen=True)
+class _ChangedIn(Changed):
+    """When one source last changed the value, as that source's releases are stored."""
+
+    source: Selection | None = None
+
+    def of_cell(self, column: Stored, points: Points) -> Array:
+        return (
+            super().of_cell(column, points) if column.source is self.source else np.full(len(points), -np.inf)
+        )
+
+    def of_nth(self, series: NthRelease, points: Points) -> Array:
+        return series.operand.ask(self, points)
+
+    def across(self, axis: Axis, readings: Readings, first: Array, last: Array, answer: Array) -> Array:
+        if isinstance(axis, Observations) and self.source in axis.sources:
+            assert self.source is not None
+            return np.maximum(answer, axis.reshuffled(self.source, readings, first, last))
+        return answer

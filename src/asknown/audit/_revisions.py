@@ -1,0 +1,122 @@
+"""What revisions did to a series."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from asknown._model.expr import Expr, col, node_of
+from asknown._query.binder import Binder
+from asknown._query.job import Job, Output, Rows
+from asknown._query.merge import collect
+from asknown._query.moments import interpret
+from asknown._query.questions import Changed
+from asknown._query.readings import Points
+from asknown._query.series import Series
+from asknown._query.terms import Block, Term
+from asknown._query.values import NUMERIC, Values, time_type, to_frame
+from asknown._storage.arrays import integers
+from asknown._time.duration import DAY
+from asknown.errors import InputError
+from asknown.view import View
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Revisions:
+    """The statistics are over the periods whose first release is in the archive."""
+
+    expression: Expr
+    table: pd.DataFrame
+    """A row a period: its `first`, `nth` and `latest` values, the `revision` from first to latest, when the
+    first was `released_at`, and its `lag` behind the period's end."""
+
+    @property
+    def periods(self) -> int:
+        return int(self.table["revision"].count())
+
+    @property
+    def revised(self) -> int:
+        """The periods whose value has moved by more than rounding in its last digits."""
+        return int((self.table["revision"].abs() > 1e-10 * self.table["first"].abs()).sum())
+
+    @property
+    def mean(self) -> float:
+        """Far from 0, first releases are biased."""
+        return float(self.table["revision"].mean())
+
+    @property
+    def mean_absolute(self) -> float:
+        return float(self.table["revision"].abs().mean())
+
+    @property
+    def sign_changes(self) -> int:
+        """From positive to negative, or back. Zero has no sign."""
+        return int((np.sign(self.table["first"]) * np.sign(self.table["latest"]) < 0).sum())
+
+    @property
+    def median_lag(self) -> pd.Timedelta:
+        return self.table["lag"].median()
+
+    @property
+    def max_lag(self) -> pd.Timedelta:
+        return self.table["lag"].max()
+
+    def to_pandas(self) -> pd.DataFrame:
+        return self.table.copy()
+
+    def summary(self) -> pd.Series:
+        names = ("periods", "revised", "mean", "mean_absolute", "sign_changes", "median_lag", "max_lag")
+        return pd.Series({name: getattr(self, name) for name in names}, name="revisions", dtype=object)
+
+    def __repr__(self) -> str:
+        return f"Revisions of {self.expression}\n{self.summary().to_string()}"
+
+    def _repr_html_(self) -> str:
+        from asknown import report
+
+        return report.fragment(self)
+
+
+def revisions(
+    view: View, expression: Expr | str, n: int = 2, keys: Any = None, start: Any = None, end: Any = None
+) -> Revisions:
+    series = col(expression) if isinstance(expression, str) else Expr(node_of(expression, "The expression"))
+    binder = Binder(view._state.dataset)
+    first = binder.series(series.nth_release(1).node)
+    (source,) = first.sources
+    if first.type not in NUMERIC or source.dataset.spec.observed_by is None:
+        raise InputError(
+            f"Revisions are measured on numbers by period, and {series} is not such a series. "
+            "See its changes with view.history()."
+        )
+    values = {"first": series.nth_release(1), "nth": series.nth_release(n), "latest": series}
+    table = view.read(values, keys=keys, start=start, end=end).astype(dict.fromkeys(values, float))
+
+    calendar, dating = first.axis.calendar, source.dataset.spec.dated_by
+    period = calendar.period_of(integers(pa.array(table["observed_at"]).cast(calendar.arrow_type)))
+    outputs = {"released_at": Output(_FirstOut(time_type(dating), first.sources, first))}
+    cutoff = view._cutoff and interpret(view._cutoff, binder.columns, "The cutoff")
+    rows = Rows(len(table), {key: pa.array(table[key]) for key in source.free_keys}, period=period)
+    found = collect(Job(outputs, binder.columns, cutoff, view._budget), rows)
+    ended = source.dataset.spec.clock.release_by(calendar.end(period), calendar)
+    lag = (found["released_at"].values - ended) * (DAY if dating == "day" else 1)
+    added = {
+        "revision": table["latest"] - table["first"],
+        "released_at": to_frame(found)["released_at"],
+        "lag": pd.to_timedelta(lag, unit="us").round("s"),
+    }
+    return Revisions(series, table.assign(**added))
+
+
+@dataclass(eq=False)
+class _FirstOut(Term):
+    first: Series
+
+    def _values(self, block: Block) -> Values:
+        assert block.period is not None
+        released = self.first.ask(Changed(self.by_instant), Points(block.cutoff, block.period))
+        return np.where(np.isfinite(released), released, np.nan)

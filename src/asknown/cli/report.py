@@ -1,0 +1,73 @@
+"""Commands that write one self-contained HTML page."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from asknown.cli.arguments import AsOf, AtTag, DatasetName, StorePath, open_view
+from asknown.cli.audit import RecipePath, TablePath, Tolerance
+from asknown.cli.output import harmless, progress
+from asknown.cli.read import _keys
+
+if TYPE_CHECKING:
+    from asknown.report import Report
+
+app = typer.Typer(help="Write one HTML page for a dataset, an audit or a backtest.", no_args_is_help=True)
+
+Output = Annotated[str, typer.Option("--output", "-o", help="The page to write, ending in .html.")]
+
+
+@app.command()
+def dataset(
+    store: StorePath,
+    name: DatasetName,
+    output: Output,
+    column: Annotated[
+        str | None, typer.Option(help="The column to draw; by default the first numeric one.")
+    ] = None,
+    key: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="The entity to draw.")] = None,
+    as_of: AsOf = None,
+    tag: AtTag = None,
+) -> None:
+    """What a dataset holds, and what revisions did to one of its series."""
+    from asknown import report
+
+    with progress("Drawing"):
+        view = open_view(store, as_of, tag)
+        page = report.dataset(view, name, column=column, keys=_keys(view, name, key))
+    _write(page, output)
+
+
+@app.command()
+def audit(recipe: RecipePath, output: Output, table: TablePath = None, tolerance: Tolerance = 0.0) -> None:
+    """Where a table holds hindsight."""
+    from asknown import report
+    from asknown.audit import audit_file
+
+    with progress("Auditing"):
+        page = report.audit(audit_file(recipe, table, tolerance))
+    _write(page, output)
+
+
+@app.command()
+def backtest(
+    recipe: RecipePath,
+    output: Output,
+    refits: Annotated[str, typer.Option(help="How often to refit.")] = "1y",
+    label: Annotated[str | None, typer.Option(help="Which label, if the recipe has several.")] = None,
+    window: Annotated[str | None, typer.Option(help="Train on only so long a past.")] = None,
+    model: Annotated[str, typer.Option(help="logit, bma or linear.")] = "logit",
+) -> None:
+    """A simple model on a recipe's training set, in real time and with hindsight."""
+    from asknown import builds, evaluate, report
+
+    with progress("Backtesting"):
+        estimator = evaluate.simple_model(model)
+        runs = evaluate.both_ways(builds.build(recipe), estimator, label, refits=refits, window=window)
+        page = report.backtest(runs)
+    _write(page, output)
+
+
+def _write(page: "Report", output: str) -> None:
+    page.write(output)
+    print(f"Wrote {harmless(output)}.")

@@ -1,0 +1,55 @@
+"""Scores forecasts beside their baselines, and the small models that go with a point-in-time backtest."""
+
+from typing import TYPE_CHECKING, Any
+
+from asknown.evaluate._backtests import (
+    both_ways,
+    choose_thresholds,
+    cost_threshold,
+    score_backtest,
+    simple_model,
+)
+from asknown.evaluate._forecast import recursive_forecast
+from asknown.evaluate._points import (
+    Scorecard,
+    from_log_odds,
+    from_points,
+    log_odds,
+    odds,
+    scorecard,
+    to_points,
+)
+from asknown.evaluate._score import Score, bootstrap, calibration, score
+
+if TYPE_CHECKING:
+    from asknown.evaluate._averaging import BMA, compare_models
+
+__all__ = [
+    "BMA",
+    "Score",
+    "Scorecard",
+    "bootstrap",
+    "both_ways",
+    "calibration",
+    "choose_thresholds",
+    "compare_models",
+    "cost_threshold",
+    "from_log_odds",
+    "from_points",
+    "log_odds",
+    "odds",
+    "recursive_forecast",
+    "score",
+    "score_backtest",
+    "scorecard",
+    "simple_model",
+    "to_points",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in ("BMA", "compare_models"):
+        raise AttributeError(f"module 'asknown.evaluate' has no attribute {name!r}")
+    from asknown.evaluate import _averaging  # an estimator cannot be defined without scikit-learn
+
+    return getattr(_averaging, name)

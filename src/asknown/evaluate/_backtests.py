@@ -1,0 +1,94 @@
+"""Thresholds and scores for a backtest."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from asknown._extras import require
+from asknown.errors import InputError
+from asknown.evaluate import _inputs
+from asknown.evaluate._score import Score, score
+
+if TYPE_CHECKING:
+    from asknown.backtest import Backtest
+    from asknown.training import TrainingSet
+
+
+def cost_threshold(*, false_alarm: float, miss: float) -> float:
+    """The probability from which an alarm costs less than silence, for a calibrated forecast."""
+    alarm = _inputs.positive(false_alarm, "false_alarm")
+    return alarm / (alarm + _inputs.positive(miss, "miss"))
+
+
+def choose_thresholds(backtest: Backtest, *, false_alarm: float = 1.0, miss: float = 1.0) -> pd.DataFrame:
+    """For each fold, the threshold that would have cost least on the earlier folds' predictions, judged by
+    their outcomes as published at its cutoff. Until these hold both classes it is `cost_threshold`."""
+    _require_probabilities(backtest)
+    default, rows = cost_threshold(false_alarm=false_alarm, miss=miss), []
+    for cutoff in backtest.folds["cutoff"]:
+        past, threshold = backtest.outcomes_at(cutoff), default
+        y = _inputs.outcomes(past[backtest.label])
+        if 0 < (positives := int(y.sum())) < len(y):
+            alarmed, caught, bars = require("sklearn.metrics", extra="evaluate").roc_curve(
+                y, past["probability"]
+            )
+            cost = false_alarm * alarmed * (len(y) - positives) + miss * (1 - caught) * positives
+            best = bars[np.isclose(cost, cost.min(), rtol=1e-12, atol=0)]
+            threshold = best[np.argmin(np.abs(best - default))]
+        rows.append((cutoff, threshold, len(y), positives))
+    return pd.DataFrame(rows, columns=["cutoff", "threshold", "outcomes", "positives"])
+
+
+def score_backtest(backtest: Backtest, threshold: float | pd.DataFrame = 0.5) -> Score:
+    """`threshold` is one for all folds, or the table from `choose_thresholds`."""
+    _require_probabilities(backtest)
+    rows = backtest.predictions
+    if isinstance(threshold, pd.DataFrame):
+        threshold = rows["fold"].map(threshold.set_index("cutoff")["threshold"])
+    times, entities = places(backtest)
+    return score(rows[backtest.label], rows["probability"], threshold, times=times, entities=entities)
+
+
+def both_ways(
+    training: TrainingSet, estimator: Any, label: str | None = None, **options: Any
+) -> dict[str, Backtest]:
+    """One backtest in real time and with hindsight in its features. The options are those of `backtest`."""
+    runs = {"real time": training, "hindsight": training.with_hindsight()}
+    return {name: rows.backtest(estimator, label, **options) for name, rows in runs.items()}
+
+
+def simple_model(name: str) -> Any:
+    """`logit`, `bma` or `linear`, after filling nulls with each fold's medians and standardising."""
+    if name not in ("logit", "bma", "linear"):
+        raise InputError(f"The model {name!r} is unknown. Choose logit, bma or linear.")
+    impute, linear, pipeline, scaling = (
+        require(f"sklearn.{module}", extra="evaluate")
+        for module in ("impute", "linear_model", "pipeline", "preprocessing")
+    )
+    if name == "bma":
+        from asknown.evaluate._averaging import BMA
+
+        model = BMA()
+    else:
+        model = linear.LogisticRegression() if name == "logit" else linear.LinearRegression()
+    filled = impute.SimpleImputer(strategy="median", keep_empty_features=True)
+    return pipeline.make_pipeline(filled, scaling.StandardScaler(), model)
+
+
+def places(backtest: Backtest) -> tuple[np.ndarray, np.ndarray]:
+    """Each prediction's decision time, and a number for its entity."""
+    rows = backtest._splitter.plan.rows.take(backtest._rows)
+    assert rows.decided is not None
+    keys = pd.DataFrame({name: column.to_pandas() for name, column in rows.keys.items()})
+    entities = keys.groupby(list(keys), dropna=False).ngroup() if rows.keys else np.zeros(rows.length, int)
+    return rows.decided.micros.view("M8[us]"), np.asarray(entities)
+
+
+def _require_probabilities(backtest: Backtest) -> None:
+    if "probability" not in getattr(backtest, "predictions", ()):
+        raise InputError(
+            f"{backtest!r:.120} has no probabilities. Backtest a classifier of two classes that has predict_proba."
+        )

@@ -1,0 +1,61 @@
+"""A forecast of several steps, in which each prediction becomes lag 1 of the next."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from asknown._extras import require
+from asknown._model.expr import Expr, col, node_of
+from asknown._query.axis import Periods
+from asknown._query.binder import Binder
+from asknown._query.values import NUMERIC, time_type, to_pandas
+from asknown._storage.arrays import integers
+from asknown.errors import InputError
+from asknown.evaluate import _inputs
+
+if TYPE_CHECKING:
+    from asknown.view import View
+
+
+def recursive_forecast(
+    view: View, expression: Expr | str, estimator: Any = None, *, lags: int, steps: int
+) -> pd.Series:
+    """The next `steps` periods of one series, from a copy of `estimator` fitted on its lags in this view.
+
+    The estimator is least squares by default. Its features are `lag_1` to `lag_<lags>`.
+    """
+    series = col(expression) if isinstance(expression, str) else Expr(node_of(expression, "The expression"))
+    names = [f"lag_{k}" for k in range(1, _inputs.count(lags, "lags", 1000) + 1)]
+    known = view.read({"value": series} | {name: series.lag(k) for k, name in enumerate(names, 1)})
+    bound = Binder(view._state.dataset).series(series.node)
+    has_keys = any(source.free_keys for source in bound.sources)
+    if has_keys or bound.type not in NUMERIC or not isinstance(bound.axis, Periods):
+        raise InputError(
+            f"{series} is not one series of numbers on a calendar, so it has no next period. "
+            "Fix its keys with .where(), and give its dataset a frequency such as 'M'."
+        )
+    known = known.set_index("observed_at").astype(float).dropna(subset="value")
+    complete = known.dropna()
+    if len(complete) <= lags or known.iloc[-1, :lags].isna().any():
+        raise InputError(
+            f"{series} has {len(complete):,} periods with all {lags} lags in this view. The fit needs more than "
+            f"{lags}, and the forecast needs the newest {lags} without a gap. Use fewer lags or a later cutoff."
+        )
+    if estimator is None:
+        estimator = require("sklearn.linear_model", extra="evaluate").LinearRegression()
+    model = require("sklearn.base", extra="evaluate").clone(estimator).fit(complete[names], complete["value"])
+
+    path = known.iloc[-1, :lags].tolist()[::-1]
+    for _ in range(_inputs.count(steps, "steps", 100_000)):
+        path.append(float(model.predict(pd.DataFrame([path[: -lags - 1 : -1]], columns=names))[0]))
+    calendar = bound.axis.calendar
+    last = calendar.period_of(integers(pa.array(known.index[-1:]).cast(calendar.arrow_type)))
+    shown = calendar.shown(last + np.arange(1, steps + 1))
+    index = pd.Index(
+        to_pandas(shown, time_type("instant" if calendar.stamped else "day")), name="observed_at"
+    )
+    return pd.Series(path[lags:], index, name="forecast")

@@ -1,0 +1,6 @@
+"""Self-contained HTML pages, and how objects show in a notebook."""
+
+from asknown.report._pages import Report, audit, backtest, dataset
+from asknown.report._tables import fragment
+
+__all__ = ["Report", "audit", "backtest", "dataset", "fragment"]

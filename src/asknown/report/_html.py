@@ -1,0 +1,89 @@
+"""Pieces of a page. Every piece escapes the text that it is given."""
+
+from __future__ import annotations
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Iterable
+from html import escape
+from typing import Any
+
+import pandas as pd
+
+from asknown._extras import require
+
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1f2933; background: #fff; max-width: 62rem;
+       margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
+h1 { font-size: 1.6rem } h2 { font-size: 1.15rem; margin: 2rem 0 .5rem }
+table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; margin: .5rem 0 }
+th, td { padding: .25rem .7rem; border-bottom: 1px solid #dde1e6 }
+img { max-width: 100% }
+"""
+# The page needs no script and no network, so it is allowed neither.
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
+
+def page(title: str, pieces: Iterable[str]) -> str:
+    return (
+        f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        f'<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<title>{escape(title)}</title><style>{_STYLE}</style></head>\n"
+        f"<body><h1>{escape(title)}</h1>\n" + "\n".join(pieces) + "\n</body></html>\n"
+    )
+
+
+def heading(text: str) -> str:
+    return f"<h2>{escape(text)}</h2>"
+
+
+def paragraph(text: str) -> str:
+    return f"<p>{escape(text)}</p>"
+
+
+def table(frame: pd.DataFrame, *, header: bool = True) -> str:
+    """Without the index."""
+    sides = ["right" if pd.api.types.is_numeric_dtype(column) else "left" for _, column in frame.items()]
+
+    def row(tag: str, values: Iterable[Any]) -> str:
+        cells = zip(sides, map(_text, values), strict=True)
+        return (
+            "<tr>" + "".join(f'<{tag} style="text-align:{s}">{escape(t)}</{tag}>' for s, t in cells) + "</tr>"
+        )
+
+    rows = [row("td", values) for values in frame.itertuples(index=False)]
+    head = f"<thead>{row('th', frame.columns)}</thead>" if header else ""
+    # The classes keep notebooks from typesetting what lies between dollars.
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">'
+        f"<table>{head}<tbody>{''.join(rows)}</tbody></table></div>"
+    )
+
+
+def picture(description: str, draw: Callable[..., Any], size: tuple[float, float] = (9.6, 3.8)) -> str:
+    figure, image = (
+        require("matplotlib.figure", extra="plots").Figure(size, layout="constrained"),
+        io.BytesIO(),
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "Glyph|Matplotlib currently does not support"
+        )  # tables show those names
+        draw(ax=figure.subplots())
+        figure.savefig(image, format="png", dpi=150, metadata={"Software": None})
+    source = "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+    return f'<img alt="{escape(description)}" width="{size[0] * 100:.0f}" src="{source}">'
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list | tuple | dict):
+        return ", ".join(map(str, value))
+    if pd.isna(value):
+        return "\N{EN DASH}"
+    if isinstance(value, pd.Timestamp):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, pd.Timedelta):
+        return str(value).removesuffix(" 00:00:00")
+    return f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,169 @@
+"""One self-contained page for a dataset, an audit or a backtest."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from asknown import evaluate, plots
+from asknown._model.expr import col
+from asknown._query.values import NUMERIC
+from asknown._storage.log import unknown
+from asknown.audit import Audit
+from asknown.backtest import Backtest
+from asknown.errors import InputError
+from asknown.report import _html
+from asknown.report._html import heading, paragraph, picture, table
+from asknown.report._tables import fragment
+from asknown.view import View
+
+_MEANINGS = {
+    "correct": "What was known at the decision or, for a label, at the cutoff.",
+    "revised": "A leak: a value from a later vintage.",
+    "unpublished": "A leak: a period or label that was not out yet.",
+    "stale": "Public in time, but not the value that the expression asks for.",
+    "unexplained": "It matches no vintage of any period nearby.",
+}
+_HALF = (4.8, 4.2)
+# Past this many rows a thousand resamples take minutes.
+_MOST_RESAMPLED = 50_000
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    title: str
+    pieces: tuple[str, ...]
+
+    @property
+    def html(self) -> str:
+        return _html.page(self.title, self.pieces)
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise InputError(
+                f"A report is a web page, and {os.fspath(path)!r} is not. End the name in .html."
+            )
+        try:
+            Path(path).write_text(self.html, "utf-8")
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error}. Choose a folder that may be written.") from None
+
+    def __repr__(self) -> str:
+        return f"<Report: {self.title}>"
+
+    def _repr_html_(self) -> str:
+        return "\n".join([heading(self.title), *self.pieces])
+
+
+def dataset(
+    view: View, name: str, *, column: str | None = None, keys: Mapping[str, Any] | None = None
+) -> Report:
+    """Its description, and the revisions of one series: by default its first numeric column and first entity."""
+    described = view.describe(name)
+    title = f"Dataset {described.name}" + (f" as of {view.cutoff}" if view.cutoff else "")
+    if column is not None and column not in described.columns:
+        raise unknown("column", column, described.columns, f"dataset {name!r}")
+    column = column or next((each for each, kind in described.columns.items() if kind in NUMERIC), None)
+    pieces = [fragment(described)]
+    if column is None or described.spec.is_events or described.first_period is None:
+        return Report(title, tuple(pieces))
+    entities = view.releases(name, keys=keys)
+    if entities.empty:
+        raise InputError(f"{name!r} has no entity with {keys} in this view. Check the keys.")
+    series = col(f"{name}.{column}").where(**{key: entities[key].iloc[0] for key in described.spec.keys})
+    revisions = view.revisions(series)
+    pieces += [heading("Revisions"), fragment(revisions)]
+    if len(revisions.table):
+        recent = revisions.table["observed_at"].tail(120).iloc[0]
+        pieces += [
+            picture(
+                "Recent periods, as each vintage had them",
+                partial(plots.vintages, view, series, start=recent),
+            ),
+            picture("Revisions by period and vintage", partial(plots.triangle, view, series)),
+            heading("Newest periods"),
+            table(revisions.table.tail(12)),
+        ]
+    return Report(title, tuple(pieces))
+
+
+def audit(result: Audit) -> Report:
+    plan = result._plan
+    named = {**plan.features, **plan.labels}
+    pieces = [paragraph(result.summary())]
+    if plan.rows.length:
+        size = (9.6, min(1.9 + 0.35 * len(named), 60))
+        pieces.append(picture("Each column's verdicts through time", partial(plots.audit, result), size))
+    pieces += [heading("Cells by column"), table(result.counts.reset_index())]
+    if result.differences:
+        pieces += [heading("Examples"), table(result.examples())]
+    pieces += [
+        heading("Verdicts"),
+        table(pd.DataFrame(_MEANINGS.items()), header=False),
+        heading("What each column should hold"),
+        table(pd.DataFrame((name, str(node)) for name, node in named.items()), header=False),
+        *(paragraph(f"{d.name}: {note}") for d in plan.datasets for note in d.manifest.assumptions),
+    ]
+    return Report("Audit" + (f" as of {plan.job.cutoff.text()}" if plan.job.cutoff else ""), tuple(pieces))
+
+
+def backtest(
+    backtests: Backtest | Mapping[str, Backtest], *, threshold: float | pd.DataFrame = 0.5
+) -> Report:
+    """One backtest, or several by name, such as in real time and with hindsight. Baselines are the first's."""
+    named = dict(backtests) if isinstance(backtests, Mapping) else {"model": backtests}
+    if not named or not all(isinstance(one, Backtest) for one in named.values()):
+        raise InputError(f"{backtests!r:.80} is not a backtest. Pass what training.backtest() returns.")
+    first = next(iter(named.values()))
+    has_probabilities = all("probability" in one.predictions for one in named.values())
+    pieces = _probabilities(named, threshold) if has_probabilities else [_errors(named)]
+    return Report(f"Backtest of {first.label}", (*pieces, heading("Folds"), fragment(first)))
+
+
+def _probabilities(named: Mapping[str, Backtest], threshold: float | pd.DataFrame) -> list[str]:
+    scores = {name: evaluate.score_backtest(one, threshold) for name, one in named.items()}
+    first = next(iter(scores.values()))
+    metrics = [score.to_pandas()["model"].rename(name) for name, score in scores.items()]
+    baselines = first.to_pandas().drop(columns="model")
+    bar = "its fold's threshold" if isinstance(threshold, pd.DataFrame) else f"{threshold:g}"
+    pieces = [
+        *(paragraph(f"{name}: {score.summary()}") for name, score in scores.items()),
+        picture("Probabilities through time, over shaded episodes", partial(plots.probabilities, named)),
+    ]
+    if not any(np.isnan(score.auc) for score in scores.values()):
+        pieces.append(picture("ROC curves", partial(plots.roc, scores), _HALF))
+    pieces += [
+        picture("Calibration", partial(plots.calibration, scores, bins=5), _HALF),
+        heading("Scores"),
+        paragraph(f"A row is an alarm if its probability is at least {bar}."),
+        table(pd.concat([*metrics, baselines], axis=1).reset_index(names="metric", allow_duplicates=True)),
+    ]
+    if first.rows <= _MOST_RESAMPLED:
+        intervals = pd.concat(
+            {name: score.intervals() for name, score in scores.items()}, names=["run", "metric"]
+        )
+        pieces += [heading("95% intervals, by block bootstrap"), table(intervals.reset_index())]
+    return pieces
+
+
+def _errors(named: Mapping[str, Backtest]) -> str:
+    rows = []
+    for name, one in named.items():
+        scored = one.predictions[[one.label, "prediction"]].dropna()
+        outcome, prediction = scored[one.label], scored["prediction"]
+        row = {"run": name, "rows": len(scored), "pending": one.predictions[one.label].isna().sum()}
+        if any(hasattr(model, "classes_") for model in one.estimators.values()):
+            row["accuracy"] = (outcome == prediction).mean()
+        else:
+            error = (prediction - outcome).astype(float)
+            row |= {"rmse": (error**2).mean() ** 0.5, "mae": error.abs().mean(), "bias": error.mean()}
+            row["outcomes' standard deviation"] = outcome.astype(float).std(ddof=0)
+        rows.append(row)
+    return table(pd.DataFrame(rows))

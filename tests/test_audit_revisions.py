@@ -1,0 +1,50 @@
+import pandas as pd
+import pytest
+
+import asknown as ak
+
+
+@pytest.fixture
+def growth(store):
+    rows = [
+        ("2020-01", "2020-02-10", 1.0),
+        ("2020-01", "2020-03-05", 2.0),
+        ("2020-02", "2020-03-05", 0.5),
+        ("2020-01", "2020-04-20", 4.0),
+        ("2020-02", "2020-04-20", -0.5),
+        ("2020-03", "2020-04-20", 3.0),
+    ]
+    frame = pd.DataFrame(rows, columns=["observed_at", "released_at", "value"])
+    store.ingest(
+        "g", pd.concat([frame.assign(k="x"), frame.assign(k="y", value=1.0)]), keys="k", frequency="M"
+    )
+    return store
+
+
+def test_first_nth_and_latest_with_their_statistics(growth):
+    found = growth.as_of().revisions("g", keys={"k": "x"})
+    table = found.to_pandas()
+    assert table[["first", "nth", "latest"]].fillna(99).values.tolist() == [
+        [1, 2, 4],
+        [0.5, -0.5, -0.5],
+        [3, 99, 3],
+    ]
+    assert table["lag"].dt.days.tolist() == [10, 5, 20]
+    assert (found.periods, found.revised, found.sign_changes) == (3, 2, 1)
+    assert (found.mean, found.mean_absolute) == pytest.approx((2 / 3, 4 / 3))
+    assert (found.median_lag.days, found.max_lag.days) == (10, 20)
+    assert growth.as_of().revisions("g").periods == 6
+
+
+def test_revisions_stop_at_the_cutoff(growth):
+    table = growth.as_of("2020-03-31").revisions(ak.col("g").where(k="x").diff(1)).table
+    assert table[["first", "latest", "revision"]].values.tolist() == [[-1.5, -1.5, 0]]
+
+
+def test_real_gdp_in_the_last_quarter_of_2008(store, real_data):
+    store.ingest("gdp", next((real_data / "alfred").glob("GDPC1*")))
+    annualised = ((1 + ak.col("gdp").pct_change(1)) ** 4 - 1) * 100
+    table = store.as_of().revisions(annualised).table.set_index("observed_at")
+    assert table.loc["2008-10-01", "first"] == pytest.approx(-3.80, abs=0.005)
+    assert table.loc["2008-10-01", "lag"].days == 30
+    assert table.loc[:"1991-06", ["first", "released_at"]].isna().all(axis=None)
