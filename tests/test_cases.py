@@ -300,3 +300,14 @@ def test_days_and_months_are_counted_on_the_datasets_own_clock(store, decision, 
     complete = {"since": "2021-01-01", "reported_within": "1d", "released_at": "2021-06-01T00:00Z"}
     store.ingest("x", log, frequency="events", event_id="id", timezone=zone, **complete)
     assert labels(store.as_of(), [decision], events=x.within(window).count()) == {"events": [1]}
+
+
+@pytest.mark.parametrize("snapshot_first", [False, True])
+def test_a_row_that_a_snapshot_of_the_same_release_lacks_is_a_conflict_in_either_order(store, snapshot_first):
+    loads = [(rows("a 2021-01 2021-03-01 1"), False), (rows("a 2021-02 2021-03-01 2"), "entity")]
+    (first, first_whole), (second, second_whole) = loads[::-1] if snapshot_first else loads
+    ingest(store, first, snapshot=first_whole)
+    before = vintage(store, None)
+    with pytest.raises(ak.AsknownError, match="on_conflict"):
+        ingest(store, second, snapshot=second_whole)
+    assert vintage(store, None) == before

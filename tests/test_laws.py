@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from random import Random
 
 import pandas as pd
@@ -23,7 +24,7 @@ from tests.oracle.bridge import (
 )
 from tests.oracle.decisions import reads_at_the_decision
 from tests.oracle.model import Release
-from tests.oracle.periods import shown
+from tests.oracle.periods import is_date, shown
 from tests.oracle.questions import Questions
 from tests.oracle.series import Reading
 from tests.oracle.trees import code
@@ -186,6 +187,32 @@ def test_filters_only_leave_rows_and_columns_out(rng):
     assert_rows(got, expected, dataset)
 
 
+@seeded(6)
+def test_decisions_pair_each_time_with_the_entities_known_by_then(rng):
+    world = World(rng, rng.choice(SERIES))
+    while not world.main.keys:
+        world = World(rng, world.frequency)
+    dataset, cutoff = world.main, world.cutoff()
+    times = sorted({at for at, _ in world.decisions(8)})
+    max_age = rng.choice([None, Questions(world).duration()])
+
+    def is_known(at, entity):
+        vintage = dataset.vintage(entity, max(dataset.times_out(at, cutoff), default=None))
+        ends = [dataset.end(period) for period in vintage.periods if period <= dataset.wall(at)]
+        return bool(ends) and (not max_age or dataset.reach(at) <= dataset.add(ends[-1], max_age))
+
+    expected = [
+        {"decided_at": at} | dict(zip(dataset.keys, entity, strict=True))
+        for at in times
+        for entity in dataset.entities()
+        if is_known(at, entity)
+    ]
+    with new_store() as store:
+        load(store, {"main": dataset})
+        pairs = store.as_of(cutoff).decisions("main", times, max_age=max_age)
+    assert_rows(pairs.sort_values(["decided_at", *dataset.keys]), expected, dataset)
+
+
 # Any order
 
 
@@ -213,7 +240,42 @@ def test_ingesting_again_in_other_batches_makes_no_commit(rng):
         check_tables(store.as_of(), world.main, None)
 
 
+@seeded(5)
+def test_a_column_that_a_snapshot_lacks_is_null_in_it(rng):
+    source = World(rng, rng.choice(["M", "irregular", "records"])).main
+    wide = replace(source, columns=source.columns | {"extra": float})
+    snapshots = []
+    with new_store() as store:
+        for at in rng.sample(source.times[1:], 5):
+            extra = rng.choice([None, 1.5, 2.5]) if len(snapshots) != 2 else 1.5
+            rows = {(entity, period): row | {"extra": extra} for entity, period, row in source.read(at)}
+            if rows:
+                snapshots.append(Release(at, rows, "dataset"))
+                load(store, {"main": (wide if extra else source).with_releases(snapshots[-1:])})
+        check_tables(store.as_of(), wide.with_releases(snapshots), None)
+
+
 # One row in, one row out
+
+
+@seeded(6)
+def test_the_way_in_which_a_decision_time_is_written_changes_nothing(rng):
+    world = World(rng, mixed_dating=False)
+    exam = Exam(world, world.cutoff(), features=6, labels=4)
+    decisions = decision_table(exam.decisions)
+    times = decisions["decided_at"]
+    spellings = [[at.isoformat() for at, _ in exam.decisions]]
+    if is_date(exam.decisions[0][0]):
+        spellings += [pd.to_datetime(times)] * (world.main.dated_by == "day")
+    else:
+        spellings += [times.dt.tz_convert("Asia/Kathmandu").dt.as_unit("ns")]
+        if world.main.dated_by == "instant" and world.timezone in ("UTC", "Asia/Kolkata"):  # no hour twice
+            spellings += [times.dt.tz_convert(world.timezone).dt.tz_localize(None)]
+    with new_store() as store:
+        load(store, world.datasets)
+        view = store.as_of(exam.cutoff and exam.cutoff.isoformat())
+        for spelling in spellings:
+            exam.check(exam.training_set(view, decisions.assign(decided_at=spelling)).to_pandas())
 
 
 @seeded(6)

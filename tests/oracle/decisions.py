@@ -99,7 +99,7 @@ class Decision:
         reading = self.in_the_end
         own = reading.own_period(series, self.at)
         if own is None:
-            raise Pending
+            return None, reading.resolved(series, BEFORE, None)
         steps = [horizon] if method == "exact" else range(1, horizon + 1)
         periods = [reading.step(series, own, k) for k in steps]
         wait, gaps = options if method == "any_within" else (None, None)
@@ -123,7 +123,7 @@ class Decision:
         )
         if method != "rolling" and not vintage.first_release_reaching(log.add(end, log.reported_within)):
             raise Pending
-        if start < midnight(log.since) or not vintage.dataset_times:
+        if start < midnight(log.since):
             return None
 
         def value(node, row):

@@ -69,8 +69,9 @@ class Dataset:
 
     def first_moment_reaching(self, wall):
         """A period that is made of days ends, like a date, with its last microsecond."""
-        moment = wall - TICK if self.observed_by == "day" else wall
-        return moment.date() if self.dated_by == "day" else self.instant(moment)
+        if self.dated_by == "day":
+            return (wall - TICK).date()
+        return self.instant(wall - TICK if self.observed_by == "day" else wall)
 
     def add(self, wall, duration, sign=1):
         """Durations are on the wall clock, except that hours between instants are time gone by."""

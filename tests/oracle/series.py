@@ -133,9 +133,9 @@ class Reading:
         return all(self.holds(operand, period) for operand in operands(tree))
 
     def settling(self, tree, period):
-        return (
-            period if period in (BEFORE, AFTER) else self.dataset(tree).add(self.end(tree, period), tree[2])
-        )
+        if period in (BEFORE, AFTER):  # nothing is stored there, so nothing can be provisional
+            return BEFORE
+        return self.dataset(tree).add(self.end(tree, period), tree[2])
 
     def is_settled(self, tree, period):
         return self.settling(tree, period) <= self.now(tree)

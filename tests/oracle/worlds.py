@@ -45,12 +45,12 @@ class World:
         self.opening = len(self.grid) - rng.randint(9, 14)  # releases fall in the periods from here on
 
         keys = [("region", rng.choice(REGIONS)), ("series", ["gdp", "cpi"])][: rng.choice([0, 1, 1, 2])]
-        dated_by = "instant" if frequency == "h" else rng.choice(["day", "instant"])
+        dated_by = rng.choice(["day", "instant", *["instant"] * 4 * (frequency == "h")])
         observed_by = "instant" if frequency == "h" else "day"
-        if not is_calendar(frequency) and dated_by == "instant":
-            observed_by = rng.choice(["day", "instant", "instant"])
+        if not is_calendar(frequency) and rng.random() < (0.7 if dated_by == "instant" else 0.2):
+            observed_by = "instant"
         made = [self._dataset("main", keys, self.frequency, dated_by, observed_by)]
-        if mixed_dating and observed_by == "day" and rng.random() < 0.2:
+        if mixed_dating and rng.random() < 0.2:
             dated_by = "day" if dated_by == "instant" else "instant"
         if rng.random() < 0.6:
             made.append(self._dataset("other", self._some(keys), self.frequency, dated_by, observed_by))
@@ -63,11 +63,11 @@ class World:
         return [key for key in keys if self.rng.random() < 0.6]
 
     def _grid(self):
-        """The beginnings of the periods. Hours keep clear of a change of clocks; the rest cross one."""
+        """The beginnings of the periods. They may cross a change of clocks, or the start of 1970."""
         rng = self.rng
         count = rng.randint(55, 75) if self.is_long else rng.randint(15, 20)
         if self.frequency == "h":
-            last = datetime(2021, 1, 1, rng.randint(2, 8))
+            last = datetime(2021, 1, 1, rng.randint(2, 8))  # no hour on this wall clock is skipped or doubled
         else:
             last = midnight(rng.choice([date(1970, 1, 6), date(2020, 3, 13), date(2021, 4, 8)]))
         if is_calendar(self.frequency):
