@@ -63,6 +63,7 @@ class Staged:
                 run = self._take(waiting)
                 self.runs += filter(None, [parquet.write(self.scratch, self.layout, [run])])
                 del run
+                pa.default_memory_pool().release_unused()  # else NumPy, with its own allocator, adds to it
                 size = 0
             waiting.append(Received(batch, self.options, events=self._is_events(batch)))
             size += batch.table.nbytes
@@ -85,7 +86,9 @@ class Staged:
         tables = [self._conform(batch, columns[batch], layout) for batch in waiting]
         del columns, batch
         waiting.clear()
-        return sort_by(pa.concat_tables(tables), layout.order)
+        table = pa.concat_tables(tables).combine_chunks()
+        del tables
+        return sort_by(table, layout.order)
 
     @property
     def layout(self) -> Layout:
