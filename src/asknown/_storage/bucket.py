@@ -135,6 +135,9 @@ class _Ranges(io.RawIOBase):
         self._fetch, self._size, self._position = fetch, size, 0
         self._fetched: dict[int, bytes] = {}
 
+    def readable(self) -> bool:
+        return True
+
     def tell(self) -> int:
         return self._position
 

@@ -1,0 +1,141 @@
+"""Against moto's S3 server, on loopback."""
+
+import os
+import pickle
+import secrets
+import threading
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import asknown as ak
+from asknown._storage.bucket import Bucket
+from stress import races
+from stress.batches import audit, held, ingest
+
+s3fs = pytest.importorskip("s3fs")
+
+
+class Server:
+    """Takes one request at a time, since moto checks a put's condition and then writes without a lock."""
+
+    def __init__(self):
+        from moto.server import create_backend_app
+
+        self.app, self.lock, self.quirk = create_backend_app("s3"), threading.Lock(), None
+
+    def __call__(self, request, respond):
+        with self.lock:
+            if self.quirk and request.get("HTTP_IF_NONE_MATCH"):
+                return self.quirk(self.app, request, respond)
+            return self.app(request, respond)
+
+
+@pytest.fixture(scope="module")
+def server():
+    from werkzeug.serving import make_server
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [
+            name for name in os.environ if name.startswith("AWS_") or name.lower().endswith("_proxy")
+        ]:
+            patch.delenv(name)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_CONFIG_FILE", os.devnull)
+        patch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
+        listener = make_server("127.0.0.1", 0, server := Server(), threaded=True)
+        threading.Thread(target=listener.serve_forever, daemon=True).start()
+        server.options = {
+            "endpoint_url": f"http://127.0.0.1:{listener.server_port}",
+            "key": "dummy",
+            "secret": "dummy",
+            "client_kwargs": {"region_name": "us-east-1"},
+        }
+        server.client = s3fs.S3FileSystem(**server.options, use_listings_cache=False)
+        server.client.call_s3("create_bucket", Bucket="bucket")
+        yield server
+        listener.shutdown()
+        listener.server_close()
+
+
+@pytest.fixture
+def store(server):
+    server.quirk = None
+    return ak.Store(f"s3://bucket/{secrets.token_hex(4)} k=v", storage_options=server.options)
+
+
+def test_a_store_lives_its_whole_life_in_a_bucket(store, server):
+    assert "shared" not in store
+    ingest(store, 0), store.tag("t"), ingest(store, 1), store.compact()
+    assert not ingest(store, 1).committed
+    assert len(store.vacuum(older_than="0s").files) == 1
+    audit(store, {0, 1})
+    store.drop("shared"), store.restore("shared", 1)
+    assert held(store) == held(store.at("t")) == {0}
+    training = store.as_of().training_set(
+        {"batch": [0], "decided_at": ["2021-01-01"]}, {"x": ak.col("shared")}
+    )
+    assert pickle.loads(pickle.dumps(training)).to_pandas()["x"].tolist() == [39 / 64]
+    assert "dummy" not in repr(store) + repr(store._log.root)
+
+    path = f"{store.path}/datasets/shared/{store._log.current('shared').files[0].path}"
+    server.client.rm_file(path)
+    assert [path in problem for problem in store.verify().problems] == [True]
+
+
+def test_a_read_fetches_little_more_than_its_own_columns(store, server, monkeypatch):
+    values = dict(zip("abcdefgh", np.random.default_rng(0).random((8, 50_000)), strict=True))
+    rows = pa.table({"k": np.arange(50_000), **values})
+    store.ingest("x", rows, keys="k", frequency="records", released_at="2020-01-01")
+    fetched, client = [], store._log.root._client
+
+    def counted(*arguments, fetch=client.cat_file, **options):
+        fetched.append(fetch(*arguments, **options))
+        return fetched[-1]
+
+    monkeypatch.setattr(client, "cat_file", counted)
+    monkeypatch.setattr(Bucket, "_client", client)
+    np.testing.assert_array_equal(store.as_of().read("x", columns="c")["c"], values["c"])
+    assert values["c"].nbytes < sum(map(len, fetched)) < rows.nbytes / 3
+
+
+def test_racing_writers_lose_nothing(store, server):
+    races.run(store.path, processes=2, each=1, storage_options=server.options)
+
+
+def test_a_server_that_ignores_the_condition_is_refused(store, server):
+    def ignoring(app, request, respond):
+        del request["HTTP_IF_NONE_MATCH"]
+        return app(request, respond)
+
+    server.quirk = ignoring
+    with pytest.raises(ak.StoreError, match="ignores If-None-Match"):
+        ingest(store, 0)
+    assert server.client.find(store.path) == []
+
+
+@pytest.mark.parametrize(
+    ("lands", "status", "code"),
+    [(True, "412 Failed", "PreconditionFailed"), (False, "409 Conflict", "ConditionalRequestConflict")],
+    ids=["a repeated put collides with itself", "overlapping puts are both refused"],
+)
+def test_a_refused_put_is_not_taken_for_a_lost_race(store, server, lands, status, code):
+    def refusing(app, request, respond):
+        server.quirk = None
+        list(app(request, lambda *_: None)) if lands else request["wsgi.input"].read(
+            int(request["CONTENT_LENGTH"])
+        )
+        respond(status, [])
+        return [f"<Error><Code>{code}</Code><Message>No</Message></Error>".encode()]
+
+    ingest(store, 0)
+    server.quirk = refusing
+    assert ingest(store, 1).committed
+    assert server.quirk is None
+    audit(store, {0, 1})
+
+
+def test_a_missing_bucket_is_a_store_error(server):
+    with pytest.raises(ak.StoreError, match="s3://absent/a"):
+        ingest(ak.Store("s3://absent/a", storage_options=server.options), 0)
