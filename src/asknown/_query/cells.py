@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from asknown._lazy import Memo, lazy
 from asknown._model.batch import BASIS, CARRIED
-from asknown._query.values import Values, from_column, gather
+from asknown._query.values import Values, buffer_of
 from asknown._storage.arrays import (
     changes,
     has_value,
@@ -27,6 +27,7 @@ from asknown._storage.arrays import (
     running_min_backwards,
     sort_order,
     starts,
+    whole,
 )
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
@@ -39,6 +40,7 @@ from asknown._time.times import Array
 NO_PERIOD, UNOBSERVED = -(2**62), 2**62
 _YEAR_ONE = -719_162
 _SPARSEST = 4
+_NUMERIC = (pa.float64(), pa.int64(), pa.bool_())
 
 
 def width(dataset: Dataset, columns: Collection[str] | None) -> int:
@@ -162,10 +164,16 @@ class Cells(Memo):
         return integers(column)
 
     def values(self, column: str, rows: Array) -> Values:
-        kind = self.dataset.manifest.columns[column]
-        return gather(
-            self.remembered(("values", column), lambda: from_column(self.table[column], kind)), rows
-        )
+        array = self.remembered(("array", column), lambda: whole(self.table[column]))
+        if not len(array):
+            return np.full(len(rows), np.nan) if array.type in _NUMERIC else pa.nulls(len(rows), array.type)
+        if (buffer := self.remembered(("buffer", column), lambda: buffer_of(array))) is None:
+            return array.take(pa.array(rows, mask=~self.has_value(column).take(rows)))
+        values = buffer.take(rows, mode="clip").astype(np.float64, copy=False)
+        values[
+            ~self.has_value(column).take(rows) if array.null_count else rows.view(np.uint64) >= len(array)
+        ] = np.nan
+        return values
 
     def has_value(self, column: str | None) -> Array:
         """With no column, whether the row is an observation, record or event at all."""

@@ -70,11 +70,12 @@ class EventWindow(Term):
         events = Points(readings, versions.rows)
         events.remember(("row", source), versions.rows)
         values = numbers(self.series.values(events))
-        result = {name: np.empty(len(block)) for name in ("count", wanted)}
+        names = [wanted] if self.statistic in ("sum", "any") else ["count", wanted]
+        result = {name: np.empty(len(block)) for name in names}
         for found in readings.remembered(
             ("stretches", source, self.length), lambda: list(stretches(versions, cursor, after, through))
         ):
-            for name, statistic in statistics(found, values, [wanted]).items():
+            for name, statistic in statistics(found, values, names).items():
                 result[name][found.order] = statistic
         answer = (result["sum"] > 0) * 1.0 if self.statistic == "any" else finish(result, self.statistic, 0)
         if not self.needs_whole_window:

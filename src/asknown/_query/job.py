@@ -14,7 +14,7 @@ import pyarrow as pa
 from asknown._query import cells
 from asknown._query.readings import Loaded, Readings, Selection
 from asknown._query.terms import Block, Term
-from asknown._query.values import Values, blank
+from asknown._query.values import Thin, Values, blank, is_null
 from asknown._storage.arrays import integers, match, plain, sort_by, sorted_with_order, starts
 from asknown._storage.budget import Budget, cores, in_order
 from asknown._storage.dataset import Dataset
@@ -31,26 +31,26 @@ _MOST_DISTINCT = 0.8
 @dataclass(frozen=True)
 class Output:
     term: Term
-    part: Literal["value", "label", "known"] = "value"
-    """A label is null while it is pending. `known` is since when it has stood, or null."""
-
-    @property
-    def as_instant(self) -> bool:
-        return self.term.by_instant
+    part: Literal["value", "label", "known", "resolved"] = "value"
+    """A label is null while it is pending. `known` is since when it has stood, or null with it;
+    `resolved` has a time for a gap too."""
 
     @property
     def type(self) -> str:
-        return self.term.type if self.part != "known" else "timestamp" if self.as_instant else "date"
+        if self.part in ("value", "label"):
+            return self.term.type
+        return "timestamp" if self.term.by_instant else "date"
 
     def evaluate(self, block: Block) -> Values:
+        return self.thin(block).spread()
+
+    def thin(self, block: Block) -> Thin:
         if self.part == "value":
-            return self.term.values(block)
-        known = block.remembered((self.term, "known"), lambda: self.term.known(block, self.as_instant))
-        return (
-            blank(known, np.isinf(known))
-            if self.part == "known"
-            else blank(self.term.values(block), known == np.inf)
-        )
+            return self.term.thin_values(block)
+        (values, place), known = block.remembered((self.term, "label"), lambda: self.term.thin_label(block))
+        if self.part == "label":
+            return Thin(blank(values, known == np.inf), place)
+        return Thin(blank(known, np.isinf(known) | (is_null(values) & (self.part == "known"))), place)
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Piece(NamedTuple):
     """The answers for some of a pass's distinct rows."""
 
     rows: slice
-    columns: dict[str, list[Values]]
+    columns: dict[str, list[Thin]]
     """Each in blocks."""
 
 
@@ -200,19 +200,19 @@ class Task(NamedTuple):
     rows: Rows
 
 
-def _answer(task: Task) -> dict[str, list[Values]]:
+def _answer(task: Task) -> dict[str, list[Thin]]:
     job, rows = task.job, task.rows
     loaded = _load_all(task)
     entity = np.repeat(np.arange(len(task.counts)), task.counts)
     # An event log is gone through whole for each block.
     has_events = any(source.dataset.spec.is_events for source in job.sources)
     count = 1 if has_events else (rows.length - 1) // _BLOCK_ROWS + 1
-    answers: dict[str, list[Values]] = {name: [] for name in job.outputs}
+    answers: dict[str, list[Thin]] = {name: [] for name in job.outputs}
     with np.errstate(all="ignore"):
         for low, high in pairwise(np.linspace(0, rows.length, count + 1).astype(int).tolist()):
             block = _block(job, loaded, entity[low:high], rows.take(slice(low, high)))
             for name, output in job.outputs.items():
-                answers[name].append(output.evaluate(block))
+                answers[name].append(output.thin(block))
             block.forget()
     return answers
 

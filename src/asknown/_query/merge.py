@@ -5,16 +5,17 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from asknown._query.job import Job, Pass, Rows
-from asknown._query.values import ARROW_TYPES, Columns, Typed, Values, concatenate, to_arrow
+from asknown._query.values import ARROW_TYPES, Columns, Thin, Typed, Values, concatenate, to_arrow
 from asknown._storage.arrays import sort_order, whole
 from asknown._storage.budget import in_order
+from asknown._time.times import Array
 from asknown.errors import StoreError
 
 _THREADED_FROM = 2**17
@@ -57,9 +58,18 @@ def _collect_pass(work: Pass, executor: Executor | None) -> dict[str, Values]:
     for piece in work.run(executor):
         for name, blocks in piece.columns.items():
             gathered[name].extend(blocks)
-    places, names = work.places(), list(gathered)
+    places = work.places()
+    sharing: dict[tuple[int, ...], list[str]] = {}
+    for name, column in gathered.items():
+        sharing.setdefault(tuple(id(block.place) for block in column.blocks), []).append(name)
+
+    def reorder(names: list[str]) -> Iterator[tuple[str, Array]]:
+        index = gathered[names[0]].index(places)
+        return ((name, index) for name in names)
+
     each = in_order if len(places) > _THREADED_FROM else map
-    return dict(zip(names, each(lambda name: gathered.pop(name).whole().take(places), names), strict=True))
+    indexed = chain.from_iterable(each(reorder, list(sharing.values())))
+    return dict(each(lambda item: (item[0], gathered.pop(item[0]).whole().take(item[1])), indexed))
 
 
 class _Gathered:
@@ -67,19 +77,34 @@ class _Gathered:
 
     def __init__(self, length: int, kind: str) -> None:
         self.floats, self.kind, self.filled = np.empty(length), kind, 0
-        self.blocks: list[Values] = []
+        self.blocks: list[Thin] = []
 
-    def extend(self, blocks: list[Values]) -> None:
+    def extend(self, blocks: list[Thin]) -> None:
         for block in blocks:
-            if isinstance(block, np.ndarray):
-                self.floats[self.filled : self.filled + len(block)] = block
-                block = self.floats[self.filled : self.filled + len(block)]
+            if block.place is not None and len(block.values) > len(block.place):
+                block = Thin(block.spread())
+            end = self.filled + len(block.values)
+            if isinstance(block.values, np.ndarray):
+                self.floats[self.filled : end] = block.values
+                block = Thin(self.floats[self.filled : end], block.place)
             self.blocks.append(block)
-            self.filled += len(block)
+            self.filled = end
+
+    def index(self, places: Array) -> Array:
+        """Where in `whole` each of these rows has its value."""
+        if all(block.place is None for block in self.blocks):
+            return places
+        index, row, first = np.empty(len(self.floats), np.min_scalar_type(self.filled)), 0, 0
+        for values, place in self.blocks:
+            own = np.arange(len(values)) if place is None else place
+            np.add(own, first, out=index[row : row + len(own)], casting="unsafe")
+            row, first = row + len(own), first + len(values)
+        return index.take(places).astype(np.int64)
 
     def whole(self) -> Values:
-        is_floats = all(isinstance(block, np.ndarray) for block in self.blocks)
-        return self.floats if is_floats else concatenate(self.blocks, self.kind)
+        parts = [block.values for block in self.blocks]
+        is_floats = all(isinstance(part, np.ndarray) for part in parts)
+        return self.floats[: self.filled] if is_floats else concatenate(parts, self.kind)
 
 
 def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None) -> list[Path]:
@@ -99,10 +124,10 @@ def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None
     return paths
 
 
-def _portable(work: Pass, name: str, blocks: list[Values]) -> pa.Array:
+def _portable(work: Pass, name: str, blocks: list[Thin]) -> pa.Array:
     """Integers are floats in some ranges and not in others, so all become Arrow."""
     kind = work.job.outputs[name].type
-    values = concatenate(blocks, kind)
+    values = concatenate([block.spread() for block in blocks], kind)
     return to_arrow(values, kind) if kind == "integer" else pa.array(values)
 
 

@@ -68,7 +68,9 @@ class _Days:
         self.seen_by = None
         if sizes.sum() <= _MOST_DAYS_EACH * len(time):
             slot = time + np.repeat(self.offset, counts)
-            self.seen_by = np.repeat(np.arange(len(time), dtype=np.int32), np.diff(slot, prepend=-1))
+            self.seen_by = np.repeat(
+                np.arange(len(time), dtype=np.min_scalar_type(len(time))), np.diff(slot, prepend=-1)
+            )
 
     def mark_releases(self, cursor: Cursor, opens: Array) -> bool:
         """False if there are too many days or rows for it to be worth while."""
@@ -76,10 +78,15 @@ class _Days:
         counts = offsets[entity + 1] - offsets[entity]
         if self.seen_by is None or counts.sum() > _MOST_ROWS_EACH * len(opens):
             return False
-        release = cursor.cells.release.take(spread(offsets[entity], counts)[0])
+        if (np.diff(entity) == 1).all():
+            release = cursor.cells.release[offsets[entity[0]] : offsets[entity[-1] + 1]].copy()
+        else:
+            release = cursor.cells.release.take(spread(offsets[entity], counts)[0])
         # A release before an entity's readings marks its first, and one after them the next entity's.
         np.maximum(release, np.repeat(self.earliest, counts), out=release)
         np.minimum(release, np.repeat(self.latest + 1, counts), out=release)
-        opens[self.seen_by.take(release + np.repeat(self.offset, counts), mode="wrap")] = True
+        slot = np.repeat(self.offset, counts)
+        slot += release
+        opens[self.seen_by.take(slot, mode="wrap").astype(np.intp)] = True
         opens[self.first] = True
         return True

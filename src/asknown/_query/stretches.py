@@ -83,7 +83,7 @@ def stretches(versions: Versions, cursor: Cursor, after: Array, through: Array) 
 
 def _first_past(edges: Array, count: int) -> Array:
     """For each version, the first reading whose edge lies past it."""
-    return np.repeat(np.arange(len(edges) + 1), np.diff(edges, prepend=0, append=count))
+    return np.cumsum(np.bincount(edges, minlength=count + 1))[:count]
 
 
 def _orders(cursor: Cursor, after: Array, through: Array) -> list[Array]:
@@ -107,7 +107,9 @@ def statistics(found: Stretches, values: Array, names: Collection[str]) -> Stati
             found._replace(leave=np.where(missing, found.enter, found.leave)),
             np.where(missing, 0, values),
         )
-    result = {"count": found.total().astype(np.float64)}
+    result = {}
+    if {"count", "std"} & {*names}:
+        result["count"] = found.total().astype(np.float64)
     if "sum" in names:
         result["sum"] = _exact_total(found, values)
     for name, combine in (("min", np.fmin), ("max", np.fmax)):
@@ -131,7 +133,8 @@ def _exact_total(found: Stretches, values: Array) -> Array:
         values = np.where(infinite, 0, values)
     while (largest := max(values.max(initial=0), -values.min(initial=0))) >= 2.0**-1014:
         unit = 2.0 ** ((int(np.frexp(largest)[1]) - 1) // _LIMB_BITS * _LIMB_BITS)
-        limbs = np.trunc(values / unit)
+        limbs = values / unit
+        np.trunc(limbs, out=limbs)
         limbs *= unit
         total += found.total(limbs)
         values = np.subtract(values, limbs, out=limbs)

@@ -19,7 +19,7 @@ from asknown._query.questions import Changed, Kept, Question, Resolved
 from asknown._query.readings import Points, Readings, Selection
 from asknown._query.series import Series
 from asknown._query.states import States, by_period, by_vintage
-from asknown._query.values import ARROW_TYPES, Values, blank, concatenate, gather
+from asknown._query.values import ARROW_TYPES, Thin, Values, blank, concatenate
 from asknown._query.windows import finish, ingredient, window
 from asknown._time.calendar import elapsed
 from asknown._time.duration import Duration
@@ -58,11 +58,21 @@ class Term:
         return any(source.dataset.spec.dated_by == "instant" for source in self.sources)
 
     def values(self, block: Block) -> Values:
-        return block.remembered(self, lambda: self._values(block))
+        return block.remembered(self, lambda: self.thin_values(block).spread())
+
+    def thin_values(self, block: Block) -> Thin:
+        return block.remembered((self, "thin"), lambda: self._thin_values(block))
 
     def known(self, block: Block, as_instant: bool) -> Array:
         """Since when each value has stood; infinity while a label is pending."""
         raise NotImplementedError
+
+    def thin_label(self, block: Block) -> tuple[Thin, Array]:
+        """The values, and since when each of them has stood."""
+        return Thin(self.values(block)), self.known(block, self.by_instant)
+
+    def _thin_values(self, block: Block) -> Thin:
+        return Thin(self._values(block))
 
     def _values(self, block: Block) -> Values:
         raise NotImplementedError
@@ -122,11 +132,11 @@ class Latest(Picked):
         assert self.max_age is not None
         calendar = self.series.axis.calendar
         expires = calendar.add(calendar.end(anchor.period), self.max_age)
-        return _spread_out(expires, place) < elapsed(block.decision.decision(calendar))
+        return Thin(expires, place).spread() < elapsed(block.decision.decision(calendar))
 
-    def _values(self, block: Block) -> Values:
+    def _thin_values(self, block: Block) -> Thin:
         if block.cutoff.hindsight or not self.series.steady:
-            return super()._values(block)
+            return super()._thin_values(block)
         readings, place = block.states(by_vintage, block.decision, self.series)
         anchor = self.series.anchor(readings)
         values = self.series.values(anchor)
@@ -134,12 +144,8 @@ class Latest(Picked):
             nowhere = Points(readings.take(np.zeros(1, np.int64)), np.array([NO_PERIOD]))
             values = concatenate([values, self.series.values(nowhere)], self.type)
             stale = self._is_stale(block, anchor, place)
-            place = np.where(stale, -1, np.arange(len(block)) if place is None else place)
-        return _spread_out(values, place)
-
-
-def _spread_out(values: Values, place: Array | None) -> Values:
-    return values if place is None else gather(values, place)
+            place = np.where(stale, len(anchor), np.arange(len(block)) if place is None else place)
+        return Thin(values, place)
 
 
 @dataclass(eq=False)
@@ -192,6 +198,12 @@ class Exact(Term):
     horizon: int
 
     def known(self, block: Block, as_instant: bool) -> Array:
+        return self._thin_known(block, as_instant).spread()
+
+    def thin_label(self, block: Block) -> tuple[Thin, Array]:
+        return self.thin_values(block), self._thin_known(block, self.by_instant).values
+
+    def _thin_known(self, block: Block, as_instant: bool) -> Thin:
         question, axis = self._resolved(as_instant), self.series.axis
         own, target, place = self._periods(block)
         answer = self._ask(question, target)
@@ -199,11 +211,11 @@ class Exact(Term):
             first = np.minimum(own.period, target.period)
             last = np.maximum(own.readings.own_period(axis.calendar), target.period)
             answer = question.across(axis, own.readings, first, last, answer)
-        return _spread_out(answer, place)
+        return Thin(answer, place)
 
     def ask(self, question: Question, block: Block) -> Array:
         _, target, place = self._periods(block)
-        return _spread_out(self._ask(question, target), place)
+        return Thin(self._ask(question, target), place).spread()
 
     def _ask(self, question: Question, target: Points) -> Array:
         return self.series.ask(question, target)
@@ -216,9 +228,9 @@ class Exact(Term):
         own = self.series.axis.own(readings)
         return own, self.series.axis.step(own, self.horizon), place
 
-    def _values(self, block: Block) -> Values:
+    def _thin_values(self, block: Block) -> Thin:
         own, target, place = self._periods(block)
-        return _spread_out(blank(self._outcome(target), ~is_real(own.period)), place)
+        return Thin(blank(self._outcome(target), ~is_real(own.period)), place)
 
     def _outcome(self, target: Points) -> Values:
         return self.series.values(target)

@@ -19,7 +19,7 @@ from asknown._query.moments import last_visible
 from asknown._query.readings import Selection
 from asknown._query.scan import Scan
 from asknown._query.terms import Block, Latest, Term
-from asknown._query.values import Columns, Typed, Values, gather, numbers, to_arrow
+from asknown._query.values import Columns, Typed, Values, numbers, to_arrow
 from asknown._storage.arrays import slices, sort_order, spread
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
@@ -87,7 +87,7 @@ def pairs(
     time, entity = map(np.concatenate, zip(*found, strict=True))
     order = sort_order([time], len(time))
     return time[order], {
-        key: Typed(gather(values, entity[order]), kind) for key, (values, kind) in known.items()
+        key: Typed(values.take(entity[order]), kind) for key, (values, kind) in known.items()
     }
 
 

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._storage import layout
-from asknown._storage.arrays import Column, whole
+from asknown._storage.arrays import bits, whole
 from asknown._time.duration import DAY
 from asknown._time.times import Array
 
@@ -40,24 +40,32 @@ class Typed(NamedTuple):
 Columns = dict[str, Typed]
 
 
+class Thin(NamedTuple):
+    """Values that several rows share, kept once until they reach their final place."""
+
+    values: Values
+    place: Array | None = None
+    """Which value is each row's; None if each has its own."""
+
+    def spread(self) -> Values:
+        return self.values if self.place is None else self.values.take(self.place)
+
+
 def time_type(dating: str) -> str:
     return "date" if dating == "day" else "timestamp"
 
 
-def gather(values: Values, rows: Array) -> Values:
-    """Row -1 is the last."""
-    return values.take(rows if isinstance(values, np.ndarray) else np.where(rows < 0, len(values) - 1, rows))
-
-
-def from_column(column: Column, kind: str) -> Values:
-    """A stored column, with one null after it for the rows that are not found."""
-    is_large = kind == "integer" and any(
+def buffer_of(column: pa.Array) -> Array | None:
+    """A stored column's numbers without a copy, arbitrary where null. None if a float cannot hold them."""
+    if column.type == pa.bool_():
+        return bits(column, 1)
+    if column.type not in (pa.float64(), pa.int64()):
+        return None
+    if column.type == pa.int64() and any(
         abs(edge or 0) > LARGEST_EXACT for edge in pc.min_max(column).as_py().values()
-    )
-    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
-    if kind not in NUMERIC or is_large:
-        return pa.concat_arrays([*chunks, pa.nulls(1, column.type)])
-    return np.concatenate([*map(numbers, chunks), [np.nan]])
+    ):
+        return None
+    return np.frombuffer(column.buffers()[1], column.type.to_pandas_dtype(), len(column), 8 * column.offset)
 
 
 def numbers(values: Values) -> Array:
@@ -124,8 +132,9 @@ def to_pandas(values: Values, kind: str) -> Any:
         with np.errstate(invalid="ignore"):
             whole_numbers = values.astype(np.int64)
     else:
-        bits = pa.int32() if kind == "date" else pa.int64()
-        whole_numbers = values.view(bits).fill_null(0).to_numpy().astype(np.int64)
+        whole_numbers = (
+            values.view(pa.int32() if kind == "date" else pa.int64()).fill_null(0).to_numpy().astype(np.int64)
+        )
     if kind == "integer":
         return pd.arrays.IntegerArray(whole_numbers, missing)
     if kind == "date":

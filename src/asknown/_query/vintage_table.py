@@ -19,7 +19,7 @@ from asknown._query.readings import Selection
 from asknown._query.scan import Scan, key_filter, period_range
 from asknown._query.series import Series
 from asknown._query.terms import InVintage
-from asknown._query.values import Columns, Typed, gather, is_null, time_type, to_table
+from asknown._query.values import Columns, Typed, is_null, time_type, to_table
 from asknown._storage.arrays import distinct, whole
 from asknown._storage.budget import Budget
 from asknown._storage.log import unknown
@@ -77,7 +77,7 @@ def read(
     if any(source.dataset.spec.observed_by for source in sources):
         shown = pa.array(calendar.shown(period[kept]), calendar.arrow_type)
         columns[_PERIOD] = Typed(shown, time_type("instant" if calendar.stamped else "day"))
-    return columns | {name: Typed(gather(column, kept), kind) for name, (column, kind) in values.items()}
+    return columns | {name: Typed(column.take(kept), kind) for name, (column, kind) in values.items()}
 
 
 def check_key_types(sources: list[Selection]) -> dict[str, str]:

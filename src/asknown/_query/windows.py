@@ -15,7 +15,7 @@ from asknown._query.axis import SPREAD, Numbering
 from asknown._query.readings import Points
 from asknown._query.runs import runs
 from asknown._query.series import Series
-from asknown._query.values import numbers
+from asknown._query.values import defined, numbers
 from asknown._storage.arrays import slices, spread
 from asknown._time.times import Array
 
@@ -23,6 +23,7 @@ Statistics = dict[str, Array]
 
 # Longer windows are cheaper in runs. A label's readings share a cutoff, so its runs are long.
 _SHORT, _SHORT_LABEL = 16, 3
+_MANY_BLOCKS = 128
 _EXTREMES = {"min": np.fmin, "max": np.fmax}
 
 
@@ -85,34 +86,35 @@ def _lay_out(
     low, high = numbering.number[first] - length + 1, numbering.number[last]
     sizes = (high // length - low // length + 1) * length
     shift = np.cumsum(sizes) - sizes - low // length * length
-    number, run = spread(low, high + 1 - low)
-    reader = last.take(run)
+    counts = high + 1 - low
+    number, reader = spread(low, counts)[0], np.repeat(last, counts)
     readings = points.readings.take(reader + numbering.points.start)
-    flat = np.full(sizes.sum(), np.nan)
-    flat[number + shift.take(run)] = numbers(
-        series.values(Points(readings, numbering.period(reader, number)))
-    )
-    return flat.reshape(-1, length), numbering.number[first[0] : last[-1] + 1] + np.repeat(
-        shift, last + 1 - first
-    )
+    flat = np.zeros(sizes.sum())  # no window reaches the padding
+    values = numbers(series.values(Points(readings, numbering.period(reader, number))))
+    flat[np.add(number, np.repeat(shift, counts), out=reader)] = values
+    ends = numbering.number[first[0] : last[-1] + 1] + np.repeat(shift, last + 1 - first)
+    return flat.reshape(-1, length), ends
 
 
 def _over_blocks(blocks: Array, ends: Array, wanted: Collection[str]) -> Statistics:
     """A window is the head of the block in which it ends, and the tail of the block before."""
     length = blocks.shape[1]
-    block, place = np.divmod(ends, length)
-    has_tail = place < length - 1
-    tail_ends = np.maximum(block - 1, 0) * length + np.maximum(length - 2 - place, 0)
-    head, tail = _Side(blocks, ends), _Side(blocks[:, ::-1], tail_ends, has_tail)
+    block = ends // length
+    in_head = ends - block * length + 1
+    columns = np.ascontiguousarray(blocks.T)
+    head, tail = (
+        _Side(columns, block, in_head),
+        _Side(columns[::-1], np.maximum(block - 1, 0), length - in_head),
+    )
     count = head.count + tail.count
     found = {"count": count}
     for name, extreme in _EXTREMES.items():
         if name in wanted:
             found[name] = extreme(
-                head.scan(extreme, head.blocks, np.nan), tail.scan(extreme, tail.blocks, np.nan)
+                head.scan(extreme, head.columns, np.nan), tail.scan(extreme, tail.columns, np.nan)
             )
     if "sum" in wanted:
-        found["sum"] = tail.total(tail.blocks) + head.total(head.blocks)
+        found["sum"] = tail.total(tail.columns) + head.total(head.columns)
     if "std" in wanted:
         (pivot, mean, squares), (tail_pivot, tail_mean, tail_squares) = head.moments(), tail.moments()
         weight = head.count * tail.count / count
@@ -122,38 +124,49 @@ def _over_blocks(blocks: Array, ends: Array, wanted: Collection[str]) -> Statist
 
 
 class _Side:
-    """Running statistics along each block, read off at `ends`."""
+    """Statistics of the first `taken` values of each `block`. A block is a column here."""
 
-    def __init__(self, blocks: Array, ends: Array, used: Array | None = None) -> None:
-        self.blocks, self.ends, self.used = blocks, ends, used
-        self.missing = np.isnan(blocks)
-        self.count = self.scan(np.add, (~self.missing).astype(np.int32), 0).astype(np.float64)
+    def __init__(self, columns: Array, block: Array, taken: Array) -> None:
+        self.columns, self.block = columns, block
+        self.ends = taken * columns.shape[1] + block
+        missing = np.isnan(columns)
+        self.missing = missing if missing.any() else None
+        self.count = taken - (0.0 if self.missing is None else self.scan(np.add, missing, 0))
 
     def scan(self, combine: np.ufunc, values: Array, empty: float) -> Array:
-        found = combine.accumulate(values, axis=1, dtype=values.dtype).ravel().take(self.ends)
-        return found if self.used is None else np.where(self.used, found, empty)
+        running = np.empty((len(values) + 1, values.shape[1]))
+        running[0] = empty
+        if values.shape[1] < _MANY_BLOCKS:
+            running[1:] = values
+            combine.accumulate(running, out=running)
+        else:  # the same sums, many at a time
+            for before, value, after in zip(running, values, running[1:], strict=False):
+                combine(before, value, after)
+        return running.ravel().take(self.ends)
 
     def total(self, values: Array) -> Array:
-        return self.scan(np.add, np.where(self.missing, 0.0, values), 0)
+        return self.scan(np.add, values if self.missing is None else np.where(self.missing, 0.0, values), 0)
 
     def moments(self) -> tuple[Array, Array, Array]:
         """A value in the window, the mean's distance from it, and the squared deviations."""
-        pivot = self.blocks[np.arange(len(self.blocks)), self.missing.argmin(axis=1)]
-        deviations = self.blocks - pivot[:, None]
-        deviations[self.missing] = 0
+        pivot = self.columns[0]
+        if self.missing is not None:
+            pivot = self.columns[self.missing.argmin(axis=0), np.arange(len(pivot))]
+        deviations = self.columns - pivot
+        if self.missing is not None:
+            deviations[self.missing] = 0
         total = self.scan(np.add, deviations, 0)
         mean = total / np.maximum(self.count, 1)
         squares = self.scan(np.add, np.square(deviations, out=deviations), 0) - total * mean
-        return pivot.take(self.ends // self.blocks.shape[1]), mean, squares
+        return pivot.take(self.block), mean, squares
 
 
 def finish(statistics: Statistics, name: str, least: int) -> Array:
     """One statistic, null where it has fewer than `least` values or is undefined."""
-    count = statistics["count"]
-    values = statistics["sum"] / count if name == "mean" else statistics[name].copy()
-    undefined = count < max(least, 2 if name == "std" else 0)
-    values[undefined if name in _EXTREMES else undefined | np.isinf(values)] = np.nan
-    return values
+    values = statistics["sum"] / statistics["count"] if name == "mean" else statistics[name].copy()
+    if least := max(least, 2 if name == "std" else 0):
+        values[statistics["count"] < least] = np.nan
+    return values if name in _EXTREMES else defined(values)
 
 
 def ingredient(name: str) -> str:

@@ -13,6 +13,8 @@ from asknown._time.times import Array
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
+_MANY_RUNS = 1000
+
 
 def whole(column: Column) -> pa.Array:
     if isinstance(column, pa.ChunkedArray):
@@ -136,13 +138,21 @@ def differ(left: Iterable[Column], right: Iterable[Column], length: int) -> Arra
     return different
 
 
+def bits(array: pa.Array, buffer: int) -> Array:
+    """Buffer 0 says which values are valid; buffer 1 holds those of a boolean array."""
+    packed = np.frombuffer(array.buffers()[buffer], np.uint8)[array.offset // 8 :]
+    return np.unpackbits(packed, count=array.offset % 8 + len(array), bitorder="little")[
+        array.offset % 8 :
+    ].view(bool)
+
+
 def has_value(columns: Iterable[Column], length: int) -> Array:
     """Which rows are not null in every column."""
     found = np.zeros(length, bool)
     for column in columns:
         if not column.null_count:
             return np.ones(length, bool)
-        found |= column.is_valid().to_numpy(zero_copy_only=False)
+        found |= bits(whole(column), 0)
     return found
 
 
@@ -183,11 +193,17 @@ def match(wanted: Sequence[Column], known: Sequence[Column], length: int) -> Arr
     return found
 
 
-def last_at_most(values: Array, low: Array, high: Array, limit: Array | int) -> Array:
+def last_at_most(values: Array, low: Array, high: Array, limit: Array) -> Array:
     """For each sorted run `values[low:high]`, the last index whose value is at most `limit`, or low - 1."""
     found, last = low - 1, high - 1
-    widest = int((last - found).max(initial=0))
-    for power in reversed(range(widest.bit_length())):
+    widths = last - found
+    powers = int(widths.max(initial=0)).bit_length()
+    if len(widths) > _MANY_RUNS and (usual := int(2 * widths.mean()).bit_length()) < powers - 1:
+        # Only the few long runs take the long steps.
+        long = np.flatnonzero(widths >= 1 << usual)
+        found[long] = last_at_most(values, low[long], high[long], limit[long])
+        powers = usual
+    for power in reversed(range(powers)):
         probe = found + (1 << power)
         np.minimum(probe, last, out=probe)
         np.putmask(found, values.take(probe) <= limit, probe)

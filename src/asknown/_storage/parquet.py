@@ -7,7 +7,6 @@ import io
 import json
 import secrets
 import threading
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from zlib_ng.zlib_ng import crc32  # zlib's own would take a sixth of a query's time
 
 from asknown._model.manifest import DataFile
 from asknown._storage.arrays import integers, plain
@@ -140,7 +140,7 @@ def _check_blocks(
     for low, high in runs:
         start, end = low * _BLOCK_BYTES, file.size if high == last else high * _BLOCK_BYTES
         source.seek(start)
-        if zlib.crc32(source.read_buffer(end - start), footer.crcs[low]) != footer.crcs[high]:
+        if crc32(source.read_buffer(end - start), footer.crcs[low]) != footer.crcs[high]:
             raise OSError(f"its bytes {start:,} to {end:,} fail their checksum")
 
 
@@ -203,7 +203,7 @@ class _Checksummed(io.RawIOBase):
         while rest:
             room = _BLOCK_BYTES - self.size % _BLOCK_BYTES
             part, rest = rest[:room], rest[room:]
-            self.crc, self.size = zlib.crc32(part, self.crc), self.size + len(part)
+            self.crc, self.size = crc32(part, self.crc), self.size + len(part)
             if len(part) == room:
                 self.crcs.append(self.crc)
         if self.tail is not None:

@@ -20,6 +20,7 @@ from asknown._time.zones import to_utc, to_wall
 
 # Stand-ins for "no period" are clipped to this many years from 1970, so that nothing overflows.
 _FAR = 30_000
+_MANY_VALUES = 1000
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,7 @@ def _first_day(months: Array) -> Array:
 
 def _tabulated(function: Callable[[Array], Array], values: Array) -> Array:
     """Calendar arithmetic is slow, and long columns repeat few values."""
-    if len(values) > 1000:
+    if len(values) > _MANY_VALUES:
         low, high = int(values.min()), int(values.max())
         if high - low < len(values) // 2:
             return function(np.arange(low, high + 1)).take(np.subtract(values, low, dtype=np.int64))

@@ -133,12 +133,11 @@ class Splitter:
         firsts = [
             self.decided.micros[test].min(initial=self.decided.micros.max(initial=0) + _FAR) for test in tests
         ]
-        limits = (
-            self.refits.take(np.repeat(folds, sizes)),
-            replace(self.decided, micros=np.repeat(firsts, sizes)),
-        )
-        rows = replace(self.plan.rows.take(np.concatenate(doubtful)), cutoffs=limits)
-        then = self.plan.tidied(collect(self.plan.only(self.labels), rows))
+        limits = [self.refits.take(np.repeat(folds, sizes))]
+        if self.refits.kind != self.decided.kind:
+            limits.append(replace(self.decided, micros=np.repeat(firsts, sizes)))
+        rows = replace(self.plan.rows.take(np.concatenate(doubtful)), cutoffs=tuple(limits))
+        then = collect(self.plan.only(self.labels), rows)
         versions = {
             name: Typed(concatenate([values, then[name].values], kind), kind)
             for name, (values, kind) in self.labels.items()

@@ -22,7 +22,7 @@ _NO_COPY = {} if COPIES_ON_WRITE else {"copy": False}
 
 
 def collect(plan: Plan, names: Iterable[str], executor: Executor | None) -> Columns:
-    columns = plan.tidied(merge.collect(plan.only(names), plan.rows, executor))
+    columns = merge.collect(plan.only(names), plan.rows, executor)
     _warn(plan, [name for name in columns if _is_empty(columns[name])], list(columns))
     return columns
 
@@ -31,7 +31,7 @@ def stream(plan: Plan, executor: Executor | None) -> Iterator[tuple[slice, Colum
     empty = list(plan.job.outputs)
     for rows, columns in merge.stream(plan.job, plan.rows, executor):
         empty = [name for name in empty if _is_empty(columns[name])]
-        yield rows, plan.tidied(columns)
+        yield rows, columns
     _warn(plan, empty, list(plan.job.outputs))
 
 

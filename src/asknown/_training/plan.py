@@ -9,7 +9,6 @@ from asknown._model.nodes import Node
 from asknown._query.binder import Binder
 from asknown._query.job import Job, Output, Rows
 from asknown._query.moments import interpret
-from asknown._query.values import Columns, Typed, blank, is_null
 from asknown._query.vintage_table import check_key_types
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
@@ -69,14 +68,6 @@ class Plan:
 
     def take(self, rows: slice) -> Plan:
         return replace(self, decisions=self.decisions.take(rows), rows=self.rows.take(rows))
-
-    def tidied(self, columns: Columns) -> Columns:
-        """A label that was lost to a gap has no time at which it was known."""
-        for label in self.labels:
-            if known_at(label) in columns:
-                times, kind = columns[known_at(label)]
-                columns[known_at(label)] = Typed(blank(times, is_null(columns[label].values)), kind)
-        return columns
 
     def label(self, name: str | None) -> str:
         """The label that the caller means: this one, or the only one."""

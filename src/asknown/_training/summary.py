@@ -28,6 +28,7 @@ _COLUMNS = {
 def summary(plan: Plan) -> pd.DataFrame:
     ages = {name: _ages(plan.job.outputs[name].term) for name in plan.features}
     extra = {f"\0{name}\0{place}": age for name in ages for place, age in enumerate(ages[name])}
+    extra |= {known_at(name): Output(plan.job.outputs[name].term, "resolved") for name in plan.labels}
     columns = collect(replace(plan.job, outputs={**plan.job.outputs, **extra}), plan.rows)
     rows: dict[str, dict[str, Any]] = {}
     for name in (*plan.features, *plan.labels):

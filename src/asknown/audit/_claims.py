@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._query.values import NUMERIC, Values, gather, is_null, numbers
+from asknown._query.values import NUMERIC, Values, is_null, numbers
 from asknown._storage.arrays import whole
 from asknown._time.duration import DAY
 from asknown._time.times import Array
@@ -49,7 +49,7 @@ class Claims:
         return len(self.values)
 
     def take(self, index: Array) -> Claims:
-        return replace(self, values=gather(self.values, index))
+        return replace(self, values=self.values.take(index))
 
     def equal(self, others: Values) -> Array:
         """Null equals null."""

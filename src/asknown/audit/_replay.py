@@ -11,17 +11,17 @@ from itertools import chain
 
 import numpy as np
 
-from asknown._query.axis import Axis, Observations
+from asknown._query.axis import Axis, Observations, is_real
 from asknown._query.cursor import Cursor
 from asknown._query.elementwise import Constant, apply
 from asknown._query.events import EventWindow
 from asknown._query.maturity import NthRelease
 from asknown._query.moments import last_visible
-from asknown._query.questions import Changed
+from asknown._query.questions import Changed, Held
 from asknown._query.readings import Points, Readings, Selection
 from asknown._query.series import Stored
 from asknown._query.terms import Block, Combined, Exact, Picked, Term, Timing, leaves
-from asknown._query.values import Values, gather
+from asknown._query.values import Values
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array
 
@@ -60,6 +60,9 @@ class Then(Readings):
     def __init__(self, parent: Readings, index: Array, times: Mapping[Selection, Array]) -> None:
         self.parent, self.index, self.times = parent, index, times
         self.outcomes, self.hindsight = parent.outcomes, True
+        # The kernel reads once for neighbours that agree in these.
+        self.entity = parent.entity.take(index)
+        self.limits = tuple(source.dataset.spec.clock.times(time) for source, time in times.items())
 
     def __len__(self) -> int:
         return len(self.index)
@@ -105,18 +108,37 @@ class Replay:
         leaf, source = strand
         return honest(leaf, self.block).cursor(source).time.take(rows)
 
+    @property
+    def parts(self) -> dict[Term, Picked]:
+        """The leaves that can be read at another period."""
+        return {leaf: part for leaf, _ in self.strands if (part := picked(leaf))}
+
+    def newest_times(self, count: int) -> dict[Strand, Array]:
+        return {strand: np.full(count, last_visible(strand[1].dataset, None)) for strand in self.strands}
+
+    def is_unpublished(self, rows: Array, periods: Array) -> Array:
+        """Whether any part's period was not out at the decision."""
+        decision, found = self.block.decision.take(rows), np.zeros(len(rows), bool)
+        for part, period in zip(self.parts.values(), periods, strict=True):
+            found |= is_real(period) & ~part.series.ask(Held(), Points(decision, period))
+        return found
+
     def read(
-        self, rows: Array, periods: Mapping[Term, Array], times: Mapping[Strand, Array]
+        self, rows: Array, periods: Array, times: Mapping[Strand, Array], *, dated: bool = True
     ) -> tuple[Values, dict[Strand, Array]]:
-        """The values, and the release at which each strand last changed them."""
+        """The values at a period for each part and, if `dated`, the release at which each strand last changed them."""
         values: dict[Term, Values] = {}
         since: dict[Strand, Array] = {}
-        for leaf in dict.fromkeys(leaf for leaf, _ in times):
-            seen = {s: times.get((leaf, s), self.honest_time((leaf, s), rows)) for s in leaf.sources}
+        period_of = dict(zip(self.parts, periods, strict=True))
+        for leaf in dict.fromkeys(leaf for leaf, _ in self.strands):
+            seen = {
+                s: times[leaf, s] if (leaf, s) in times else self.honest_time((leaf, s), rows)
+                for s in leaf.sources
+            }
             then = Then(honest(leaf, self.block), rows, seen)
-            block, placed = Block(then, then, then, None), _placed(leaf, then, periods.get(leaf))
+            block, placed = Block(then, then, then, None), _placed(leaf, then, period_of.get(leaf))
             values[leaf] = placed.values(block)
-            for source in (source for source in leaf.sources if (leaf, source) in times):
+            for source in (source for source in leaf.sources if dated and (leaf, source) in times):
                 changed = _last_change(placed, source, block)
                 since[leaf, source] = np.where(changed <= seen[source], changed, -np.inf)
             then.forget()
@@ -128,7 +150,7 @@ class Replay:
         if isinstance(term, Combined):
             operands = [self._combined(operand, rows, values) for operand in term.operands]
             return apply(term.operator, operands, [operand.type for operand in term.operands])
-        return values[term] if term in values else gather(term.values(self.block), rows)
+        return values[term] if term in values else term.values(self.block).take(rows)
 
 
 @dataclass(eq=False)

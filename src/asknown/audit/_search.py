@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asknown._query.axis import SPREAD, is_real
-from asknown._query.moments import last_visible
-from asknown._query.questions import Changed, Held
+from asknown._query.questions import Changed
 from asknown._query.readings import Points
 from asknown._query.terms import Block, Latest, Picked, Term, leaves
 from asknown._query.values import is_null
@@ -50,6 +49,8 @@ class Search:
     rows: Array
     claims: Claims
     wants_past: bool
+    screened: Array
+    """The verdicts so far, which a leak's origin must agree with."""
 
     def run(self) -> Origins:
         self.past, self.future = Origins.unknown(len(self.rows)), Origins.unknown(len(self.rows))
@@ -66,7 +67,12 @@ class Search:
             cells, width = cells[~is_missing[cells]], 4 * width
         is_found = wanted.verdict != UNEXPLAINED
         origins = Origins(*(np.where(is_found, *pair) for pair in zip(wanted, other, strict=True)))
-        origins.verdict[is_missing & (origins.verdict == UNEXPLAINED)] = STALE
+        is_absent = is_missing & (origins.verdict != REVISED)
+        origins.verdict[is_absent], origins.released[is_absent], origins.period[is_absent] = (
+            STALE,
+            np.nan,
+            np.nan,
+        )
         return origins
 
 
@@ -75,8 +81,7 @@ class _Trial:
 
     def __init__(self, search: Search, replay: Replay) -> None:
         self.search, self.replay = search, replay
-        moving = dict.fromkeys(leaf for leaf, _ in replay.strands)
-        self.parts = {leaf: part for leaf in moving if (part := picked(leaf))}
+        self.parts = replay.parts
         self.candidates = self._candidates()
         self.tried: list[Array] = []
 
@@ -127,11 +132,11 @@ class _Trial:
         search, replay, strands = self.search, self.replay, self.replay.strands
         past, future = np.full(len(cell), np.nan), np.full(len(cell), np.nan)
         walking, was_late = np.arange(len(cell)), np.ones(len(cell), bool)
-        times = {strand: np.full(len(cell), last_visible(strand[1].dataset, None)) for strand in strands}
+        times = replay.newest_times(len(cell))
         clock = Changed(search.term.by_instant)
         while len(walking):
             rows = search.rows[cell[walking]]
-            values, since = replay.read(rows, dict(zip(self.parts, period[:, walking], strict=True)), times)
+            values, since = replay.read(rows, period[:, walking], times)
             stamps = {strand: clock.stamp(strand[1].dataset, since[strand]) for strand in strands}
             released = np.maximum.reduce(list(stamps.values()))
             is_late = np.logical_or.reduce([since[s] > replay.honest_time(s, rows) for s in strands])
@@ -151,21 +156,41 @@ class _Trial:
 
     def _record(self, origins: Origins, cell: Array, period: Array, released: Array) -> None:
         """Keeps each cell's first explanation."""
+        search = self.search
         hits = np.flatnonzero(~np.isnan(released) & (origins.verdict[cell] == UNEXPLAINED))
-        hits = hits[np.unique(cell[hits], return_index=True)[1]]
         if not len(hits):
             return
-        cell, period, search = cell[hits], period[:, hits], self.search
+        verdict = np.full(len(cell), STALE)
+        if origins is search.future:
+            is_early = self.replay.is_unpublished(search.rows[cell[hits]], period[:, hits])
+            verdict[hits] = np.where(is_early, UNPUBLISHED, REVISED)
+            hits = hits[is_early | (search.screened[cell[hits]] != UNPUBLISHED)]
+        cell, first = np.unique(cell[hits], return_index=True)
+        hits = hits[first]
+        origins.verdict[cell] = verdict[hits]
         origins.released[cell] = np.where(released[hits] > -np.inf, released[hits], np.nan)
-        origins.verdict[cell] = STALE if origins is search.past else REVISED
-        decision = search.block.decision.take(search.rows[cell])
-        for part, at in zip(self.parts.values(), period, strict=True):
-            if origins is search.future:
-                origins.verdict[cell[is_real(at) & ~part.series.ask(Held(), Points(decision, at))]] = (
-                    UNPUBLISHED
-                )
+        for part, at in zip(self.parts.values(), period[:, hits], strict=True):
             if part is dating_part(search.term):
                 origins.period[cell] = np.where(is_real(at), part.series.axis.calendar.shown(at), np.nan)
+
+
+def joined_by_date(term: Term, block: Block, rows: Array, claims: Claims) -> Array:
+    """A short cut: the rows that hold today's value for the decision's period, or the last, before it was out."""
+    replay, found = Replay.ways(term, block)[0], np.zeros(len(rows), bool)
+    axes = [part.series.axis for part in replay.parts.values()]
+    for step in (0, -1) if axes else ():
+        if not len(cells := np.flatnonzero(~found & ~is_null(claims.values))):
+            break
+        newest = Then(block.decision, rows[cells], {})
+        periods = np.array([axis.step(axis.own(newest), step).period for axis in axes])
+        newest.forget()
+        today, _ = replay.read(rows[cells], periods, replay.newest_times(len(cells)), dated=False)
+        same = claims.take(cells).equal(today)
+        if same.any():
+            cells, periods = cells[same], periods[:, same]
+            then, _ = replay.read(rows[cells], periods, {}, dated=False)
+            found[cells] = ~claims.take(cells).equal(then) & replay.is_unpublished(rows[cells], periods)
+    return found
 
 
 def dating_part(term: Term) -> Picked | None:

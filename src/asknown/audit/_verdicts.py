@@ -14,7 +14,7 @@ import pandas as pd
 from asknown._query.job import Output
 from asknown._query.merge import collect
 from asknown._query.terms import Block, Term, leaves
-from asknown._query.values import Columns, Typed, Values, gather, is_null, time_type, to_frame
+from asknown._query.values import Columns, Typed, Values, is_null, time_type, to_frame
 from asknown._time.times import Array
 from asknown._training.plan import Plan
 from asknown.audit._claims import Claims
@@ -28,6 +28,7 @@ from asknown.audit._search import (
     Origins,
     Search,
     dating_part,
+    joined_by_date,
 )
 
 # So many cells that only the past explains show a column to be behind, if none needs the future.
@@ -85,20 +86,20 @@ class Verdicts:
             wanted = np.zeros(self._rows.length, bool)
             wanted[cells[name]] = True
             needed |= wanted
-            seeker = _Seeker(output, self._claims[name], wanted, name in behind)
+            seeker = _Seeker(output, self._claims[name], wanted, name in behind, self.codes[name])
             for field, kind in seeker.fields.items():
                 outputs[f"{field} {name}"] = Output(_Field(kind, output.term.sources, seeker, field))
         rows = np.flatnonzero(needed)
         found: dict[str, Columns] = {name: {} for name in cells}
         for key, column in collect(replace(self._plan.job, outputs=outputs), self._rows.take(rows)).items():
             field, _, name = key.partition(" ")
-            found[name][field] = Typed(gather(column.values, np.searchsorted(rows, cells[name])), column.type)
+            found[name][field] = Typed(column.values.take(np.searchsorted(rows, cells[name])), column.type)
         return found
 
 
 @dataclass(eq=False)
 class _Screen(Term):
-    """Settles the cells that are correct, and the commonest leak: the right period in today's vintage."""
+    """Settles the cells that are correct, and the commonest leaks, which come from today's vintage."""
 
     output: Output
     claims: Claims
@@ -112,6 +113,8 @@ class _Screen(Term):
             verdict[differs & _is_pending(term, block)] = UNPUBLISHED
         elif differs.any() and not _holds_back(term):
             verdict[differs & claims.equal(term.values(with_everything(block)))] = REVISED
+            rows = np.flatnonzero(verdict == UNEXPLAINED)
+            verdict[rows[joined_by_date(term, block, rows, claims.take(rows))]] = UNPUBLISHED
         return verdict
 
 
@@ -121,6 +124,7 @@ class _Seeker:
     claims: Claims
     wanted: Array
     wants_past: bool
+    screened: Array
 
     @property
     def fields(self) -> dict[str, str]:
@@ -141,7 +145,10 @@ class _Seeker:
             origins.released[pending] = Output(term, "known").evaluate(with_everything(block))[pending]
             wanted &= ~pending
         if len(rows := np.flatnonzero(wanted)):
-            found = Search(term, block, rows, self.claims.take(block.period[rows]), self.wants_past).run()
+            given = block.period[rows]
+            found = Search(
+                term, block, rows, self.claims.take(given), self.wants_past, self.screened[given]
+            ).run()
             for whole, part in zip(origins, found, strict=True):
                 whole[rows] = part
         return origins
