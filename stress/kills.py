@@ -2,6 +2,7 @@
 
 import random
 import signal
+import tempfile
 import time
 from contextlib import suppress
 from itertools import count
@@ -56,6 +57,7 @@ def _kill_writers(path, first, chance):
 
 
 def _write(path, first, sender):
+    tempfile.tempdir = str(Path(path).parent)  # a killed ingest leaves its scratch folder behind
     store, chance = ak.Store(path), random.Random(first)
     for number in count(first):
         batches.ingest(store, number)

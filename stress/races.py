@@ -9,16 +9,16 @@ from stress.processes import context
 _THREADS = 2
 
 
-def run(path, processes, each, **options):
+def run(path, processes, each, pause=0.05, **options):
     """Every thread commits `each` batches to the shared dataset, and to its process's own."""
     store, seen, reads = ak.Store(path, **options), set(), 0
     batches.ingest(store, -1)
     with ProcessPoolExecutor(processes, context()) as pool:
         writers = [pool.submit(_write, path, options, number, each) for number in range(processes)]
-        while wait(writers, 0.05).not_done:
+        while wait(writers, pause).not_done:
             before, seen, reads = seen, batches.held(store), reads + 1
             assert before <= seen, "a reader went back in time"
-            if reads % 4 == 0:
+            if reads % 4 == 1:
                 store.compact("shared")
     acknowledged = [writer.result() for writer in writers]
     batches.audit(store, {-1}.union(*acknowledged))

@@ -120,10 +120,8 @@ def test_a_commit_whose_writer_died_before_syncing_is_synced_before_it_is_relied
         disk = Disk(patch)
         rely(store)
     assert len(store.log()) == 2
-    assert [step for step in disk.operations if step[0] in ("fsync", "link")][0] == (
-        "fsync",
-        Path(store.path, "datasets/shared/_log"),
-    )
+    first = next(step for step in disk.operations if step[0] in ("fsync", "link"))
+    assert first == ("fsync", Path(store.path, "datasets/shared/_log"))
 
 
 def test_a_link_that_is_reported_lost_but_was_made_is_a_commit(store, monkeypatch):

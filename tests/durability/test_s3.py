@@ -101,7 +101,7 @@ def test_a_read_fetches_little_more_than_its_own_columns(store, server, monkeypa
 
 
 def test_racing_writers_lose_nothing(store, server):
-    races.run(store.path, processes=2, each=1, storage_options=server.options)
+    races.run(store.path, processes=2, each=1, pause=1, storage_options=server.options)
 
 
 def test_a_server_that_ignores_the_condition_is_refused(store, server):
