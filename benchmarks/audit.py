@@ -46,10 +46,12 @@ def tables(folder: str, decisions: pd.DataFrame) -> dict[str, pd.DataFrame]:
     honest = training.to_pandas()
     month_on = decisions.assign(decided_at=decisions["decided_at"] + pd.Timedelta(days=31))
     early = view.training_set(month_on, FEATURES).to_pandas()[names]
+    by_date = {name: expression.exact(0) for name, expression in FEATURES.items()}
     planted = np.random.default_rng(2).random(early.shape) < 0.01
     return {
         "honest": honest,
         "all from the newest vintage": training.with_hindsight().to_pandas(),
+        "all joined by date": view.training_set(decisions, labels=by_date).to_pandas(),
         "1% of cells read a month early": decisions.join(honest[names].mask(planted, early)),
         "all read a month early": decisions.join(early),
     }

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import asknown as ak
+from benchmarks import audit as benchmark
 
 MONTHS = pd.period_range("2019-01", "2021-12", freq="M")
 DAYS = pd.date_range("2020-06-20", periods=8, freq="30D")
@@ -150,6 +151,18 @@ def test_a_label_not_published_by_the_cutoff_is_a_leak(firms, decisions):
     assert firms.as_of().audit(honest, labels=labels).counts["stale"].tolist() == [16] * 3
 
 
+def test_many_rows_get_the_verdicts_that_few_do(firms, decisions):
+    terms = {
+        "features": {"mean": EXPRESSIONS["mean"]},
+        "labels": {"next": a.exact(1), "max": a.within(4).max()},
+    }
+    table = firms.as_of("2021-05-31").training_set(decisions, **terms).with_hindsight().to_pandas()
+    few, many = (firms.as_of("2021-01-31").audit(pd.concat([table] * n), **terms) for n in (1, 300))
+    assert few.leaks == few.differences > 40
+    pd.testing.assert_frame_equal(many.counts, few.counts * 300)
+    pd.testing.assert_frame_equal(many.cells.drop_duplicates(), few.cells)
+
+
 def test_a_table_that_went_through_csv_is_still_honest(firms, decisions):
     features = {**EXPRESSIONS, "high": a.at(-1) > 1.5, "age": a.age(), "month": a.observed_at()}
     view = firms.as_of()
@@ -276,3 +289,10 @@ def test_an_empty_table_has_no_leaks(firms, decisions):
 def test_refusals(firms, decisions, features, options, message):
     with pytest.raises(ak.InputError, match=message):
         firms.as_of().audit(decisions.assign(x=1.0, word="high"), features, **options)
+
+
+def test_the_benchmark_explains_every_cell(capsys):
+    benchmark.main(["--scale", "0.001", "--repeats", "1"])
+    rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines()[4:]]
+    assert [row[4] != "0" for row in rows] == [False, True, True, True, True]
+    assert {row[6] for row in rows} == {"0 |"}

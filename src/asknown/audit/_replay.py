@@ -175,7 +175,15 @@ def _last_change(leaf: Term, source: Selection, block: Block) -> Array:
     question = _ChangedIn(False, source=source)
     if part := picked(leaf):
         return part.series.ask(question, part.points(block))
-    return leaf.ask(question, block) if isinstance(leaf, Exact) else leaf.known(block, False)
+    if not isinstance(leaf, Exact):
+        return leaf.known(block, False)
+    # An observation that appears or goes moves the ones that a horizon counts to.
+    axis, readings = leaf.series.axis, block.outcome
+    own = axis.own(readings)
+    ends = own.period, readings.own_period(axis.calendar), axis.step(own, leaf.horizon).period
+    return question.across(
+        axis, readings, np.min(ends, axis=0), np.max(ends, axis=0), leaf.ask(question, block)
+    )
 
 
 @dataclass(frozen=True)

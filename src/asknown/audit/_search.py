@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice, product
 from typing import NamedTuple
 
@@ -40,48 +41,39 @@ class Origins(NamedTuple):
         return cls(np.full(length, float(UNEXPLAINED)), np.full(length, np.nan), np.full(length, np.nan))
 
 
-@dataclass
+@dataclass(frozen=True)
 class Search:
-    """For some rows of a block. A cell is sought until the `wanted` side of its decision explains it."""
+    """For some rows of a block, among the releases on one side of their decisions."""
 
     term: Term
     block: Block
     rows: Array
     claims: Claims
-    wants_past: bool
     screened: Array
     """The verdicts so far, which a leak's origin must agree with."""
+    in_past: bool
 
     def run(self) -> Origins:
-        self.past, self.future = Origins.unknown(len(self.rows)), Origins.unknown(len(self.rows))
-        wanted, other = (self.past, self.future) if self.wants_past else (self.future, self.past)
-        trials = [_Trial(self, replay) for replay in Replay.ways(self.term, self.block)]
-        is_missing = is_null(self.claims.values)
-        cells, width = np.arange(len(self.rows)), 1
+        origins, is_missing = Origins.unknown(len(self.rows)), is_null(self.claims.values)
+        if self.in_past:
+            origins.verdict[is_missing] = STALE
+        trials = [_Trial(self, replay, origins) for replay in Replay.ways(self.term, self.block)]
+        cells, width = np.flatnonzero(origins.verdict == UNEXPLAINED), 1
         while len(cells) and trials:
             for trial in list(trials):
-                if len(cells) and not trial.attempt(cells, min(width, SPREAD // len(cells) + 1)):
+                if len(cells) and not trial.attempt(cells, width):
                     trials.remove(trial)
-                cells = cells[wanted.verdict[cells] == UNEXPLAINED]
+                cells = cells[origins.verdict[cells] == UNEXPLAINED]
             # Any period that is not out is null, so only a withdrawal of its own can explain a null.
-            cells, width = cells[~is_missing[cells]], 4 * width
-        is_found = wanted.verdict != UNEXPLAINED
-        origins = Origins(*(np.where(is_found, *pair) for pair in zip(wanted, other, strict=True)))
-        is_absent = is_missing & (origins.verdict != REVISED)
-        origins.verdict[is_absent], origins.released[is_absent], origins.period[is_absent] = (
-            STALE,
-            np.nan,
-            np.nan,
-        )
+            cells, width = cells[~is_missing[cells]], 2 * width
         return origins
 
 
 class _Trial:
     """The candidate periods for one choice of the strands that may have been read at another time."""
 
-    def __init__(self, search: Search, replay: Replay) -> None:
-        self.search, self.replay = search, replay
-        self.parts = replay.parts
+    def __init__(self, search: Search, replay: Replay, origins: Origins) -> None:
+        self.search, self.replay, self.origins, self.parts = search, replay, origins, replay.parts
         self.candidates = self._candidates()
         self.tried: list[Array] = []
 
@@ -99,11 +91,10 @@ class _Trial:
             owners.append(cells[is_new])
             periods.append(period[:, is_new])
         self.tried += batch
-        if len(cell := np.concatenate(owners)):
-            period = np.concatenate(periods, axis=1)
-            past, future = self._walk(cell, period)
-            self._record(self.search.past, cell, period, past)
-            self._record(self.search.future, cell, period, future)
+        cell, period = np.concatenate(owners), np.concatenate(periods, axis=1)
+        for start in range(0, len(cell), SPREAD):
+            some = cell[start : start + SPREAD], period[:, start : start + SPREAD]
+            self._record(*some, self._walk(*some))
         return True
 
     def _candidates(self) -> Iterator[Array]:
@@ -126,42 +117,45 @@ class _Trial:
             if k == 1 and 1 < len(parts) <= _FEW_LEAVES:
                 yield from (moved(anchors, steps) for steps in product(_MIXED_STEPS, repeat=len(parts)))
 
-    def _walk(self, cell: Array, period: Array) -> tuple[Array, Array]:
-        """Back from the newest vintage, a change at a time. For each side of the decision, the earliest
-        release that gave the cell's value, or NaN."""
+    def _walk(self, cell: Array, period: Array) -> Array:
+        """Back through the vintages, a change at a time: the release that gave each cell's value, or NaN.
+
+        In the past that is the last to give it, and in the future the first.
+        """
         search, replay, strands = self.search, self.replay, self.replay.strands
-        past, future = np.full(len(cell), np.nan), np.full(len(cell), np.nan)
-        walking, was_late = np.arange(len(cell)), np.ones(len(cell), bool)
-        times = replay.newest_times(len(cell))
-        clock = Changed(search.term.by_instant)
+        found, walking, clock = (
+            np.full(len(cell), np.nan),
+            np.arange(len(cell)),
+            Changed(search.term.by_instant),
+        )
+        decided = {strand: replay.honest_time(strand, search.rows[cell]) for strand in strands}
+        times = decided if search.in_past else replay.newest_times(len(cell))
         while len(walking):
-            rows = search.rows[cell[walking]]
-            values, since = replay.read(rows, period[:, walking], times)
+            values, since = replay.read(search.rows[cell[walking]], period[:, walking], times)
             stamps = {strand: clock.stamp(strand[1].dataset, since[strand]) for strand in strands}
-            released = np.maximum.reduce(list(stamps.values()))
-            is_late = np.logical_or.reduce([since[s] > replay.honest_time(s, rows) for s in strands])
+            released = reduce(np.maximum, stamps.values())
             same = search.claims.take(cell[walking]).equal(values)
-            future[walking[same & is_late]] = released[same & is_late]
-            past[walking[same & ~is_late]] = released[same & ~is_late]
-            # What still stood at the decision is no news when a later vintage repeats it.
-            future[walking[same & ~is_late & was_late]] = np.nan
-            is_explained = same if search.wants_past else same | ~np.isnan(future[walking])
-            more = (released > -np.inf) & (is_late | ~is_explained)
+            found[walking[same]] = released[same]
+            if search.in_past:
+                more = ~same & (released > -np.inf)
+            else:
+                more = reduce(np.logical_or, (since[s] > decided[s][walking] for s in strands))
+                found[walking[same & ~more]] = np.nan  # it stood at the decision, so its repeats are no news
             times = {
                 s: np.where(stamps[s] == released, since[s] - 1, times[s])[more].astype(np.int64)
                 for s in strands
             }
-            walking, was_late = walking[more], is_late[more]
-        return past, future
+            walking = walking[more]
+        return found
 
-    def _record(self, origins: Origins, cell: Array, period: Array, released: Array) -> None:
+    def _record(self, cell: Array, period: Array, released: Array) -> None:
         """Keeps each cell's first explanation."""
-        search = self.search
+        search, origins = self.search, self.origins
         hits = np.flatnonzero(~np.isnan(released) & (origins.verdict[cell] == UNEXPLAINED))
         if not len(hits):
             return
         verdict = np.full(len(cell), STALE)
-        if origins is search.future:
+        if not search.in_past:
             is_early = self.replay.is_unpublished(search.rows[cell[hits]], period[:, hits])
             verdict[hits] = np.where(is_early, UNPUBLISHED, REVISED)
             hits = hits[is_early | (search.screened[cell[hits]] != UNPUBLISHED)]

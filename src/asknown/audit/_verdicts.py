@@ -69,7 +69,7 @@ class Verdicts:
             for name, codes in self.codes.items()
             if np.count_nonzero((codes == STALE) & ~is_null(self._claims[name].values)) >= _BEHIND_FROM
         }
-        for trial in (slice(100), slice(None)):  # a few cells nearly always settle it
+        for trial in (slice(1), slice(100), slice(None)):  # a few cells nearly always settle it
             found = self._search({name: rows[trial] for name, rows in suspects.items()}, suspects)
             suspects = {
                 name: suspects[name] for name in found if (found[name]["verdict"].values == STALE).all()
@@ -123,7 +123,7 @@ class _Seeker:
     output: Output
     claims: Claims
     wanted: Array
-    wants_past: bool
+    past_first: bool
     screened: Array
 
     @property
@@ -143,14 +143,14 @@ class _Seeker:
             pending = wanted & _is_pending(term, block)
             origins.verdict[pending] = UNPUBLISHED
             origins.released[pending] = Output(term, "known").evaluate(with_everything(block))[pending]
-            wanted &= ~pending
-        if len(rows := np.flatnonzero(wanted)):
-            given = block.period[rows]
-            found = Search(
-                term, block, rows, self.claims.take(given), self.wants_past, self.screened[given]
-            ).run()
-            for whole, part in zip(origins, found, strict=True):
-                whole[rows] = part
+        for in_past in (self.past_first, not self.past_first):
+            if len(rows := np.flatnonzero(wanted & (origins.verdict == UNEXPLAINED))):
+                given = block.period[rows]
+                found = Search(
+                    term, block, rows, self.claims.take(given), self.screened[given], in_past
+                ).run()
+                for whole, part in zip(origins, found, strict=True):
+                    whole[rows] = part
         return origins
 
 

@@ -112,7 +112,7 @@ def _strips(ax: Any, title: str, plan: Plan, states: Mapping[str, Array], colour
     ax.spines["left"].set_visible(False)
     _style.dated(ax.xaxis)
     patch = _style.library("patches").Patch
-    _style.legend_below(ax, [patch(color=colour) for colour in colours.values()], colours)
+    _style.legend(ax, [patch(color=colour) for colour in colours.values()], colours)
     return ax
 
 

@@ -30,7 +30,9 @@ def roc(scored: Scored, *, ax: Any = None) -> Any:
     lines = [
         ax.plot(*curve(s.y, s.p)[:2], color=colour)[0] for s, colour in zip(scores.values(), cycle(LINES))
     ]
-    _style.legend_below(ax, lines, [f"{name}: AUC {score.auc:.2f}" for name, score in scores.items()])
+    _style.legend(
+        ax, lines, [f"{name}: AUC {score.auc:.2f}" for name, score in scores.items()], "lower right"
+    )
     return ax
 
 
@@ -38,12 +40,12 @@ def calibration(scored: Scored, *, bins: int = 10, ax: Any = None) -> Any:
     """Each point is marked with its number of rows."""
     scores, lines = _scores(scored), []
     ax = _square(ax, "Calibration, with counts", "forecast probability", "share that came true")
-    for score, colour in zip(scores.values(), cycle(LINES)):
+    for score, colour, place in zip(scores.values(), cycle(LINES), cycle([(-4, 7), (9, -3), (2, -12)])):
         table = score.calibration(bins).dropna()
         lines += ax.plot(table["predicted"], table["observed"], "o-", color=colour, markersize=4, linewidth=1)
         for x, y, count in table[["predicted", "observed", "count"]].itertuples(index=False):
-            ax.annotate(f"{count:,}", (x, y), (3, 5), textcoords="offset points", color=colour, fontsize=8)
-    _style.legend_below(ax, lines, scores)
+            ax.annotate(f"{count:,}", (x, y), place, textcoords="offset points", color=colour, fontsize=8)
+    _style.legend(ax, lines, scores, "upper left")
     return ax
 
 
@@ -63,7 +65,7 @@ def probabilities(backtests: Backtest | Mapping[str, Backtest], *, ax: Any = Non
     ax.set_ylim(0, 1.02)
     ax.margins(x=0)
     _style.dated(ax.xaxis)
-    _style.legend_below(ax, handles, ["outcome", *named])
+    _style.legend(ax, handles, ["outcome", *named])
     return ax
 
 
@@ -91,13 +93,10 @@ def nomogram(card: Scorecard, X: Any, *, ax: Any = None) -> Any:
 
     rule("points", 0, widest, 1)
     for name, least, most, points in scales[["least", "most", "points"]].itertuples():
-        rule(
-            name,
-            least,
-            most,
-            points / widest,
-            {f"{v:g}": v for v in (least, most)} if points < widest / 4 else None,
-        )
+        is_short = points < widest / 5
+        rule(name, least, most, points / widest, {} if is_short else None)
+        if is_short:
+            ax.text(points / widest + 0.02, len(names) - 1, f"{least:g} to {most:g}", va="center", fontsize=8)
     rule("total", 0, total, 1)
     scale = {"offset": card.offset, "pdo": card.pdo}
     usual = [0.001, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 0.999]

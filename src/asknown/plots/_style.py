@@ -38,7 +38,8 @@ def dated(axis: Any) -> None:
     axis.set_major_formatter(dates.ConciseDateFormatter(locator, show_offset=True))
 
 
-def legend_below(ax: Any, handles: Iterable[Any], names: Iterable[object]) -> None:
+def legend(ax: Any, handles: Iterable[Any], names: Iterable[object], corner: str | None = None) -> None:
+    """In a corner, or else in a row below."""
     labels = [" " + literal(name) for name in names]  # a leading underscore would hide the entry
-    options = {"frameon": False, "fontsize": 9, "columnspacing": 1, "handlelength": 1.2, "handletextpad": 0.3}
-    ax.legend(list(handles), labels, loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=5, **options)
+    place = {"loc": corner} if corner else {"loc": "upper center", "bbox_to_anchor": (0.5, -0.16), "ncols": 5}
+    ax.legend(list(handles), labels, frameon=False, fontsize=9, columnspacing=1, handletextpad=0.3, **place)
