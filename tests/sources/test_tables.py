@@ -76,7 +76,7 @@ def test_a_table_in_memory_is_not_copied():
 
 
 def test_a_large_parquet_file_comes_in_parts_that_are_let_go(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(_frames, "BATCH_ROWS", 4)
+    monkeypatch.setattr(_frames, "BATCH_CELLS", 12)
     periods = pd.period_range("2020-01", periods=10, freq="M").astype(str).tolist()
     frame = pd.DataFrame({"observed_at": periods, "released_at": "2021-03-05", "value": 1.0})
     frame.to_parquet(path := tmp_path / "a.parquet")

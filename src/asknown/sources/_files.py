@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import glob
-import gzip
 import io
 import os
 import re
@@ -18,6 +17,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from asknown.errors import InputError
+from asknown.sources._archives import check_zip, gunzip
 from asknown.sources._csv import read_csv
 from asknown.sources._frames import is_frame, read_frame, read_parquet
 from asknown.sources._json import read_json, read_json_lines
@@ -100,8 +100,10 @@ def _open(sheet: Sheet, path: Path, may_split: Callable[[Sheet], bool]) -> Itera
 
 def _decode(data: bytes, name: PurePath, sheet: Sheet) -> Iterator[Sheet]:
     suffix = name.suffix.lower()
+    if suffix in (".zip", *_WORKBOOKS):
+        check_zip(data, sheet)
     if suffix == ".gz":
-        yield from _decode(gzip.decompress(data), name.with_suffix(""), sheet)
+        yield from _unpacked(gunzip(data, sheet), name.with_suffix(""), sheet)
     elif suffix == ".zip":
         yield from _unzip(data, sheet)
     elif suffix in _WORKBOOKS:
@@ -116,6 +118,14 @@ def _decode(data: bytes, name: PurePath, sheet: Sheet) -> Iterator[Sheet]:
         yield read_csv(data, sheet)
 
 
+def _unpacked(data: bytes, name: PurePath, sheet: Sheet) -> Iterator[Sheet]:
+    if name.suffix.lower() in (".zip", ".gz"):
+        raise sheet.refuse(
+            f"it holds another archive, {name.name}, and only one is opened. Unpack the outer one."
+        )
+    return _decode(data, name, sheet)
+
+
 def _unzip(data: bytes, sheet: Sheet) -> Iterator[Sheet]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         members = {name: PurePath(name) for name in sorted(archive.namelist())}
@@ -127,7 +137,7 @@ def _unzip(data: bytes, sheet: Sheet) -> Iterator[Sheet]:
             # A lone member goes by the archive's name, which is the one that the user knows.
             origin = sheet.origin if len(tables) == 1 else f"{sheet.origin}/{name}"
             member = replace(sheet, origin=origin, path=Path(sheet.origin, name), memo={})
-            yield from _decode(
+            yield from _unpacked(
                 archive.read(name), members[name], replace(member, notes=readme.decode("latin-1"))
             )
 

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from asknown.sources._grid import label
 from asknown.sources._sheet import Sheet
 
-BATCH_ROWS = 4_000_000
+BATCH_CELLS = 2**24
 EXPORT_METADATA = b"asknown"
 
 
@@ -45,13 +45,14 @@ def read_frame(frame: Any, sheet: Sheet) -> Sheet:
 
 
 def read_parquet(file: Any, sheet: Sheet, may_split: Callable[[Sheet], bool]) -> Iterator[Sheet]:
-    """In parts of about `BATCH_ROWS`, so that a file may exceed memory."""
+    """In parts of about `BATCH_CELLS`, so that a file may exceed memory."""
     try:
-        with pq.ParquetFile(file) as parquet:
-            large = parquet.metadata.num_rows > BATCH_ROWS
+        with pq.ParquetFile(file, pre_buffer=False) as parquet:
+            rows = max(BATCH_CELLS // max(parquet.metadata.num_columns, 1), 1)
+            large = parquet.metadata.num_rows > rows
             tables: Iterable[pa.Table]
             if large and may_split(_from_arrow(parquet.schema_arrow.empty_table(), sheet)):
-                tables = (pa.Table.from_batches([part]) for part in parquet.iter_batches(BATCH_ROWS))
+                tables = (pa.Table.from_batches([part]) for part in parquet.iter_batches(rows))
             else:
                 tables = [parquet.read()]
             first = 1
