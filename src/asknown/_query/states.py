@@ -33,7 +33,8 @@ def by_vintage(readings: Readings, sources: tuple[Selection, ...], axis: Axis) -
         days = readings.remembered(("days", source.dataset.spec.clock), lambda c=cursor: _Days(readings, c))  # type: ignore[misc]
         if not days.mark_releases(cursor, opens):
             return States(readings, None)
-    if len(sources) > 1 or cursor.cells.has_forecasts:  # then a period can begin to count without a release
+    # Where a release can be out before its period begins, the period starts to count without another.
+    if len(sources) > 1 or source.dataset.spec.calendar.stamped or cursor.cells.has_forecasts:
         opens[:-1] |= starts([readings.own_period(axis.calendar)], len(readings))
     return _thinned(readings, opens[:-1])
 

@@ -1,0 +1,49 @@
+"""The paths that only large inputs take, forced on small ones and held to the oracle."""
+
+from contextlib import ExitStack
+from unittest.mock import patch
+
+import pytest
+
+from tests.oracle.bridge import Exam, load, new_store
+from tests.oracle.worlds import FREQUENCIES, World, seeded
+
+pytestmark = pytest.mark.filterwarnings("ignore::asknown.AsknownWarning")
+
+ALWAYS = {
+    "_query.states._FEWEST_READINGS": 1,
+    "_query.states._MOST_DAYS_EACH": 10**6,
+    "_query.states._MOST_ROWS_EACH": 10**6,
+    "_query.states._MOST_KEPT": 1,
+}
+# Taking each of these hides another path, so each is taken half the time.
+SOMETIMES = {
+    "_query.cells._SPARSEST": 0,
+    "_query.cursor._FEW_RELEASES": 1,
+    "_query.cursor._FEW_PERIODS": 0,
+    "_query.cursor._BLOCK": 2,
+    "_query.job._BLOCK_ROWS": 16,
+    "_query.job._MOST_DISTINCT": 1,
+    "_query.merge._THREADED_FROM": 0,
+    "_query.windows._SHORT": 1,
+    "_query.windows._MANY_BLOCKS": 1,
+    "_query.windows.SPREAD": 64,
+    "_query.axis.SPREAD": 64,
+    "_query.backward.SPREAD": 512,
+    "_query.stretches.SPREAD": 8,
+    "_storage.arrays._MANY_RUNS": 0,
+    "_storage.parquet.GROUP_ROWS": 16,
+    "_time.calendar._MANY_VALUES": 0,
+}
+
+
+@pytest.mark.parametrize("frequency", FREQUENCIES)
+@seeded(2)
+def test_every_path_gives_the_oracles_answers(frequency, rng):
+    world = World(rng, frequency)
+    settings = ALWAYS | {name: value for name, value in SOMETIMES.items() if rng.random() < 0.5}
+    with ExitStack() as patches, new_store() as store:
+        for name, value in settings.items():
+            patches.enter_context(patch(f"asknown.{name}", value))
+        load(store, world.datasets, rng)
+        Exam(world, world.cutoff(), decisions=40).sit(store)
