@@ -79,9 +79,9 @@ class Cursor:
             row[revised] = last_at_most(cells.release, row.take(revised) + 2, end, time.take(revised))
             return row
         for _ in range(cells.most_releases - 1):
-            if not (revised := cells.superseded.take(row) <= time).any():
+            if not (replaced := cells.superseded.take(row) <= time).any():
                 break
-            row += revised
+            row += replaced
         return row
 
     def newest(self, column: str | None, upper: Array) -> tuple[Array, Array]:

@@ -72,7 +72,7 @@ def pairs(
     known = entities(series.source, last_visible(dataset, cutoff), budget)
     visible = dataset.spec.clock.visible(times)
     by_time = np.argsort(visible, kind="stable")
-    first: Array = np.searchsorted(visible[by_time], known.pop(_FIRST).values)
+    first = np.searchsorted(visible[by_time], np.asarray(known.pop(_FIRST).values))
     keys = {key: to_arrow(*column) for key, column in known.items()}
     found = [(np.empty(0, np.int64),) * 2]
     for part in slices(len(times) - first, _PAIRS):

@@ -1,7 +1,8 @@
 """Arguments that several commands share."""
 
+import re
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -39,3 +40,11 @@ def pairs(items: list[str] | None, flag: str) -> list[tuple[str, str]]:
         if "=" not in item:
             raise InputError(f"{flag} {item!r} has no '='. Write it as {flag} NAME=VALUE.")
     return [(name, value) for name, _, value in (item.partition("=") for item in items or ())]
+
+
+def typed_keys(view: "View", dataset: str, given: list[str] | None) -> dict[str, list[Any]]:
+    types, keys = view.describe(dataset).key_types, dict[str, list[Any]]()
+    for name, value in pairs(given, "--key"):
+        is_number = types.get(name) == "integer" and re.fullmatch(r"-?[0-9]{1,19}", value)
+        keys.setdefault(name, []).append(int(value) if is_number else value)
+    return keys

@@ -96,10 +96,8 @@ def _spelt(frame: "pd.DataFrame") -> "pd.DataFrame":
 
     spelt = frame.copy(deep=False)
     for place, (_, column) in enumerate(frame.items()):
-        if (
-            column.dtype.kind in "Mm"
-            or (column.dtype == object
-            and pd.api.types.infer_dtype(column) != "string")
+        if column.dtype.kind in "Mm" or (
+            column.dtype == object and pd.api.types.infer_dtype(column) != "string"
         ):
             codes, distinct = pd.factorize(column if column.dtype != object else column.map(str, "ignore"))
             has_time = isinstance(distinct, pd.DatetimeIndex) and not distinct.is_normalized

@@ -1,16 +1,22 @@
 """Commands that read a view."""
 
-import re
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
-from asknown.cli.arguments import AsOf, AtTag, DatasetName, Format, OutputFormat, StorePath, open_view, pairs
+from asknown.cli.arguments import (
+    AsOf,
+    AtTag,
+    DatasetName,
+    Format,
+    OutputFormat,
+    StorePath,
+    open_view,
+    typed_keys,
+)
 from asknown.cli.output import harmless, progress, show, show_json
 from asknown.errors import StoreError
-
-if TYPE_CHECKING:
-    from asknown.view import View
 
 Keys = Annotated[list[str] | None, typer.Option("--key", help="KEY=VALUE: only these entities. Repeatable.")]
 Columns = Annotated[list[str] | None, typer.Option("--column", help="Only these value columns. Repeatable.")]
@@ -40,44 +46,32 @@ def describe(
         print(harmless(repr(catalog)))
 
 
-def read(
-    store: StorePath,
-    dataset: DatasetName,
-    as_of: AsOf = None,
-    tag: AtTag = None,
-    key: Keys = None,
-    column: Columns = None,
-    start: Start = None,
-    end: End = None,
-    form: OutputFormat = None,
-) -> None:
-    """Show a dataset as it stood at a cutoff."""
-    view = open_view(store, as_of, tag)
-    with progress(f"Reading {dataset}"):
-        frame = view.read(
-            dataset, keys=_keys(view, dataset, key), columns=column or None, start=start, end=end
-        )
-    show(frame, form)
+def _table_command(method: str, description: str) -> Callable[..., None]:
+    def command(
+        store: StorePath,
+        dataset: DatasetName,
+        as_of: AsOf = None,
+        tag: AtTag = None,
+        key: Keys = None,
+        column: Columns = None,
+        start: Start = None,
+        end: End = None,
+        form: OutputFormat = None,
+    ) -> None:
+        view = open_view(store, as_of, tag)
+        keys = typed_keys(view, dataset, key)
+        with progress(f"Reading {dataset}"):
+            frame = getattr(view, method)(dataset, keys=keys, columns=column or None, start=start, end=end)
+        show(frame, form)
+
+    command.__name__, command.__doc__ = method, description
+    return command
 
 
-def history(
-    store: StorePath,
-    dataset: DatasetName,
-    as_of: AsOf = None,
-    tag: AtTag = None,
-    key: Keys = None,
-    column: Columns = None,
-    start: Start = None,
-    end: End = None,
-    form: OutputFormat = None,
-) -> None:
-    """Show every change up to a cutoff, with when it was released and superseded."""
-    view = open_view(store, as_of, tag)
-    with progress(f"Reading {dataset}"):
-        frame = view.history(
-            dataset, keys=_keys(view, dataset, key), columns=column or None, start=start, end=end
-        )
-    show(frame, form)
+read = _table_command("read", "Show a dataset as it stood at a cutoff.")
+history = _table_command(
+    "history", "Show every change up to a cutoff, with when it was released and superseded."
+)
 
 
 def sql(
@@ -91,11 +85,3 @@ def sql(
     with progress("Querying"):
         frame = open_view(store, as_of, tag).sql(query)
     show(frame, form)
-
-
-def _keys(view: "View", dataset: str, given: list[str] | None) -> dict[str, list[Any]]:
-    types, keys = view.describe(dataset).key_types, dict[str, list[Any]]()
-    for name, value in pairs(given, "--key"):
-        is_number = types.get(name) == "integer" and re.fullmatch(r"-?[0-9]{1,19}", value)
-        keys.setdefault(name, []).append(int(value) if is_number else value)
-    return keys

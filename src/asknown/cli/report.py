@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from asknown.cli.arguments import AsOf, AtTag, DatasetName, StorePath, open_view
+from asknown.cli.arguments import AsOf, AtTag, DatasetName, StorePath, open_view, typed_keys
 from asknown.cli.audit import RecipePath, TablePath, Tolerance
 from asknown.cli.output import harmless, progress
-from asknown.cli.read import _keys
 
 if TYPE_CHECKING:
     from asknown.report import Report
@@ -34,7 +33,7 @@ def dataset(
 
     with progress("Drawing"):
         view = open_view(store, as_of, tag)
-        page = report.dataset(view, name, column=column, keys=_keys(view, name, key))
+        page = report.dataset(view, name, column=column, keys=typed_keys(view, name, key))
     _write(page, output)
 
 
