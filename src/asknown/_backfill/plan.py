@@ -19,7 +19,7 @@ from asknown.sources._fred_client import BASE_URL
 
 Reader = Literal[
     "file", "table", "dumps", "alfred", "fred_csv", "vintage_matrix", "philadelphia_fed", "fred_md",
-    "hubverse", "epidata", "sec_facts", "nber",
+    "hubverse", "epidata", "sec_facts", "sec_quarters", "nber",
 ]  # fmt: skip
 Time = str | dt.datetime | dt.date
 

@@ -59,6 +59,9 @@ def ingest(
     first_releases: Annotated[
         bool | None, _option("Whether an ALFRED file holds only those.", _CELLS)
     ] = None,
+    sec_quarters: Annotated[
+        bool, _option("Read SEC companyfacts as one figure a quarter.", _CELLS, "--sec-quarters")
+    ] = False,
     memory_limit: MemoryLimit = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, but commit nothing.")] = False,
     json: Annotated[bool, typer.Option("--json", help="Report in JSON.")] = False,
@@ -81,7 +84,7 @@ def ingest(
     }
     given = {name: value for name, value in spelling.items() if value not in (None, [], {})}
     layout = "dumps" if dumps else next((_READERS[name] for name in given if name in _READERS), "file")
-    reader = getattr(ak.sources, layout)
+    reader = getattr(ak.sources, "sec_quarters" if sec_quarters else layout)
     one_time = released_at and len(released_at) == 1 and "=" not in released_at[0]
     options: dict[str, Any] = {
         "dated_by": dated_by,

@@ -13,6 +13,7 @@ from asknown.sources._readers import (
     hubverse,
     philadelphia_fed,
     sec_facts,
+    sec_quarters,
     table,
     vintage_matrix,
 )
@@ -31,6 +32,7 @@ __all__ = [
     "nber",
     "philadelphia_fed",
     "sec_facts",
+    "sec_quarters",
     "table",
     "uk_outturns",
     "vintage_matrix",

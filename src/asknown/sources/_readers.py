@@ -8,7 +8,18 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from asknown._model.batch import Batch, Request, Source
 from asknown.errors import InputError
-from asknown.sources import _alfred, _dumps, _epidata, _fred_csv, _fred_md, _hubverse, _long, _matrix, _sec
+from asknown.sources import (
+    _alfred,
+    _dumps,
+    _epidata,
+    _fred_csv,
+    _fred_md,
+    _hubverse,
+    _long,
+    _matrix,
+    _sec,
+    _sec_quarters,
+)
 from asknown.sources._files import open_sheets
 from asknown.sources._options import Options, checked, require_choice
 from asknown.sources._recognise import reader
@@ -127,3 +138,11 @@ def epidata(source: Any, **options: Unpack[Options]) -> Source:
 def sec_facts(source: Any, *, tags: Collection[str] | None = None, **options: Unpack[Options]) -> Source:
     """SEC companyfacts, keyed by `cik`, `taxonomy`, `tag`, `unit` and `span`. `tags` keeps only those."""
     return reader(source, options, partial(_sec.read, tags=tags))
+
+
+def sec_quarters(source: Any, *, tags: Collection[str] | None = None, **options: Unpack[Options]) -> Source:
+    """SEC companyfacts by quarter, keyed by `cik`, `taxonomy`, `tag` and `unit`, so that lags count quarters.
+
+    A flow is as reported or, for money, the year to date less the year to the quarter before.
+    """
+    return reader(source, options, partial(_sec_quarters.read, tags=tags))

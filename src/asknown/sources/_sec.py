@@ -17,6 +17,7 @@ from asknown.sources._json import from_records
 from asknown.sources._numbers import floats
 from asknown.sources._sheet import Sheet
 
+ZONE = "America/New_York"
 _NAMES = ("cik", "taxonomy", "tag", "unit")
 _DAYS_IN_MONTH = 365.25 / 12
 
@@ -28,10 +29,22 @@ def recognises(sheet: Sheet) -> bool:
 
 
 def read(sheet: Sheet, *, tags: Collection[str] | None = None) -> Batch:
+    sheet, table = figures(sheet, tags)
+    filings = sheet.table[column] if (column := sheet.find("accn")) else None
+    where = sheet.where
+    return sheet.batch(
+        dict(zip(table.column_names, table.columns, strict=True)),
+        locate=lambda at: where(at) + ("" if filings is None else f" (filing {filings[at]})"),
+        defaults={"keys": tuple(table.column_names[:-3]), "frequency": "irregular", "timezone": ZONE},
+    )
+
+
+def figures(sheet: Sheet, tags: Collection[str] | None = None) -> tuple[Sheet, pa.Table]:
+    """The facts that stand, and beside them their keys, span, end, filing day and value."""
     if sheet.envelope:
         sheet = _flattened(sheet)
     if tags is not None:
-        sheet = _with_tags(sheet, [tags] if isinstance(tags, str) else tags)
+        sheet = sheet.keep(has_tag(sheet, tags))
     ends = days(sheet, sheet.require("end"))
     keys = {
         sheet.our_name(c) if sheet.our_name(c) != c else n: text(sheet, c)
@@ -51,14 +64,7 @@ def read(sheet: Sheet, *, tags: Collection[str] | None = None) -> Batch:
         }
     )
     standing = _not_amended_that_day(sheet, table.select([*keys, "observed_at", "released_at"]))
-    sheet, table = sheet.keep(standing), table.filter(standing)
-    filings = sheet.table[column] if (column := sheet.find("accn")) else None
-    where = sheet.where
-    return sheet.batch(
-        dict(zip(table.column_names, table.columns, strict=True)),
-        locate=lambda at: where(at) + ("" if filings is None else f" (filing {filings[at]})"),
-        defaults={"keys": tuple(keys), "frequency": "irregular", "timezone": "America/New_York"},
-    )
+    return sheet.keep(standing), table.filter(standing)
 
 
 def _flattened(sheet: Sheet) -> Sheet:
@@ -79,11 +85,11 @@ def _flattened(sheet: Sheet) -> Sheet:
     return from_records(records, replace(sheet, envelope={}))
 
 
-def _with_tags(sheet: Sheet, tags: Collection[str]) -> Sheet:
-    cells = text(sheet, sheet.require("tag"))
+def has_tag(sheet: Sheet, tags: Collection[str]) -> pa.ChunkedArray:
+    cells, tags = text(sheet, sheet.require("tag")), [tags] if isinstance(tags, str) else tags
     for tag in sorted(set(tags) - set(pc.unique(cells).to_pylist())):
         raise sheet.refuse(f"it has no tag {tag!r}. Check the spelling, or leave it out of tags=.")
-    return sheet.keep(pc.is_in(cells, pa.array(list(tags), pa.string())))
+    return pc.is_in(cells, pa.array(list(tags), pa.string()))
 
 
 def _spans(sheet: Sheet, ends: np.ndarray) -> pa.Array:
