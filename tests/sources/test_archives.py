@@ -40,3 +40,12 @@ def test_an_archive_in_an_archive_is_refused(store, tmp_path):
     (tmp_path / "a.zip").write_bytes(zipped("a.csv.gz", gzip.compress(ROWS)))
     with pytest.raises(ak.InputError, match="another archive"):
         store.ingest("x", tmp_path / "a.zip")
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-12], lambda data: data[:10] + b"\xff" * 40, lambda _: ROWS]
+)
+def test_a_damaged_gzip_is_refused(store, tmp_path, damage):
+    (tmp_path / "a.csv.gz").write_bytes(damage(gzip.compress(ROWS)))
+    with pytest.raises(ak.InputError, match="file is whole"):
+        store.ingest("x", tmp_path / "a.csv.gz")

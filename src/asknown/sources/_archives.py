@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-import gzip
 import io
 import zipfile
+
+from zlib_ng import gzip_ng, zlib_ng
 
 from asknown.sources._sheet import Sheet
 
 MAX_UNPACKED = 2 * 10**9
+GzipError: type[Exception] = zlib_ng.error  # type: ignore[assignment]  # its stub says an instance
 
 
 def gunzip(data: bytes, sheet: Sheet) -> bytes:
-    with gzip.open(io.BytesIO(data)) as file:
-        _refuse_past_limit(file.seek(MAX_UNPACKED + 1), sheet)  # its own record of its size cannot be trusted
-    return gzip.decompress(data)
+    with gzip_ng.open(io.BytesIO(data)) as file:
+        size = 0  # its own record of its size cannot be trusted
+        while part := file.read(2**20):
+            _refuse_past_limit(size := size + len(part), sheet)
+    return gzip_ng.decompress(data)
 
 
 def check_zip(data: bytes, sheet: Sheet) -> None:

@@ -17,7 +17,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from asknown.errors import InputError
-from asknown.sources._archives import check_zip, gunzip
+from asknown.sources._archives import GzipError, check_zip, gunzip
 from asknown.sources._csv import read_csv
 from asknown.sources._frames import is_frame, read_frame, read_parquet
 from asknown.sources._json import read_json, read_json_lines
@@ -94,7 +94,7 @@ def _open(sheet: Sheet, path: Path, may_split: Callable[[Sheet], bool]) -> Itera
             yield from read_parquet(path, sheet, may_split)
         else:
             yield from _decode(path.read_bytes(), path, replace(sheet, notes=_unzipped_readme(path)))
-    except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (OSError, EOFError, zipfile.BadZipFile, zlib.error, GzipError) as error:
         raise sheet.refuse(f"{error}. Check that the file is whole and may be read.") from error
 
 
