@@ -190,3 +190,30 @@ def test_a_log_that_was_released_after_every_decision_says_so(store):
     with pytest.warns(ak.AsknownWarning, match="counts no event.*starts on 2022-01-01"):
         frame = store.as_of().training_set(["2021-02-10"], {"n": x.rolling("30d").count()}).to_pandas()
     assert cells(frame["n"]) == [0]
+
+
+TIMES = pd.DataFrame({"decided_at": pd.date_range("2021-02-28", periods=3, freq="ME")})
+
+
+@pytest.mark.parametrize(
+    ("ask", "message"),
+    [
+        (lambda view, _: view.training_set({"x": x}, TIMES), "decisions first"),
+        (lambda view, _: view.training_set(TIMES, x), "feature needs a name"),
+        (lambda view, _: view.training_set(TIMES, labels=TIMES), "label needs a name"),
+        (lambda view, _: view.audit(TIMES, x), "feature needs a name"),
+        (lambda _, rows: rows.xy(), r"none was named. Give label= as one of \['a', 'b'\]"),
+        (lambda _, rows: rows.xy(["a", "b"]), "one label at a time"),
+        (lambda _, rows: rows.walk_forward(["a", "b"], refits="1mo"), "one label at a time"),
+        (lambda _, rows: rows.backtest(None, ["a", "b"], refits="1mo"), "one label at a time"),
+        (lambda _, rows: rows.cv("a", refits=3), "3 is not a list of times. Give one, or a duration"),
+        (lambda *_: x.exact(1).observed_at(), "_known_at"),
+        (lambda *_: x.observed_at().exact(1), "the series itself"),
+        (lambda *_: x.exact(1).lag(1), "earlier in the chain"),
+    ],
+)
+def test_a_slip_gets_a_fix_that_works(store, ask, message):
+    store.ingest("x", monthly([1, 2, 3]))
+    view = store.as_of()
+    with pytest.raises(ak.InputError, match=message):
+        ask(view, view.training_set(TIMES, {"x": x}, {"a": x.exact(0), "b": x.exact(1)}))

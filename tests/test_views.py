@@ -54,8 +54,9 @@ def test_a_description_counts_only_what_was_published(loans):
 
 def test_decisions_pair_each_time_with_the_entities_known_then(loans):
     view, times = loans.as_of(), ["2021-04-30", "2021-02-09", "2021-02-10"]
-    assert view.decisions("loans", times)["loan"].tolist() == ["a", "b", "c", "a", "b"]
-    recent = view.decisions("loans", times, max_age="1mo")
+    with pytest.warns(ak.AsknownWarning, match="1 of 3 times are left out.*starts on 2021-02-10"):
+        assert view.decisions("loans", times)["loan"].tolist() == ["a", "b", "c", "a", "b"]
+    recent = view.decisions("loans", times[::2], max_age="1mo")
     assert recent["loan"].tolist() == ["a", "c", "a", "b"]
     assert days(recent["decided_at"]) == ["2021-04-30"] * 2 + ["2021-02-10"] * 2
     assert loans.as_of("2021-04-09").decisions("loans", times[:1])["loan"].tolist() == ["a", "b"]
@@ -64,7 +65,7 @@ def test_decisions_pair_each_time_with_the_entities_known_then(loans):
 def test_dates_from_decisions_stay_whole_days_on_an_instant_dataset(store):
     store.ingest("x", monthly([1], key="a").assign(released_at="2021-02-10T15:00Z"), keys="key")
     view = store.as_of()
-    training = view.training_set(view.decisions("x", ["2021-02-09", "2021-02-10"]), {"x": ak.col("x")})
+    training = view.training_set(view.decisions("x", ["2021-02-10"]), {"x": ak.col("x")})
     assert cells(training.to_pandas()["x"]) == [1]
 
 
@@ -133,7 +134,14 @@ def test_zoneless_times_are_refused_where_they_could_mean_two_things(store):
         (lambda view: view.read("loans", keys={"id": "a"}), "no key 'id'"),
         (lambda view: view.read("loans", start="soon"), "start: 'soon'"),
         (lambda view: view.read({"x": ak.col("loans.balance").exact(1)}), "needs a decision"),
-        (lambda view: view.read(ak.col("loans.balance")), "not a dataset's name"),
+        (lambda view: view.read(ak.col("loans.balance")), "not a dataset's name.*name: expression"),
+        (
+            lambda view: view.decisions({"x": ak.col("loans.balance")}, ["2021-05-01"]),
+            "Give the name as text",
+        ),
+        (lambda view: view.decisions("loans", ["2021-05-01"], keys="lone"), "Did you mean 'loan'"),
+        (lambda view: view.read("loans", start="2021-03", end="2021-02"), "lies after end"),
+        (lambda view: view.read({"x": ak.col("loans.balance")}, start="2022", end="2021"), "lies after end"),
     ],
 )
 def test_a_bad_question_gets_the_value_and_the_fix(loans, ask, message):
@@ -168,3 +176,69 @@ def test_a_small_append_reads_only_what_it_could_revise(groups_read):
     ).new
     assert store.ingest("x", monthly([7.0], delay=500, id=123)).revised == 1
     assert read == [12]
+
+
+@pytest.fixture
+def flu(store):
+    rows = [
+        monthly([1, 2, 3], place="nyc", target="ili"),
+        monthly([4], place="boston", target="flu"),
+        monthly([5], place="nyc", target="flu"),
+        monthly([6], start="2021-06", place="austin", target="flu"),
+    ]
+    store.ingest("flu", pd.concat(rows), keys=["place", "target"])
+    return store.as_of("2021-04-30")
+
+
+def test_decisions_can_keep_some_of_the_keys(flu):
+    times, ili = ["2021-04-30", "2021-02-10", "2021-04-30"], ak.col("flu").where(target="ili")
+    pairs = flu.decisions("flu", times, keys=["target"])
+    assert list(pairs) == ["decided_at", "target"] and pairs["target"].tolist() == ["flu", "ili"] * 3
+    assert days(pairs["decided_at"][::2]) == times
+    with pytest.raises(ak.InputError, match=r"view.decisions\('flu', times, keys=\['place'\]"):
+        flu.training_set(times, {"x": ili})
+
+
+def test_a_dataset_names_the_entities_to_score(flu):
+    def scored(feature, **options):
+        rows = flu.scoring_set("flu", {"x": feature}, **options).to_pandas()
+        return rows.drop(columns="decided_at").values.tolist()
+
+    x = ak.col("flu")
+    assert scored(x) == [["boston", "flu", 4], ["nyc", "flu", 5], ["nyc", "ili", 3]]
+    assert scored(x, max_age="1mo") == [["nyc", "ili", 3]]
+    assert scored(x.where(target="flu")) == [["boston", 4], ["nyc", 5]]
+    assert scored(x.where(target="ili", place="nyc"), at="2021-03-10") == [[2]]
+    for entities in (["nyc"], None):
+        with pytest.raises(ak.InputError, match=r"Give a table with those columns, or a dataset's name"):
+            flu.scoring_set(entities, {"x": x})
+    with pytest.raises(ak.InputError, match="Give its name"):
+        flu.scoring_set(["nyc"], {"x": x.where(target="flu")}, max_age="1mo")
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"place": "NYC", "target": "flu"}, r"place='NYC' \(did you mean 'nyc'"),
+        ({"place": "boston", "target": "ili"}, r"target='ili' among those with place='boston' .*'flu'"),
+        ({"place": "austen", "target": "flu"}, r"place='austen' (?!.*austin)"),  # not known by the cutoff
+    ],
+)
+def test_keys_that_match_nothing_are_named(flu, keys, message):
+    fixed = {"x": ak.col("flu").where(**keys)}
+    for ask in (
+        lambda: flu.read("flu", keys=keys),
+        lambda: flu.history("flu", keys=keys),
+        lambda: flu.read({"x": ak.col("flu")}, keys=keys),
+        lambda: flu.read(fixed),
+        lambda: flu.scoring_set(None, fixed).to_pandas(),
+    ):
+        with pytest.warns(ak.AsknownWarning, match=message):
+            ask()
+    assert flu.read("flu", keys={"place": "nyc"}, start="2022").empty
+
+
+def test_a_mistyped_path_is_no_store(store):
+    for ask in (lambda: store.as_of().read("x"), lambda: store.at("v1")):
+        with pytest.raises(ak.InputError, match="no store at"):
+            ask()

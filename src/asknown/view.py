@@ -8,21 +8,24 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, overload
 
+import numpy as np
 import pandas as pd
 
-from asknown._model.expr import Expr, named_nodes
+from asknown._model.expr import Expr, named_nodes, roles
 from asknown._query import tables, universe, vintage_table
 from asknown._query.binder import Binder
 from asknown._query.moments import interpret, last_visible, newest_release, starts_later
-from asknown._query.scan import Scan
-from asknown._query.values import to_frame, to_table
+from asknown._query.scan import Scan, key_filter, listed
+from asknown._query.values import Columns, to_frame, to_table
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
+from asknown._storage.log import unknown
 from asknown._storage.state import State
 from asknown._time.duration import duration
 from asknown._time.parse import read_time
 from asknown._time.times import Times
 from asknown._training.decisions import Decisions, at_one_time, decision_times, shown_times
+from asknown._training.mismatch import unmatched
 from asknown._training.plan import Plan
 from asknown.description import Catalog, Description
 from asknown.errors import AsknownWarning, InputError
@@ -61,22 +64,24 @@ class View:
     ) -> pd.DataFrame:
         """A dataset as it stood, or `{name: expression}` over this one vintage; a row for each period with a value.
 
-        `keys` maps a key to one value or several. `start` and `end` bound `observed_at`, inclusively.
+        `keys` maps a key to one value or several. The periods that hold `start` and `end` are included.
         """
+        if isinstance(name, Expr):
+            raise InputError(f"{name} is not a dataset's name. Give the name, or {{name: expression}}.")
         if isinstance(name, Mapping):
             if columns is not None:
                 raise InputError("columns= picks from a dataset. With expressions, give only those you want.")
             binder = Binder(self._state.dataset)
             nodes = named_nodes(name, "expression")
             found = vintage_table.read(binder, nodes, self._cutoff, self._budget, keys, start, end)
-            datasets = list(binder.columns)
-        else:
-            datasets = [self._state.dataset(name)]
-            scan = Scan.of(datasets[0], self._budget, keys, columns, start, end)
-            found = tables.as_of(scan, self._time(datasets[0]))
-        for dataset in datasets:
-            self._warn_if_early(dataset)
-        return to_frame(found)
+            given = key_filter(keys, list(dict.fromkeys(k for s in binder.named for k in s.free_keys)))
+            asked = [
+                (s.dataset, {k: given[k] for k in s.free_keys if k in given} | key_filter(s.fixed, ()))
+                for s in binder.named
+            ]
+            return self._explained(found, asked)
+        scan = Scan.of(self._state.dataset(name), self._budget, keys, columns, start, end)
+        return self._explained(tables.as_of(scan, self._time(scan.dataset)), [(scan.dataset, scan.keys)])
 
     def history(
         self,
@@ -88,17 +93,13 @@ class View:
         end: Any = None,
     ) -> pd.DataFrame:
         """Every change so far. `superseded_at` is null while in force, and a row of nulls is a withdrawal."""
-        dataset = self._state.dataset(name)
-        found = tables.history(Scan.of(dataset, self._budget, keys, columns, start, end), self._time(dataset))
-        self._warn_if_early(dataset)
-        return to_frame(found)
+        scan = Scan.of(self._state.dataset(name), self._budget, keys, columns, start, end)
+        return self._explained(tables.history(scan, self._time(scan.dataset)), [(scan.dataset, scan.keys)])
 
     def releases(self, name: str, *, keys: Any = None) -> pd.DataFrame:
         """Each entity's vintages so far, whether or not they changed anything."""
-        dataset = self._state.dataset(name)
-        return to_frame(
-            tables.releases(Scan.of(dataset, self._budget, keys, None, None, None), self._time(dataset))
-        )
+        scan = Scan.of(self._state.dataset(name), self._budget, keys, None, None, None)
+        return self._explained(tables.releases(scan, self._time(scan.dataset)), [(scan.dataset, scan.keys)])
 
     def vintages(self, name: str, *, column: str | None = None, keys: Any = None) -> pd.DataFrame:
         """The vintage matrix: a row for each period, and a column for the series as each release left it."""
@@ -131,20 +132,46 @@ class View:
         dataset = self._state.dataset(name)
         return Description(dataset, self._time(dataset), self._budget)
 
-    def decisions(self, dataset: str, times: Any, *, max_age: str | timedelta | None = None) -> pd.DataFrame:
+    def decisions(
+        self,
+        dataset: str,
+        times: Any,
+        *,
+        keys: str | Sequence[str] | None = None,
+        max_age: str | timedelta | None = None,
+    ) -> pd.DataFrame:
         """Pairs each time with the entities known by then: today's entities at past times would be survivors.
 
-        With `max_age`, only those whose newest period ended at most that long before.
+        With `max_age`, only those whose newest period ended at most that long before. With `keys`, the
+        distinct values of just those keys.
         """
-        source = self._state.dataset(dataset)
-        decided = interpret(decision_times(times), [source], "times")
+        return self._decisions(self._state.dataset(dataset), decision_times(times), keys, max_age)
+
+    def _decisions(self, source: Dataset, times: Times, keys: Any, max_age: Any) -> pd.DataFrame:
+        names = list(source.spec.keys) if keys is None else listed(keys)
+        for name in (name for name in names if name not in source.spec.keys):
+            raise unknown("key", str(name), source.spec.keys, f"dataset {source.name!r}")
+        decided = interpret(times, [source], "times")
         cutoff = self._cutoff and interpret(self._cutoff, [source], "The cutoff")
         age = None if max_age is None else duration(max_age, "max_age")
         if age is not None and source.spec.observed_by is None:
-            raise InputError(f"max_age= counts from observed_at, which {dataset!r} lacks. Leave it out.")
-        index, keys = universe.pairs(Binder(self._state.dataset), source, decided, age, cutoff, self._budget)
-        frame = to_frame(keys, pd.RangeIndex(len(index)))
+            raise InputError(f"max_age= counts from observed_at, which {source.name!r} lacks. Leave it out.")
+        index, found = universe.pairs(Binder(self._state.dataset), source, decided, age, cutoff, self._budget)
+        frame = to_frame({name: found[name] for name in names}, pd.RangeIndex(len(index)))
+        if frame.shape[1] < len(found):
+            frame = frame.assign(decided_at=index).drop_duplicates()
+            frame = frame.sort_values(["decided_at", *names], ignore_index=True)
+            index = frame.pop("decided_at").to_numpy()
         frame.insert(0, "decided_at", shown_times(decided.take(index), [source]))
+
+        visible = np.minimum(source.spec.clock.visible(decided), self._time(source))
+        if source.release_range and (early := int((visible < source.release_range[0]).sum())):
+            cause = starts_later(source, int(visible.min()))
+            warnings.warn(
+                f"{early:,} of {len(decided):,} times are left out, since nothing was known then: {cause}.",
+                AsknownWarning,
+                stacklevel=3,
+            )
         return frame
 
     def training_set(
@@ -157,13 +184,21 @@ class View:
 
         `decisions` is a list of times, or a table with `decided_at`, the entity keys and any other columns.
         """
-        named = named_nodes(features or {}, "feature"), named_nodes(labels or {}, "label")
-        return TrainingSet(Plan.of(self._state, self._cutoff, self._budget, Decisions.of(decisions), *named))
+        rows = Decisions.of(decisions)
+        return TrainingSet(Plan.of(self._state, self._cutoff, self._budget, rows, *roles(features, labels)))
 
-    def scoring_set(self, entities: Any, features: Mapping[str, Expr], *, at: Any = None) -> TrainingSet:
+    def scoring_set(
+        self,
+        entities: Any,
+        features: Mapping[str, Expr],
+        *,
+        at: Any = None,
+        max_age: str | timedelta | None = None,
+    ) -> TrainingSet:
         """The rows to score, made by the code that made the training rows. Its `.x()` is what a model takes.
 
-        `entities` is a table of keys, a list of values of the only key, or None where there are no keys.
+        `entities` is a dataset's name, for those known at the decision (with `max_age` as in `decisions`), a
+        table of keys, a list of values of the only key, or None where there are no keys.
         The decision is made `at`; by default at the cutoff or, with none, at the newest release read.
         """
         nodes = named_nodes(features, "feature")
@@ -172,6 +207,14 @@ class View:
             dict.fromkeys(k for n in nodes.values() for s in binder.term(n).sources for k in s.free_keys)
         )
         time = read_time(at, "at") if at is not None else self._cutoff or newest_release(binder.columns)
+        if isinstance(entities, str):
+            source = self._state.dataset(entities)
+            shared = [key for key in source.spec.keys if key in keys]
+            entities = self._decisions(source, time, shared, max_age).drop(columns="decided_at")
+        elif max_age is not None:
+            raise InputError(
+                "max_age= picks among a dataset's entities. Give its name, or leave max_age out."
+            )
         return self.training_set(at_one_time(entities, keys, time, binder.columns), features)
 
     def audit(
@@ -202,6 +245,14 @@ class View:
     def _time(self, dataset: Dataset) -> int:
         return last_visible(dataset, self._cutoff)
 
-    def _warn_if_early(self, dataset: Dataset) -> None:
-        if cause := starts_later(dataset, self._time(dataset)):
-            warnings.warn(f"Nothing was known as of {self.cutoff}: {cause}.", AsknownWarning, stacklevel=3)
+    def _explained(self, found: Columns, asked: list[tuple[Dataset, Any]]) -> pd.DataFrame:
+        """Warns of an archive that starts later, and of keys that left the answer empty."""
+        frame, messages = to_frame(found), []
+        for dataset, keys in asked:
+            if cause := starts_later(dataset, self._time(dataset)):
+                messages.append(f"Nothing was known as of {self.cutoff}: {cause}.")
+            elif not len(frame) and (cause := unmatched(dataset, keys, self._time(dataset), self._budget)):
+                messages.append(f"There are no rows, because {cause}.")
+        for message in dict.fromkeys(messages):
+            warnings.warn(message, AsknownWarning, stacklevel=3)
+        return frame

@@ -227,6 +227,13 @@ def named_nodes(expressions: Any, role: str) -> dict[str, Node]:
     return {name: node_of(value, f"{role.capitalize()} {name!r}") for name, value in expressions.items()}
 
 
+def roles(features: Any, labels: Any) -> tuple[dict[str, Node], dict[str, Node]]:
+    return (
+        {} if features is None else named_nodes(features, "feature"),
+        {} if labels is None else named_nodes(labels, "label"),
+    )
+
+
 def _operand(value: Any) -> Node:
     if isinstance(value, Expr | _Group):
         return node_of(value, "An operand")

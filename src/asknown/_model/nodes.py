@@ -195,11 +195,18 @@ class OfSeries(Method):
     """A node that needs its operand's periods."""
 
     def check(self) -> None:
-        if self.operand.shape != "series":
-            raise InputError(
-                f"{self.suffix()} applies to a series, but {self.operand} is one value for each decision. "
-                "Put it earlier in the chain."
-            )
+        if self.operand.shape == "series":
+            return
+        advice = "Put it earlier in the chain."
+        if isinstance(self, Timing) and self.operand.shape == "label":
+            advice = "A label's periods count from the decision's own, and its column _known_at says when it was out."
+        elif isinstance(self, Latest | At | Exact | Within | AnyWithin) and not (
+            isinstance(self, Latest | At) and isinstance(self.operand, Timing)
+        ):
+            advice = "Apply it to the series itself, in place of what picks the period now."
+        raise InputError(
+            f"{self.suffix()} applies to a series, but {self.operand} is one value for each decision. {advice}"
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -142,6 +142,8 @@ def period_range(calendar: Calendar, start: Any, end: Any) -> tuple[int | None, 
         first = int(calendar.period_at(calendar.beginning(time))[0])
     if end is not None:
         last = int(calendar.period_at(calendar.position(read_time(end, "end")))[0])
+    if first is not None and last is not None and first > last:
+        raise InputError(f"start={start!r} lies after end={end!r}. Swap them.")
     return first, last
 
 

@@ -70,6 +70,12 @@ class Log:
         """Each folder that a dataset has or had, or that a first ingest began."""
         return sorted(filter(_NAMES["dataset"][0].fullmatch, self.root.names("datasets")))
 
+    def require_store(self, sought: str) -> None:
+        if not self.names():
+            raise InputError(
+                f"There is no store at {self.root.root}, and so no {sought}. Check the path, or ingest first."
+            )
+
     def head(self, name: str) -> Head | None:
         """The newest version, even if its manifest or one before it has been lost."""
         listing = self.root.listing_stamp(_log(name))
@@ -134,6 +140,7 @@ class Log:
 
     def tag(self, name: str) -> Tag:
         if self.root.status(path := _tag(name)) is None:
+            self.require_store(f"tag {name!r}")
             raise unknown("tag", name, self.tag_names(), self.root.root)
         tag = self._read(path, Tag)
         if tag.name.lower() != name.lower():

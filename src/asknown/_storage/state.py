@@ -39,8 +39,9 @@ class State:
 
     def dataset(self, name: str) -> Dataset:
         if not isinstance(name, str):
-            raise InputError(f"{name!r:.80} is not a dataset's name. Give the name, or {{name: expression}}.")
+            raise InputError(f"{name!r:.80} is not a dataset's name. Give the name as text.")
         if name not in self:
+            self.log.require_store(f"dataset {name!r}")
             raise unknown("dataset", name, self.names(), self.place)
         return self._open(name.lower())
 

@@ -12,6 +12,8 @@ import pandas as pd
 import pyarrow as pa
 
 from asknown._ingest.received import as_key
+from asknown._model.expr import Expr
+from asknown._query.readings import Selection
 from asknown._query.scan import listed
 from asknown._storage.arrays import Column
 from asknown._storage.dataset import Dataset
@@ -34,6 +36,10 @@ class Decisions:
     @classmethod
     def of(cls, given: Any) -> Decisions:
         if isinstance(given, Mapping):
+            if any(isinstance(column, Expr) for column in given.values()):
+                raise InputError(
+                    "The decisions hold expressions. Give the decisions first, and then features=."
+                )
             try:
                 given = pd.DataFrame(given)
             except ValueError as error:
@@ -49,7 +55,7 @@ class Decisions:
         ):
             table = given.to_arrow() if hasattr(given, "to_arrow") else pa.table(given)
         else:
-            times = decision_times(given)
+            times = decision_times(given, otherwise=f", or a table with {DECIDED_AT!r}")
             index = given.index if isinstance(given, pd.Series) else None
             is_stamped = pd.api.types.is_datetime64_any_dtype(given)
             shown = pd.array(given).copy() if is_stamped else shown_times(times, [])
@@ -79,11 +85,13 @@ class Decisions:
         table = self.table.iloc[rows] if isinstance(self.table, pd.DataFrame) else self.table[rows]
         return Decisions(table, self.times.take(rows), self.is_list, self.start + rows.start)
 
-    def key(self, name: str, kind: str, dataset: Dataset) -> Column:
+    def key(self, name: str, kind: str, source: Selection) -> Column:
+        dataset = source.dataset
         if self.is_list:
+            keys = f"keys={list(source.free_keys)}, " if source.fixed else ""
             raise InputError(
                 f"{dataset.name!r} has the key {name!r}, and a list of times names no entity. Pair each time with "
-                f"the entities known by then, with view.decisions({dataset.name!r}, times, max_age=...), "
+                f"the entities known by then, with view.decisions({dataset.name!r}, times, {keys}max_age=...), "
                 f"or fix the key with .where({name}=...)."
             )
         if (given := _column(self.table, name)) is None:
@@ -134,11 +142,11 @@ class Decisions:
         )
 
 
-def decision_times(values: Any, what: str = "Decision") -> Times:
+def decision_times(values: Any, what: str = "Decision", otherwise: str = "") -> Times:
     if isinstance(values, str | date | pd.Period | np.datetime64):
         values = [values]
     if not isinstance(values, Iterable):
-        raise InputError(f"{values!r:.80} is neither a list of times nor a table with {DECIDED_AT!r}.")
+        raise InputError(f"{values!r:.80} is not a list of times. Give one{otherwise}.")
     try:
         return read_times(values)
     except BadTime as error:
@@ -146,16 +154,19 @@ def decision_times(values: Any, what: str = "Decision") -> Times:
 
 
 def at_one_time(entities: Any, keys: list[str], time: Times, datasets: Iterable[Dataset]) -> pd.DataFrame:
-    if entities is None:
+    if entities is None and not keys:
         frame = pd.DataFrame(index=range(1))
     elif hasattr(entities, "columns") or isinstance(entities, Mapping):
         frame = entities.to_pandas() if hasattr(entities, "to_pandas") else pd.DataFrame(entities)
-    elif len(keys) == 1:
+    elif entities is not None and len(keys) == 1:
         frame = pd.DataFrame({keys[0]: listed(entities)})
-    else:
+    elif keys:
         raise InputError(
-            f"The features have the keys {keys}, which a list cannot name. Give a table, or None."
+            f"The features have the keys {keys}, which {entities!r:.80} does not name. Give a table with those "
+            "columns, or a dataset's name for all the entities that it knows."
         )
+    else:
+        raise InputError(f"The features have no key for {entities!r:.80} to name. Give None as the entities.")
     if DECIDED_AT in frame:
         raise InputError(
             f"The entities have a {DECIDED_AT!r} column. Drop it, or use training_set() for them."

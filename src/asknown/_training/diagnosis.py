@@ -14,10 +14,12 @@ from asknown._query.merge import collect
 from asknown._query.moments import last_visible, starts_later
 from asknown._query.questions import Lacked
 from asknown._query.readings import Selection
+from asknown._query.scan import key_filter
 from asknown._query.terms import AnyWithin, Block, Term, leaves
 from asknown._query.values import Values, numbers, to_arrow
 from asknown._storage.arrays import match
 from asknown._storage.dataset import Dataset
+from asknown._training.mismatch import unmatched
 from asknown._training.plan import Plan
 from asknown.errors import InputError
 
@@ -80,7 +82,10 @@ def _cause(plan: Plan, source: Selection, is_label: bool) -> str | None:
     known = universe.entities(source, last_visible(dataset, plan.job.cutoff), plan.job.budget)
     keys = [to_arrow(*known[key]) for key in source.free_keys]
     if not len(known["released_at"].values):
-        return f"no key matched: {dataset.name!r} had no entity with {dict(source.fixed) or 'a value'}"
+        fixed, time = key_filter(source.fixed, ()), last_visible(dataset, plan.job.cutoff)
+        return (
+            unmatched(dataset, fixed, time, plan.job.budget) or f"{dataset.name!r} had no entity with a value"
+        )
     asked = [rows.keys[key] for key in source.free_keys]
     if keys and match(asked, keys, rows.length).max() < 0:
         ours, theirs = (

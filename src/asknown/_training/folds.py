@@ -158,7 +158,11 @@ def _refit_times(refits: Any, decided: Times) -> Times:
     every = duration(refits, "refits") if isinstance(refits, timedelta) else None
     if isinstance(refits, str) and refits.strip()[-1:].isalpha() and not refits.upper().endswith("Z"):
         every = duration(refits, "refits")
-    times = decision_times(refits, "Refit") if every is None else _every(every, decided)
+    times = (
+        decision_times(refits, "Refit", ", or a duration such as '1y'")
+        if every is None
+        else _every(every, decided)
+    )
     if not 0 < len(times) <= MAX_FOLDS:
         raise InputError(
             f"refits={refits!r:.80} makes {'no fold' if not len(times) else f'over {MAX_FOLDS:,} folds'} for these "

@@ -52,7 +52,7 @@ class Plan:
             outputs |= {name: Output(term, "label"), known_at(name): Output(term, "known")}
         cutoff = cutoff and interpret(cutoff, binder.columns, "The cutoff")
         job = Job(outputs, binder.columns, cutoff, budget, frozenset(binder.surveyed))
-        owners = {key: source.dataset for source in job.sources for key in source.free_keys}
+        owners = {key: source for source in job.sources for key in source.free_keys}
         keys = {
             key: decisions.key(key, kind, owners[key]) for key, kind in check_key_types(job.sources).items()
         }
@@ -73,8 +73,15 @@ class Plan:
         """The label that the caller means: this one, or the only one."""
         if name is None and len(self.labels) == 1:
             return next(iter(self.labels))
-        if name is None or name not in self.labels:
-            raise unknown("label", str(name), self.labels, "this training set")
+        if not self.labels:
+            raise InputError("This training set has no label. Give it one among its labels.")
+        if not isinstance(name, str):
+            given = "none was named" if name is None else f"{name!r:.80} is not one name"
+            raise InputError(
+                f"This takes one label at a time, and {given}. Give label= as one of {list(self.labels)[:12]}."
+            )
+        if name not in self.labels:
+            raise unknown("label", name, self.labels, "this training set")
         return name
 
 

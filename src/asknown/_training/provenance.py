@@ -21,6 +21,10 @@ from asknown._storage.arrays import plain, whole
 from asknown._training.plan import Plan, known_at
 from asknown.errors import InputError, StoreError
 
+_OTHER_FORMATS = (
+    "csv", "tsv", "txt", "json", "jsonl", "ndjson", "toml", "html", "xls", "xlsx", "ods", "arrow", "feather", "ipc",
+    "orc", "avro", "pkl", "pickle", "npy", "npz", "h5", "db", "sqlite", "duckdb", "gz", "zip",
+)  # fmt: skip
 ENTRY = "asknown.training"
 
 
@@ -87,6 +91,11 @@ def write(plan: Plan, schema: pa.Schema, tables: Iterable[pa.Table], target: str
     if "://" in os.fspath(target):
         raise InputError(f"{target} is a URL. Write the training set to a local path, and copy it.")
     path = Path(target).expanduser()
+    if path.suffix.lower()[1:] in _OTHER_FORMATS:
+        raise InputError(
+            f"{path.name!r} names another format, and a training set is written as Parquet. End the name in "
+            ".parquet, and convert that file if you need to."
+        )
     draft = path.with_name(f".{path.name}.{secrets.token_hex(8)}")
     given = Fingerprint([name for name in schema.names if name not in plan.job.outputs])
     result = Fingerprint(list(plan.job.outputs))

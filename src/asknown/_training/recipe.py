@@ -60,6 +60,8 @@ class DecisionRule(Model):
             )
         calendar = Calendar(unit)
         first, last = (read_time(time, "[decisions]").micros for time in (self.start, self.end))
+        if first > last:
+            raise InputError(f"In [decisions], start = {self.start} lies after end = {self.end}. Swap them.")
         periods = np.arange(calendar.period_at(first)[0], calendar.period_at(last + DAY)[0])
         return Times("date", calendar.end(periods) - DAY).to_arrow()
 

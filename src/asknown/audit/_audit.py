@@ -15,7 +15,7 @@ import pandas as pd
 
 from asknown import builds
 from asknown._lazy import lazy
-from asknown._model.expr import Expr, named_nodes
+from asknown._model.expr import Expr, roles
 from asknown._storage.log import unknown
 from asknown._time.times import Array
 from asknown._training.decisions import DECIDED_AT, Decisions
@@ -40,7 +40,7 @@ def audit(
     tolerance: Tolerance = 0.0,
 ) -> Audit:
     """`features` and `labels` map the table's columns to the expressions that they are meant to hold."""
-    named = named_nodes(features or {}, "feature"), named_nodes(labels or {}, "label")
+    named = roles(features, labels)
     if not (names := [*named[0], *named[1]]):
         raise InputError(
             "There is nothing to audit. Say what each column holds: features={'name': expression}."
