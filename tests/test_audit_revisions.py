@@ -48,3 +48,29 @@ def test_real_gdp_in_the_last_quarter_of_2008(store, real_data):
     assert table.loc["2008-10-01", "first"] == pytest.approx(-3.80, abs=0.005)
     assert table.loc["2008-10-01", "lag"].days == 30
     assert table.loc[:"1991-06", ["first", "released_at"]].isna().all(axis=None)
+
+
+def test_periods_with_no_first_release_are_counted_apart(store):
+    months = pd.period_range("2020-01", periods=6, freq="M").astype(str)
+    store.ingest("g", pd.DataFrame({"observed_at": months, "value": 1}), released_at="2020-07-10")
+    store.ingest("g", pd.DataFrame({"observed_at": months[3:], "value": [1, 2, 2]}), released_at="2020-08-10")
+
+    def counts(expression, cutoff=None, **filters):
+        summary = store.as_of(cutoff).revisions(expression, **filters).summary()
+        return summary[["revised", "left_out", "left_out_changed"]].tolist()
+
+    assert counts("g") == [0, 6, 2]
+    assert counts("g", "2020-08-09") == [0, 6, 0]
+    assert counts("g", end="2020-05") == [0, 5, 1]
+    assert counts(ak.col("g").resample("Q").sum()) == [0, 2, 1]
+
+
+def test_every_restated_fact_is_counted(store, real_data):
+    store.ingest("facts", real_data / "sec/snow_facts.json")
+    found = store.as_of().revisions("facts")
+    assert (found.revised, found.left_out_changed) == (29, 25)  # the 55th was restated, and then put back
+
+
+def test_keys_that_match_nothing_give_no_periods(growth):
+    with pytest.warns(ak.AsknownWarning, match="did you mean 'x'"):
+        assert growth.as_of().revisions("g", keys="X").periods == 0

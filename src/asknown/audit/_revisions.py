@@ -10,15 +10,17 @@ import pandas as pd
 import pyarrow as pa
 
 from asknown._model.expr import Expr, col, node_of
+from asknown._query import tables
 from asknown._query.binder import Binder
 from asknown._query.job import Job, Output, Rows
 from asknown._query.merge import collect
 from asknown._query.moments import interpret
 from asknown._query.questions import Changed
 from asknown._query.readings import Points
+from asknown._query.scan import Scan, key_filter
 from asknown._query.series import Series
 from asknown._query.terms import Block, Term
-from asknown._query.values import NUMERIC, Values, time_type, to_frame
+from asknown._query.values import NUMERIC, Values, numbers, time_type, to_frame
 from asknown._storage.arrays import integers
 from asknown._time.duration import DAY
 from asknown.errors import InputError
@@ -33,6 +35,13 @@ class Revisions:
     table: pd.DataFrame
     """A row a period: its `first`, `nth` and `latest` values, the `revision` from first to latest, when the
     first was `released_at`, and its `lag` behind the period's end."""
+    left_out_changed: int
+    """How many of the periods `left_out` have had a stored value changed since the archive took them in."""
+
+    @property
+    def left_out(self) -> int:
+        """The periods with no first release to measure from, such as an entity's opening stock."""
+        return int(self.table["first"].isna().sum())
 
     @property
     def periods(self) -> int:
@@ -69,7 +78,8 @@ class Revisions:
         return self.table.copy()
 
     def summary(self) -> pd.Series:
-        names = ("periods", "revised", "mean", "mean_absolute", "sign_changes", "median_lag", "max_lag")
+        names = ["periods", "revised", "mean", "mean_absolute", "sign_changes", "median_lag", "max_lag"]
+        names += ["left_out", "left_out_changed"]
         return pd.Series({name: getattr(self, name) for name in names}, name="revisions", dtype=object)
 
     def __repr__(self) -> str:
@@ -103,13 +113,31 @@ def revisions(
     rows = Rows(len(table), {key: pa.array(table[key]) for key in source.free_keys}, period=period)
     found = collect(Job(outputs, binder.columns, cutoff, view._budget), rows)
     ended = source.dataset.spec.clock.release_by(calendar.end(period), calendar)
-    lag = (found["released_at"].values - ended) * (DAY if dating == "day" else 1)
+    lag = (numbers(found["released_at"].values) - ended) * (DAY if dating == "day" else 1)
     added = {
         "revision": table["latest"] - table["first"],
         "released_at": to_frame(found)["released_at"],
         "lag": pd.to_timedelta(lag, unit="us").round("s"),
     }
-    return Revisions(series, table.assign(**added))
+    left_out = table[list(source.free_keys)].assign(observed_at=period)[table["first"].isna()]
+    changed = len(left_out) and len(left_out.merge(_changed(view, binder, first, keys)))
+    return Revisions(series, table.assign(**added), changed)
+
+
+def _changed(view: View, binder: Binder, series: Series, keys: Any) -> pd.DataFrame:
+    """The entities and periods of the series in which a stored value was replaced."""
+    (source,) = series.sources
+    own, wanted = (
+        source.dataset.spec.calendar,
+        key_filter(keys, source.free_keys) | key_filter(source.fixed, ()),
+    )
+    scan = Scan(source.dataset, view._budget, sorted(binder.named[source]), wanted)
+    history = to_frame(tables.history(scan, view._time(source.dataset)))
+    replaced = history.dropna(subset="superseded_at").dropna(subset=scan.columns, how="all")
+    period = own.period_of(integers(pa.array(replaced["observed_at"]).cast(own.arrow_type)))
+    if series.axis.calendar.unit != own.unit:
+        period = series.axis.calendar.containing(own, period)
+    return replaced[list(source.free_keys)].assign(observed_at=period).drop_duplicates()
 
 
 @dataclass(eq=False)
