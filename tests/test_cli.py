@@ -86,3 +86,51 @@ def test_the_demo_fits_two_screens(run):
     shown = run("demo")
     assert "first published as +0.2%. It now reads -0.5%." in shown
     assert "The newest 3 rows are still pending" in shown and shown.count("\n") < 48
+
+
+RECIPE = """store = "s"
+[decisions]
+start = 2021-01-01
+end = 2021-12-31
+every = "M"
+[features]
+x = 'ak.col("x").at(-1)'
+[labels]
+size = 'ak.col("x").exact(0)'
+large = '(ak.col("x") > 2).exact(0)'
+"""
+
+
+@pytest.fixture
+def recipe(run, tmp_path):
+    ak.Store("s").ingest("x", monthly([1.5, 2.5, 0.5, 3.5] * 3))
+    (tmp_path / "t.toml").write_text(RECIPE)
+    return tmp_path / "t.toml"
+
+
+def test_a_build_refuses_another_formats_name_and_a_reversed_range(run, recipe):
+    assert "End the name in .parquet" in run("build", "t.toml", "-o", "t.CSV", status=1)
+    assert not recipe.with_name("t.CSV").exists()
+    recipe.write_text(RECIPE.replace("start = 2021", "start = 2022"))
+    assert "lies after end" in run("build", "t.toml", status=1)
+
+
+def test_a_backtest_asks_for_its_label_and_picks_a_model_that_suits_it(run, recipe):
+    command = "report", "backtest", "t.toml", "-o", "b.html", "--refits", "6mo"
+    assert run(*command, status=1).endswith("label= is --label.\n")
+    run(*command, "--label", "size")
+    assert "training mean" in recipe.with_name("b.html").read_text()
+
+
+def test_an_error_says_which_flag_a_keyword_is(run, tmp_path):
+    (tmp_path / "a.csv").write_text("observed_at,v\n2021-01,1\n2021-01,2\n")
+    assert "released_at= is --released-at" in run("ingest", "s", "x", "a.csv", status=1)
+    conflict = run("ingest", "s", "x", "a.csv", "--released-at", "2021-02-05", status=1)
+    assert "on_conflict= is --on-conflict" in conflict
+
+
+def test_sec_quarters_is_a_flag(run, tmp_path):
+    rows = "USD,2021-01-01,2021-03-31,10,2021-05-01\nUSD,2021-01-01,2021-06-30,25,2021-08-01\n"
+    (tmp_path / "a.csv").write_text("unit,start,end,val,filed\n" + rows)
+    run("ingest", "s", "q", "a.csv", "--sec-quarters")
+    assert ak.Store("s").as_of().read("q")["value"].tolist() == [10, 15]

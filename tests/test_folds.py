@@ -159,3 +159,23 @@ def test_bad_refits_are_refused(store, refits, message):
         store.as_of().training_set(["2021-01-31", "2021-02-28"], labels={"y": x.exact(0)}).walk_forward(
             refits=refits
         )
+
+
+def test_a_regressor_is_scored_beside_a_naive_forecast(store):
+    store.ingest("x", monthly([1, 3, 5, 11], delay=0))
+    features = {"before": x.at(-1), "older": x.at(-3), "period": x.observed_at()}
+    times = pd.date_range("2021-01-31", periods=5, freq="ME")
+    training = store.as_of().training_set(times, features, {"y": x.exact(0)})
+    refits = ["2021-03-31", "2021-04-30"]
+    result = training.backtest(DummyRegressor(strategy="constant", constant=6), refits=refits)
+    scores = ak.evaluate.score_regression(result)  # the outcomes are 5 and 11, and the training means 2 and 3
+    assert scores.loc["model"].tolist() == pytest.approx([2, 13**0.5, 3, -2])
+    assert scores.loc["training mean"].tolist() == pytest.approx([2, 36.5**0.5, 5.5, -5.5])
+    assert ak.evaluate.score_regression(result, "before").loc["before", "mae"] == 4
+    assert ak.evaluate.score_regression(result, "older").values.tolist() == [[1, 5, 5, -5], [1, 10, 10, -10]]
+    with pytest.raises(ak.InputError, match="no numeric feature 'period'"):
+        ak.evaluate.score_regression(result, "period")
+    with pytest.raises(ak.InputError, match="score_regression"):
+        ak.evaluate.score_backtest(result)
+    with pytest.raises(ak.InputError, match=r"\['period'\] are not numbers"):
+        training.backtest(Ridge(), refits=refits)

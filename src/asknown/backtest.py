@@ -40,6 +40,7 @@ class Backtest:
         ):
             raise InputError(f"{estimator!r:.80} is not a scikit-learn estimator. Pass one, such as Ridge().")
         features, numbered = {name: columns[name] for name in plan.features}, pd.RangeIndex(len(given))
+        self._features, self._training_means = features, dict[pd.Timestamp, float]()
         self.estimators, folds, predicted = {}, [], [pd.DataFrame({"prediction": []})]
         for split in splitter.splits():
             y = matrix.outcome(self.label, split.labels[self.label], numbered[split.train])
@@ -49,6 +50,8 @@ class Backtest:
                 train, test = (
                     matrix.features(features, rows, numbered) for rows in (split.train, split.test)
                 )
+                if y.dtype.kind in "bif":
+                    self._training_means[split.cutoff] = y.mean()
                 model = self.estimators[split.cutoff] = base.clone(estimator)
                 predicted.append(_fit_and_predict(model, train, y, test, split.cutoff))
         self.folds = pd.DataFrame(folds, columns=["cutoff", "train", "test", "skipped"])
@@ -111,12 +114,11 @@ def _fit_and_predict(
         if hasattr(model, "predict_proba") and len(getattr(model, "classes_", ())) == 2:
             found["probability"] = model.predict_proba(test)[:, 1]
     except (ValueError, TypeError) as error:
-        nulls = [name for name in X if X[name].isna().any() or test[name].isna().any()]
-        hint = (
-            f" The features {nulls[:8]} hold nulls: put an imputer before it, or use fill_null."
-            if nulls
-            else ""
-        )
+        hint = ""
+        if others := [name for name in X if X[name].dtype.kind != "f"]:
+            hint += f" The features {others[:8]} are not numbers: encode them before it, or leave them out."
+        if nulls := [name for name in X if X[name].isna().any() or test[name].isna().any()]:
+            hint += f" The features {nulls[:8]} hold nulls: put an imputer before it, or use fill_null."
         reason = str(error).partition("\n")[0]
         raise InputError(f"The estimator failed on the fold cut at {cutoff}: {reason}{hint}") from error
     return found.astype(

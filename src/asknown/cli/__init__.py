@@ -3,8 +3,10 @@
 Each command imports the library when it runs, so that `--help` does not wait for pandas.
 """
 
+import re
 import sys
 import warnings
+from typing import Any
 
 import typer
 
@@ -57,6 +59,21 @@ def _options(
     pass
 
 
+def _with_flags(message: str, arguments: list[str]) -> str:
+    """The library's messages name Python keywords, each of which is this command's flag if it has one."""
+    command: Any = typer.main.get_command(app)
+    for word in arguments:
+        command = getattr(command, "commands", {}).get(word, command)
+    flags = {flag for parameter in command.params for flag in parameter.opts}
+    named = {
+        f"{keyword}= is {flag}": None
+        for keyword in re.findall(r"(?<![\w-])([a-z_]+)=", message)
+        for spelt in (keyword, keyword.removesuffix("s"))
+        if (flag := "--" + spelt.replace("_", "-")) in flags
+    }
+    return f"{message} On the command line, {' and '.join(named)}." if named else message
+
+
 def main(arguments: list[str] | None = None) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("always", AsknownWarning)
@@ -64,5 +81,5 @@ def main(arguments: list[str] | None = None) -> None:
         try:
             app(arguments, prog_name="asknown")
         except AsknownError as error:
-            complain("Error", str(error))
+            complain("Error", _with_flags(str(error), sys.argv[1:] if arguments is None else arguments))
             sys.exit(1)

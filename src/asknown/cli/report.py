@@ -55,14 +55,17 @@ def backtest(
     refits: Annotated[str, typer.Option(help="How often to refit.")] = "1y",
     label: Annotated[str | None, typer.Option(help="Which label, if the recipe has several.")] = None,
     window: Annotated[str | None, typer.Option(help="Train on only so long a past.")] = None,
-    model: Annotated[str, typer.Option(help="logit, bma or linear.")] = "logit",
+    model: Annotated[
+        str | None, typer.Option(help="logit, bma or linear. By default logit, or linear for a quantity.")
+    ] = None,
 ) -> None:
     """A simple model on a recipe's training set, in real time and with hindsight."""
     from asknown import builds, evaluate, report
 
     with progress("Backtesting"):
-        estimator = evaluate.simple_model(model)
-        runs = evaluate.both_ways(builds.build(recipe), estimator, label, refits=refits, window=window)
+        training = builds.build(recipe)
+        estimator = evaluate.simple_model(model or evaluate.model_for(training.xy(label)[1]))
+        runs = evaluate.both_ways(training, estimator, label, refits=refits, window=window)
         page = report.backtest(runs)
     _write(page, output)
 

@@ -6,7 +6,9 @@ from asknown.evaluate._backtests import (
     both_ways,
     choose_thresholds,
     cost_threshold,
+    model_for,
     score_backtest,
+    score_regression,
     simple_model,
 )
 from asknown.evaluate._forecast import recursive_forecast
@@ -37,10 +39,12 @@ __all__ = [
     "from_log_odds",
     "from_points",
     "log_odds",
+    "model_for",
     "odds",
     "recursive_forecast",
     "score",
     "score_backtest",
+    "score_regression",
     "scorecard",
     "simple_model",
     "to_points",

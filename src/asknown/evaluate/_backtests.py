@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from asknown._extras import require
+from asknown._query.values import NUMERIC, numbers
+from asknown._storage.log import unknown
+from asknown.backtest import Backtest
 from asknown.errors import InputError
 from asknown.evaluate import _inputs
 from asknown.evaluate._score import Score, score
 
 if TYPE_CHECKING:
-    from asknown.backtest import Backtest
     from asknown.training import TrainingSet
 
 
@@ -50,6 +52,35 @@ def score_backtest(backtest: Backtest, threshold: float | pd.DataFrame = 0.5) ->
         threshold = rows["fold"].map(threshold.set_index("cutoff")["threshold"])
     times, entities = places(backtest)
     return score(rows[backtest.label], rows["probability"], threshold, times=times, entities=entities)
+
+
+def score_regression(backtest: Backtest, naive: str | None = None) -> pd.DataFrame:
+    """RMSE, MAE and bias (prediction less outcome) of the model and of a naive forecast, on the rows that have both.
+
+    That is the feature named `naive` or, by default, the mean of the labels that each fold was trained on.
+    """
+    if not isinstance(backtest, Backtest) or backtest._splitter.labels[backtest.label].type not in NUMERIC:
+        raise InputError(
+            f"{backtest!r:.120} is not a backtest of a number. Pass what training.backtest() returns."
+        )
+    rows = backtest.predictions
+    if naive is None:
+        baseline = pd.Series(backtest._training_means, dtype=float).reindex(rows["fold"])
+    else:
+        numeric = {name: column for name, column in backtest._features.items() if column.type in NUMERIC}
+        if not isinstance(naive, str) or naive not in numeric:
+            raise unknown("numeric feature", str(naive), numeric, "this backtest")
+        baseline = numbers(numeric[naive].values.take(backtest._rows))
+    forecasts = np.column_stack([_inputs.floats(rows["prediction"], "prediction"), baseline])
+    outcomes = _inputs.floats(rows[backtest.label], "The label")
+    errors = pd.DataFrame(forecasts - outcomes[:, None], columns=["model", naive or "training mean"]).dropna()
+    scores = {"rmse": (errors**2).mean() ** 0.5, "mae": errors.abs().mean(), "bias": errors.mean()}
+    return pd.DataFrame({"rows": errors.count(), **scores}).rename_axis("forecast")
+
+
+def model_for(y: pd.Series) -> str:
+    """The simple model that suits these labels: `linear` for numbers other than 0 and 1, else `logit`."""
+    return "linear" if y.dtype.kind in "if" and not y.isin((0, 1)).all() else "logit"
 
 
 def both_ways(
@@ -90,5 +121,6 @@ def places(backtest: Backtest) -> tuple[np.ndarray, np.ndarray]:
 def _require_probabilities(backtest: Backtest) -> None:
     if "probability" not in getattr(backtest, "predictions", ()):
         raise InputError(
-            f"{backtest!r:.120} has no probabilities. Backtest a classifier of two classes that has predict_proba."
+            f"{backtest!r:.120} has no probabilities. Backtest a classifier of two classes that has predict_proba, "
+            "or use score_regression."
         )

@@ -154,16 +154,15 @@ def _probabilities(named: Mapping[str, Backtest], threshold: float | pd.DataFram
 
 
 def _errors(named: Mapping[str, Backtest]) -> str:
-    rows = []
+    rows, baselines = [], []
     for name, one in named.items():
         scored = one.predictions[[one.label, "prediction"]].dropna()
-        outcome, prediction = scored[one.label], scored["prediction"]
         row = {"run": name, "rows": len(scored), "pending": one.predictions[one.label].isna().sum()}
         if any(hasattr(model, "classes_") for model in one.estimators.values()):
-            row["accuracy"] = (outcome == prediction).mean()
+            row["accuracy"] = (scored[one.label] == scored["prediction"]).mean()
         else:
-            error = (prediction - outcome).astype(float)
-            row |= {"rmse": (error**2).mean() ** 0.5, "mae": error.abs().mean(), "bias": error.mean()}
-            row["outcomes' standard deviation"] = outcome.astype(float).std(ddof=0)
+            model, naive = evaluate.score_regression(one).to_dict("records")
+            baselines.append(row | naive | {"run": "training mean"})
+            row |= model
         rows.append(row)
-    return table(pd.DataFrame(rows))
+    return table(pd.DataFrame(rows + baselines[:1]))
