@@ -22,7 +22,7 @@ SOMETIMES = {
     "_query.cursor._FEW_RELEASES": 1,
     "_query.cursor._FEW_PERIODS": 0,
     "_query.cursor._BLOCK": 2,
-    "_query.job._BLOCK_ROWS": 16,
+    "_query.job._MOST_ROWS": 16,
     "_query.job._MOST_DISTINCT": 1,
     "_query.merge._THREADED_FROM": 0,
     "_query.windows._SHORT": 1,

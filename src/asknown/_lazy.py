@@ -35,7 +35,3 @@ class Memo:
 
     def remember(self, key: Hashable, value: object) -> None:
         self._memo[key] = value
-
-    def forget(self) -> None:
-        """Frees large arrays now, where a cycle would keep them until the next collection."""
-        self._memo.clear()

@@ -86,6 +86,10 @@ class Cursor:
 
     def newest(self, column: str | None, upper: Array) -> tuple[Array, Array]:
         """The last cell at or before `upper` in which the column has a value, and its row."""
+        return self.valued(column, *self.frontier(upper))
+
+    def frontier(self, upper: Array) -> tuple[Array, Array]:
+        """The last cell at or before `upper` that could have been released, and its row."""
         reached, low = self.cells.reached, self.low
         cell = self.floor(upper)
         for _ in range(_FEW_PERIODS):  # a step into the entity before is undone below
@@ -96,8 +100,12 @@ class Cursor:
             far = np.flatnonzero((reached.take(cell, mode="wrap") > self.time) & (cell >= low))
             cell[far] = last_at_most(reached, low[far], cell[far], self.time[far])
         cell[cell < low] = -1
-        row = self.row(cell)
+        return cell, self.row(cell)
+
+    def valued(self, column: str | None, cell: Array, row: Array) -> tuple[Array, Array]:
+        """Steps back from the cells that have no value in the column."""
         if len(lacking := np.flatnonzero(~self.cells.has_value(column).take(row) & (cell >= 0))):
+            cell, row = cell.copy(), row.copy()
             cell[lacking], row[lacking] = self.take(lacking).seek(column, cell[lacking] - 1, -1)
         return cell, row
 

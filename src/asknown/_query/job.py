@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from asknown._lazy import lazy
 from asknown._query import cells
 from asknown._query.readings import Loaded, Readings, Selection
 from asknown._query.terms import Block, Term
@@ -23,8 +24,8 @@ from asknown._storage.shelf import cuts
 from asknown._time.duration import DAY
 from asknown._time.times import Array, Times
 
-_BLOCK_ROWS = 2**15
-_TASK_ROWS = 2**18
+# Threads take turns between NumPy's calls, so a task is large enough for each call to be long.
+_FEWEST_ROWS, _MOST_ROWS, _MOST_ANSWERS = 2**15, 2**18, 2**23
 _MOST_DISTINCT = 0.8
 
 
@@ -84,7 +85,7 @@ class Job:
     """The datasets whose list of releases is needed."""
     hindsight: bool = False
 
-    @property
+    @lazy
     def sources(self) -> list[Selection]:
         return list(
             dict.fromkeys(source for output in self.outputs.values() for source in output.term.sources)
@@ -95,18 +96,15 @@ class Job:
 
     def passes(self) -> list[Job]:
         """Outputs whose largest datasets have the same keys are answered together."""
-        grouped: dict[tuple[str, ...], dict[str, Output]] = {}
-        for name, output in self.outputs.items():
-            grouped.setdefault(_largest(output.term.sources).free_keys, {})[name] = output
-        return [replace(self, outputs=outputs) for outputs in grouped.values()]
+        groups = _grouped(self.outputs, lambda term: _largest(term.sources).free_keys)
+        return [replace(self, outputs={name: self.outputs[name] for name in names}) for names in groups]
 
 
 class Piece(NamedTuple):
     """The answers for some of a pass's distinct rows."""
 
     rows: slice
-    columns: dict[str, list[Thin]]
-    """Each in blocks."""
+    columns: dict[str, Thin]
 
 
 class Pass:
@@ -166,7 +164,9 @@ class Pass:
             for cut in cuts(lead.dataset.shelf.groups(), job.budget.range_rows(cells_per_row)):
                 entity = KeyRange(high=tuple(cut[place] for place in free)).rows(filled, keys).stop
                 edges.add(int(self.entity_rows[entity]))
-        most = min(_TASK_ROWS, max(self.length // cores() + 1, _BLOCK_ROWS))
+        most = min(
+            _MOST_ROWS, _MOST_ANSWERS // len(job.outputs) + 1, max(self.length // cores() + 1, _FEWEST_ROWS)
+        )
         bounds = sorted(edges)
         return [
             slice(*edge)
@@ -200,21 +200,25 @@ class Task(NamedTuple):
     rows: Rows
 
 
-def _answer(task: Task) -> dict[str, list[Thin]]:
+def _answer(task: Task) -> dict[str, Thin]:
     job, rows = task.job, task.rows
     loaded = _load_all(task)
     entity = np.repeat(np.arange(len(task.counts)), task.counts)
-    # An event log is gone through whole for each block.
-    has_events = any(source.dataset.spec.is_events for source in job.sources)
-    count = 1 if has_events else (rows.length - 1) // _BLOCK_ROWS + 1
-    answers: dict[str, list[Thin]] = {name: [] for name in job.outputs}
+    block, answers = _block(job, loaded, entity, rows), {}
     with np.errstate(all="ignore"):
-        for low, high in pairwise(np.linspace(0, rows.length, count + 1).astype(int).tolist()):
-            block = _block(job, loaded, entity[low:high], rows.take(slice(low, high)))
-            for name, output in job.outputs.items():
-                answers[name].append(output.thin(block))
+        for names in _grouped(job.outputs, lambda term: term.sources):
+            answers |= {name: job.outputs[name].thin(block) for name in names}
+            if len(names) == 1:  # one value is as quick to move as its place
+                answers[names[0]] = Thin(answers[names[0]].spread())
             block.forget()
     return answers
+
+
+def _grouped(outputs: Mapping[str, Output], key: Callable[[Term], Hashable]) -> Iterable[list[str]]:
+    groups: dict[Hashable, list[str]] = {}
+    for name, output in outputs.items():
+        groups.setdefault(key(output.term), []).append(name)
+    return groups.values()
 
 
 def _block(job: Job, loaded: Mapping[Selection, Loaded], entity: Array, rows: Rows) -> Block:

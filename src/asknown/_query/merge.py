@@ -56,8 +56,8 @@ def stream(job: Job, rows: Rows, executor: Executor | None = None) -> Iterator[t
 def _collect_pass(work: Pass, executor: Executor | None) -> dict[str, Values]:
     gathered = {name: _Gathered(work.length, output.type) for name, output in work.job.outputs.items()}
     for piece in work.run(executor):
-        for name, blocks in piece.columns.items():
-            gathered[name].extend(blocks)
+        for name, block in piece.columns.items():
+            gathered[name].append(block)
     places = work.places()
     sharing: dict[tuple[int, ...], list[str]] = {}
     for name, column in gathered.items():
@@ -79,16 +79,15 @@ class _Gathered:
         self.floats, self.kind, self.filled = np.empty(length), kind, 0
         self.blocks: list[Thin] = []
 
-    def extend(self, blocks: list[Thin]) -> None:
-        for block in blocks:
-            if block.place is not None and len(block.values) > len(block.place):
-                block = Thin(block.spread())
-            end = self.filled + len(block.values)
-            if isinstance(block.values, np.ndarray):
-                self.floats[self.filled : end] = block.values
-                block = Thin(self.floats[self.filled : end], block.place)
-            self.blocks.append(block)
-            self.filled = end
+    def append(self, block: Thin) -> None:
+        if block.place is not None and len(block.values) > len(block.place):
+            block = Thin(block.spread())
+        end = self.filled + len(block.values)
+        if isinstance(block.values, np.ndarray):
+            self.floats[self.filled : end] = block.values
+            block = Thin(self.floats[self.filled : end], block.place)
+        self.blocks.append(block)
+        self.filled = end
 
     def index(self, places: Array) -> Array:
         """Where in `whole` each of these rows has its value."""
@@ -124,10 +123,10 @@ def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None
     return paths
 
 
-def _portable(work: Pass, name: str, blocks: list[Thin]) -> pa.Array:
+def _portable(work: Pass, name: str, block: Thin) -> pa.Array:
     """Integers are floats in some ranges and not in others, so all become Arrow."""
     kind = work.job.outputs[name].type
-    values = concatenate([block.spread() for block in blocks], kind)
+    values = block.spread()
     return to_arrow(values, kind) if kind == "integer" else pa.array(values)
 
 

@@ -94,6 +94,11 @@ class Readings(Memo):
         )
         return earlier
 
+    def forget_lookups(self) -> None:
+        """Points refer back to their readings, so they would else wait for the garbage collector."""
+        for key in [key for key, value in self._memo.items() if isinstance(value, Points | Cursor | list)]:
+            del self._memo[key]
+
     def _limits(self, source: Selection) -> tuple[Times, ...]:
         if not self.until_newest:
             return self.limits

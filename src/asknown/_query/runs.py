@@ -33,11 +33,12 @@ def runs(series: Series, points: Points) -> tuple[Array, Array]:
     opens[1:] |= period[1:] < period[:-1]
     for source, unsorted in zip(series.sources, cursors, strict=True) if series.steady else ():
         cursor = unsorted.take(order)
+        if not (moves_on := cursor.time[1:] != cursor.time[:-1]).any():
+            continue
         offsets, times = cursor.cells.disturbances
         disturbed = last_at_most(times, offsets[cursor.entity], offsets[cursor.entity + 1], cursor.time)
         cell = cursor.floor(_finest_period(series, source.dataset.spec.calendar, period))
         awaits_more = (cell >= cursor.low) & (cursor.cells.reached.take(cell) > cursor.time)
-        moves_on = cursor.time[1:] != cursor.time[:-1]
         opens[1:] |= (disturbed[1:] != disturbed[:-1]) | (moves_on & awaits_more[:-1])
         opens[1:] |= cursor.time[1:] < cursor.time[:-1]
     return order, opens

@@ -17,6 +17,8 @@ from asknown._time.times import Array
 if TYPE_CHECKING:
     from asknown._query.questions import Question
 
+_COMPARED_ANCHORS = 8
+
 
 @dataclass(eq=False)
 class Series:
@@ -67,17 +69,27 @@ class Stored(Series):
     def newest(self, readings: Readings, upper: Array | None) -> Points:
         cursor = readings.cursor(self.source)
 
-        def search(upper: Array) -> Points:
-            cell, row = cursor.newest(self.telling, upper)
+        def at(cell: Array, row: Array) -> Points:
             points = Points(readings, cursor.cells.period.take(cell))
             points.remember(("cell", self.source), cell)
             points.remember(("row", self.source), row)
             return points
 
+        def anchor() -> Points:
+            """Columns that turn out to have the same anchors share every lookup that starts from them."""
+            own = readings.own_period(self.axis.calendar)
+            frontier = readings.remembered(("frontier", self.source), lambda: list(cursor.frontier(own)))
+            cell, row = cursor.valued(self.telling, *frontier)
+            known: list[Points] = readings.remembered(("anchors", self.source), list)
+            for points in known:
+                if np.array_equal(points.cell(self.source), cell):
+                    return points
+            known[:] = at(cell, row), *known[:_COMPARED_ANCHORS]
+            return known[0]
+
         if upper is not None:
-            return search(upper)
-        shared = ("anchor", self.source, cursor.cells.pattern(self.telling))
-        return readings.remembered(shared, lambda: search(readings.own_period(self.axis.calendar)))
+            return at(*cursor.newest(self.telling, upper))
+        return readings.remembered(("anchor", self.source, cursor.cells.pattern(self.telling)), anchor)
 
     def _values(self, points: Points) -> Values:
         if self.column is None:

@@ -83,7 +83,8 @@ def stretches(versions: Versions, cursor: Cursor, after: Array, through: Array) 
 
 def _first_past(edges: Array, count: int) -> Array:
     """For each version, the first reading whose edge lies past it."""
-    return np.cumsum(np.bincount(edges, minlength=count + 1))[:count]
+    passed = np.bincount(edges, minlength=count + 1)
+    return np.cumsum(passed, out=passed)[:count]
 
 
 def _orders(cursor: Cursor, after: Array, through: Array) -> list[Array]:

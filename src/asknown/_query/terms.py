@@ -39,9 +39,11 @@ class Block(Memo):
         return len(self.decision)
 
     def forget(self) -> None:
+        """Frees what was looked up. The readings' times are kept, since other datasets share them."""
         thinned = [value.readings for value in self._memo.values() if isinstance(value, States)]
         for readings in (self.decision, self.outcome, self.cutoff, *thinned):
-            readings.forget()
+            readings.forget_lookups()
+        self._memo.clear()
 
     def states(self, thin: Callable[..., States], readings: Readings, series: Series) -> States:
         key = thin, series.sources, series.axis

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from functools import reduce
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +25,7 @@ Statistics = dict[str, Array]
 
 # Longer windows are cheaper in runs. A label's readings share a cutoff, so its runs are long.
 _SHORT, _SHORT_LABEL = 16, 3
-_MANY_BLOCKS = 128
+_MANY_BLOCKS = 4096
 _EXTREMES = {"min": np.fmin, "max": np.fmax}
 
 
@@ -101,64 +103,75 @@ def _over_blocks(blocks: Array, ends: Array, wanted: Collection[str]) -> Statist
     length = blocks.shape[1]
     block = ends // length
     in_head = ends - block * length + 1
-    columns = np.ascontiguousarray(blocks.T)
     head, tail = (
-        _Side(columns, block, in_head),
-        _Side(columns[::-1], np.maximum(block - 1, 0), length - in_head),
+        _Side(blocks, block, in_head),
+        _Side(blocks[:, ::-1], np.maximum(block - 1, 0), length - in_head),
     )
     count = head.count + tail.count
     found = {"count": count}
     for name, extreme in _EXTREMES.items():
         if name in wanted:
-            found[name] = extreme(
-                head.scan(extreme, head.columns, np.nan), tail.scan(extreme, tail.columns, np.nan)
-            )
+            found[name] = extreme(*(side.scan(extreme, side.blocks.copy(), np.nan) for side in (head, tail)))
     if "sum" in wanted:
-        found["sum"] = tail.total(tail.columns) + head.total(head.columns)
+        found["sum"] = tail.total() + head.total()
     if "std" in wanted:
-        (pivot, mean, squares), (tail_pivot, tail_mean, tail_squares) = head.moments(), tail.moments()
+        first, second = tail.moments(), head.moments()
         weight = head.count * tail.count / count
-        between = np.where(weight > 0, ((pivot - tail_pivot) + (mean - tail_mean)) ** 2 * weight, 0)
-        found["std"] = np.sqrt(np.maximum(squares + tail_squares + between, 0) / (count - 1))
+        apart = (second.pivot - first.pivot) + (second.mean - first.mean)
+        squares = first.squares + second.squares + np.where(weight > 0, apart**2 * weight, 0)
+        found["std"] = np.sqrt(np.maximum(squares, 0) / (count - 1))
     return found
 
 
-class _Side:
-    """Statistics of the first `taken` values of each `block`. A block is a column here."""
+class _Moments(NamedTuple):
+    pivot: Array
+    """A value in the window. Measuring from it keeps large levels from swamping small changes."""
+    mean: Array
+    """From the pivot."""
+    squares: Array
 
-    def __init__(self, columns: Array, block: Array, taken: Array) -> None:
-        self.columns, self.block = columns, block
-        self.ends = taken * columns.shape[1] + block
-        missing = np.isnan(columns)
+
+class _Side:
+    """Statistics of the first `taken` values of each `block`."""
+
+    def __init__(self, blocks: Array, block: Array, taken: Array) -> None:
+        self.blocks, self.block = blocks, block
+        self.ends, self.none = block * blocks.shape[1] + taken - 1, np.flatnonzero(taken == 0)
+        missing = np.isnan(blocks)
         self.missing = missing if missing.any() else None
-        self.count = taken - (0.0 if self.missing is None else self.scan(np.add, missing, 0))
+        self.count = taken.astype(np.float64)
+        if self.missing is not None:
+            self.count -= self.scan(np.add, missing.astype(np.int32), 0)
 
     def scan(self, combine: np.ufunc, values: Array, empty: float) -> Array:
-        running = np.empty((len(values) + 1, values.shape[1]))
-        running[0] = empty
-        if values.shape[1] < _MANY_BLOCKS:
-            running[1:] = values
-            combine.accumulate(running, out=running)
-        else:  # the same sums, many at a time
-            for before, value, after in zip(running, values, running[1:], strict=False):
-                combine(before, value, after)
-        return running.ravel().take(self.ends)
+        """Overwrites `values` with their running results along each block."""
+        if len(values) < _MANY_BLOCKS:
+            combine.accumulate(values, axis=1, dtype=values.dtype, out=values)
+        else:  # the same results, many blocks at a time
+            for before, after in pairwise(values.T):
+                combine(before, after, out=after)
+        found = values.ravel().take(self.ends)
+        found[self.none] = empty
+        return found
 
-    def total(self, values: Array) -> Array:
-        return self.scan(np.add, values if self.missing is None else np.where(self.missing, 0.0, values), 0)
+    def total(self) -> Array:
+        values = self.blocks.copy()
+        if self.missing is not None:
+            np.copyto(values, 0, where=self.missing)
+        return self.scan(np.add, values, 0)
 
-    def moments(self) -> tuple[Array, Array, Array]:
-        """A value in the window, the mean's distance from it, and the squared deviations."""
-        pivot = self.columns[0]
+    def moments(self) -> _Moments:
+        first = 0 if self.missing is None else self.missing.argmin(axis=1)
+        pivot = self.blocks[np.arange(len(self.blocks)), first]
+        # One scan of complex numbers makes two sums in the time of one.
+        deviations = np.empty(self.blocks.shape, np.complex128)
+        np.subtract(self.blocks, pivot[:, None], out=deviations.real)
         if self.missing is not None:
-            pivot = self.columns[self.missing.argmin(axis=0), np.arange(len(pivot))]
-        deviations = self.columns - pivot
-        if self.missing is not None:
-            deviations[self.missing] = 0
-        total = self.scan(np.add, deviations, 0)
-        mean = total / np.maximum(self.count, 1)
-        squares = self.scan(np.add, np.square(deviations, out=deviations), 0) - total * mean
-        return pivot.take(self.block), mean, squares
+            np.copyto(deviations.real, 0, where=self.missing)
+        np.square(deviations.real, out=deviations.imag)
+        sums, pivot = self.scan(np.add, deviations, 0), pivot.take(self.block)
+        mean = sums.real / np.maximum(self.count, 1)
+        return _Moments(pivot, mean, sums.imag - sums.real * mean)
 
 
 def finish(statistics: Statistics, name: str, least: int) -> Array:

@@ -226,6 +226,9 @@ def running_max(values: Array, group: Array) -> Array:
     """The greatest value so far in each group. Groups are consecutive, and numbered upwards."""
     if not ((values[1:] < values[:-1]) & (group[1:] == group[:-1])).any():
         return values
+    if values.dtype == np.int32:
+        raised = group << 32
+        return (np.maximum.accumulate(raised + values) - raised).astype(np.int32)
     pairs = np.empty(len(values), np.complex128)  # complex numbers compare by their real part first
     pairs.real, pairs.imag = group, values
     return np.maximum.accumulate(pairs).imag.astype(values.dtype)

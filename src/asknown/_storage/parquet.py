@@ -63,7 +63,12 @@ def write(folder: Folder, layout: Layout, tables: Iterable[pa.Table]) -> DataFil
         sink = _Checksummed(file)
         repeating = [name for name in schema.names if _repeats(first[name])]
         with pq.ParquetWriter(
-            sink, schema, use_dictionary=repeating, write_page_checksum=True, store_schema=False
+            sink,
+            schema,
+            compression="lz4",
+            use_dictionary=repeating,
+            write_page_checksum=True,
+            store_schema=False,
         ) as writer:
             for group in chain([first], groups):
                 writer.write_table(_unencoded(group))

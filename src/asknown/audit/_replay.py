@@ -141,7 +141,7 @@ class Replay:
             for source in (source for source in leaf.sources if dated and (leaf, source) in times):
                 changed = _last_change(placed, source, block)
                 since[leaf, source] = np.where(changed <= seen[source], changed, -np.inf)
-            then.forget()
+            then.forget_lookups()
         return self._combined(self.term, rows, values), since
 
     def _combined(self, term: Term | Constant, rows: Array, values: Mapping[Term, Values]) -> Values:

@@ -177,7 +177,7 @@ def joined_by_date(term: Term, block: Block, rows: Array, claims: Claims) -> Arr
             break
         newest = Then(block.decision, rows[cells], {})
         periods = np.array([axis.step(axis.own(newest), step).period for axis in axes])
-        newest.forget()
+        newest.forget_lookups()
         today, _ = replay.read(rows[cells], periods, replay.newest_times(len(cells)), dated=False)
         same = claims.take(cells).equal(today)
         if same.any():
