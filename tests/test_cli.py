@@ -1,3 +1,4 @@
+import io
 import json
 
 import pandas as pd
@@ -5,7 +6,7 @@ import pytest
 
 import asknown as ak
 from asknown.cli import main
-from tests.tables import monthly
+from tests.tables import cells, monthly
 
 
 @pytest.fixture
@@ -134,3 +135,19 @@ def test_sec_quarters_is_a_flag(run, tmp_path):
     (tmp_path / "a.csv").write_text("unit,start,end,val,filed\n" + rows)
     run("ingest", "s", "q", "a.csv", "--sec-quarters")
     assert ak.Store("s").as_of().read("q")["value"].tolist() == [10, 15]
+
+
+def test_awkward_cells_survive_csv_and_json(run):
+    texts = ['a,"b"\nc', "é\\", None]
+    ak.Store("s").ingest(
+        "x", monthly([float("inf"), -3.0, 1e-7]).assign(note=texts, flag=[True, None, False])
+    )
+    for frame in (
+        pd.read_csv(io.StringIO(run("read", "s", "x"))),
+        pd.DataFrame(json.loads(run("read", "s", "x", "--format", "json"))),
+    ):
+        assert [cells(frame[name]) for name in ("value", "note", "flag")] == [
+            [float("inf"), -3, 1e-7],
+            texts,
+            [True, None, False],
+        ]

@@ -4,25 +4,24 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import secrets
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from asknown._storage.arrays import integers, match, starts
+from asknown._text import as_text, write_csv
 from asknown.errors import InputError
-from asknown.sources._csv import FORMULA
 from asknown.sources._frames import EXPORT_METADATA
 from asknown.sources._options import require_choice
-from asknown.sources._sheet import PERIOD_HEADERS, is_text, plain
+from asknown.sources._sheet import PERIOD_HEADERS, plain
 
 if TYPE_CHECKING:
     from asknown.view import View
@@ -78,12 +77,6 @@ def write_file(table: pa.Table, target: str | os.PathLike[str]) -> None:
     finally:
         if draft.is_file():
             draft.unlink()
-
-
-def write_csv(table: pa.Table, target: Path | TextIO) -> None:
-    names = [re.sub(f"^{FORMULA}", r"'\1", name) for name in table.column_names]
-    text = pa.table([_as_text(cells) for cells in table.columns], names=[str(at) for at in range(len(names))])
-    text.to_pandas().to_csv(target, header=names, index=False, lineterminator="\n")
 
 
 def ingest_flags(view: View, name: str) -> str:
@@ -143,7 +136,7 @@ def _matrix_table(view: View, name: str, column: str | None) -> pa.Table:
         others = np.ones_like(silent)
         others[own["index"], matrix.vintages.get_indexer(own["released_at"])] = False
         silent |= others
-    headers = _as_text(_clock(matrix.vintages, described.spec.dated_by)).to_pylist()
+    headers = as_text(_clock(matrix.vintages, described.spec.dated_by)).to_pylist()
     columns = {key: pa.array(matrix.cells[key]) for key in keys}
     columns["observed_at"] = _clock(matrix.cells["observed_at"], described.spec.observed_by)
     return pa.table(
@@ -179,26 +172,16 @@ def _long_table(view: View, name: str, column: str | None) -> pa.Table:
 
 def _with_quiet_vintages(history: pd.DataFrame, releases: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """A vintage that changed nothing repeats the entity's last change, so `nth_release` counts it."""
-    on = [*keys, "released_at"]
-    marked = releases.merge(history[on].drop_duplicates(), how="left", indicator=True)
-    quiet = marked.loc[marked["_merge"] == "left_only", on].sort_values("released_at")
+    changes, vintages = (pa.table(frame[[*keys, "released_at"]]).columns for frame in (history, releases))
+    change = np.full(len(releases), len(history))
     # Of the changes made at one time, the first in a history is of the oldest period.
-    changes = history.reset_index(drop=True).drop_duplicates(on)[on].sort_values("released_at")
-    last = pd.merge_asof(quiet, changes.reset_index(names="_at"), on="released_at", by=keys or None).dropna()
-    repeats = history.iloc[last["_at"].astype(int)].assign(released_at=last["released_at"].array)
+    np.minimum.at(change, match(changes, vintages, len(history)), np.arange(len(history)))
+    has_change, opens = change < len(history), starts(map(integers, vintages[: len(keys)]), len(releases))
+    last = np.maximum.accumulate(np.arange(len(releases)) * (has_change | opens))
+    quiet = np.flatnonzero(~has_change & has_change[last])
+    repeats = history.iloc[change[last[quiet]]].assign(released_at=releases["released_at"].array[quiet])
     return pd.concat([history, repeats]) if len(repeats) else history
 
 
 def _clock(times: pd.Series | pd.DatetimeIndex, dating: str | None) -> pa.Array:
     return pa.array(times).cast(pa.date32() if dating == "day" else pa.timestamp("us", "UTC"))
-
-
-def _as_text(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    if is_text(cells):
-        return pc.replace_substring_regex(cells.cast(pa.string()), f"^{FORMULA}", r"'\1")
-    text = cells.cast(pa.string())
-    if pa.types.is_timestamp(cells.type):
-        return pc.replace_substring(pc.replace_substring(text, " ", "T"), ".000000", "")
-    if pa.types.is_floating(cells.type):  # with a point, so that whole floats come back as floats
-        return pc.if_else(pc.is_nan(cells), ".", pc.replace_substring_regex(text, r"^(-?\d+)$", r"\1.0"))
-    return text

@@ -54,6 +54,15 @@ def published_periods(source: Selection, columns: Collection[str], time: int, bu
     return np.unique(np.concatenate(scan.map(read)))
 
 
+def oldest_event(dataset: Dataset, time: int, budget: Budget) -> Array:
+    """The earliest period of those stated by this release time; empty if there is none."""
+
+    def read(cells: Cells) -> Array:
+        return np.sort(cells.observed_of_row[(cells.release <= time) & cells.has_value(None)[:-1]])[:1]
+
+    return dataset.spec.calendar.period_of(np.sort(np.concatenate(Scan(dataset, budget, []).map(read)))[:1])
+
+
 def pairs(
     binder: Binder,
     dataset: Dataset,

@@ -19,6 +19,7 @@ from asknown._query.terms import AnyWithin, Block, Term, leaves
 from asknown._query.values import Values, numbers, to_arrow
 from asknown._storage.arrays import match
 from asknown._storage.dataset import Dataset
+from asknown._time.duration import duration
 from asknown._training.mismatch import unmatched
 from asknown._training.plan import Plan
 from asknown.errors import InputError
@@ -48,13 +49,23 @@ def why_null(plan: Plan, empty: Collection[str], asked: Collection[str]) -> str 
 
 
 def why_no_events(plan: Plan, asked: Collection[str]) -> str | None:
-    """A log that was loaded under one late release time would give zeros, which look like answers."""
-    for name in asked:
-        for source in (
-            plan.job.outputs[name].term.sources if name in plan.features and plan.rows.decided else ()
-        ):
-            if source.dataset.spec.is_events and (cause := _too_late(plan, source.dataset, is_label=False)):
-                return f"{name!r} counts no event in any row, because {cause}."
+    """A log that was loaded under one late release time gives zeros before it, which look like answers."""
+    features = [name for name in asked if name in plan.features]
+    for dataset in dict.fromkeys(source.dataset for source in plan.only(features).sources):
+        spec = dataset.spec
+        if not (spec.is_events and plan.rows.decided and dataset.release_range):
+            continue
+        opens = dataset.release_range[0]
+        if not (early := int(np.count_nonzero(spec.clock.visible(plan.rows.decided) < opens))):
+            continue
+        oldest = universe.oldest_event(dataset, opens, plan.job.budget)
+        due = spec.calendar.add(spec.calendar.end(oldest), duration(spec.reported_within or ""))
+        if (spec.clock.release_by(due, spec.calendar) < opens).any():
+            return (
+                f"{early:,} of {plan.rows.length:,} decisions count no event of {dataset.name!r}, whose archive "
+                f"starts on {spec.clock.text(opens)} with events older than its reported_within. Give each event "
+                "the time at which it was reported, or delay=."
+            )
     return None
 
 

@@ -18,15 +18,15 @@ _ESCAPES = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if
 def show(frame: "pd.DataFrame", form: Format | None) -> None:
     if form == Format.table or (form is None and sys.stdout.isatty()):
         show_table(frame, None if form else _SHOWN_ROWS)
-    elif form == Format.json:
-        show_json(_spelt(frame).astype(object).where(frame.notna(), None).to_dict("records"))
     else:
         import pyarrow as pa
 
-        from asknown._export import write_csv
+        from asknown._text import write_csv, write_json
 
         columns = [pa.array(column, from_pandas=True) for _, column in _spelt(frame).items()]
-        write_csv(pa.table(columns, list(map(str, frame.columns))), sys.stdout)
+        (write_json if form == Format.json else write_csv)(
+            pa.table(columns, list(map(str, frame.columns))), sys.stdout
+        )
 
 
 def show_json(value: Any) -> None:

@@ -12,8 +12,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from asknown._storage.budget import in_order
 from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet, blank_out, is_text, plain
 
+_THREADED_FROM = 100_000
 HEAD_ROWS = 100
 _HEAD_COLUMNS = 100
 _CLOCK_HEADERS = (*PERIOD_HEADERS, "released_at", "realtime_start", "sasdate", "as_of", "issue", "filed")
@@ -61,7 +63,8 @@ def find_header(head: Sequence[Row], sheet: Sheet) -> int:
 def under_header(sheet: Sheet, head: Sequence[Row], columns: Sequence[Cells], rows: np.ndarray) -> Sheet:
     """`head` ends with the header; `columns` and their row numbers are what lies below it."""
     names = [label(cell) for cell in head[-1]] + [""] * len(columns)
-    trimmed = [blank_out(pc.utf8_trim_whitespace(c), [""]) if is_text(c) else c for c in columns]
+    each = in_order if len(rows) > _THREADED_FROM else map
+    trimmed = list(each(lambda c: blank_out(pc.utf8_trim_whitespace(c), [""]) if is_text(c) else c, columns))
     filled = np.zeros(len(rows), bool)
     for cells in trimmed:
         filled |= np.asarray(pc.is_valid(cells))
