@@ -204,7 +204,7 @@ def _answer(task: Task) -> dict[str, Thin]:
     job, rows = task.job, task.rows
     loaded = _load_all(task)
     entity = np.repeat(np.arange(len(task.counts)), task.counts)
-    block, answers = _block(job, loaded, entity, rows), {}
+    block, answers = _block(job, loaded, entity, rows), dict[str, Thin]()
     with np.errstate(all="ignore"):
         for names in _grouped(job.outputs, lambda term: term.sources):
             answers |= {name: job.outputs[name].thin(block) for name in names}

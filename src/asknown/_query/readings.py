@@ -95,7 +95,7 @@ class Readings(Memo):
         return earlier
 
     def forget_lookups(self) -> None:
-        """Points refer back to their readings, so they would else wait for the garbage collector."""
+        """Points, and lists of them, refer back to their readings, and would wait for the garbage collector."""
         for key in [key for key, value in self._memo.items() if isinstance(value, Points | Cursor | list)]:
             del self._memo[key]
 

@@ -175,22 +175,28 @@ def successors(values: Array, first: Array, none: int) -> Array:
 
 def match(wanted: Sequence[Column], known: Sequence[Column], length: int) -> Array:
     """Where each wanted row is among the known ones, which are distinct; -1 if it is not."""
-    found, own = np.zeros(length, np.int64), None
+    if len(known) == 1:
+        return _index_in(wanted[0], known[0])
+    if not known:
+        return np.zeros(length, np.int64)
+    if not len(known[0]):
+        return np.full(length, -1)
+    found, own = np.zeros(length, np.int64), np.zeros(len(known[0]), np.int64)
     for seek, have in zip(wanted, known, strict=True):
-        seek, have = plain(seek), plain(have)
-        values = have if len(known) == 1 else have.unique()
-        codes = pc.index_in(seek, whole(values)).fill_null(-1).to_numpy().astype(np.int64)
-        if len(known) == 1:
-            return codes
-        own_codes = pc.index_in(have, values).to_numpy().astype(np.int64)
-        if own is None:
-            found, own = codes, own_codes
-            continue
-        pairs = np.where((found < 0) | (codes < 0), -1, found * len(values) + codes)
-        distinct = pa.array(own * len(values) + own_codes).dictionary_encode()
-        found = pc.index_in(pairs, distinct.dictionary).fill_null(-1).to_numpy().astype(np.int64)
-        own = distinct.indices.to_numpy().astype(np.int64)
-    return found
+        values = plain(have).unique().sort()
+        codes, own = _index_in(seek, values), own * len(values) + _index_in(have, values)
+        sought = np.where((found < 0) | (codes < 0), -1, found * len(values) + codes)
+        # Each combination so far is numbered by its rank, so that the next product cannot overflow.
+        order = sort_order([own], len(own))
+        opens = starts([ordered := own.take(order)], len(own))
+        found = np.searchsorted(ordered[opens], sought)
+        found[ordered[opens].take(found, mode="clip") != sought] = -1
+        own[order] = np.cumsum(opens) - 1
+    return np.where(found < 0, -1, order.take(found))
+
+
+def _index_in(values: Column, among: Column) -> Array:
+    return pc.index_in(plain(values), whole(plain(among))).fill_null(-1).to_numpy().astype(np.int64)
 
 
 def last_at_most(values: Array, low: Array, high: Array, limit: Array) -> Array:
