@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -18,8 +18,8 @@ from asknown._ingest.reconcile import PLAIN, SNAPSHOT
 from asknown._model.batch import BASIS, Batch
 from asknown._model.manifest import DataFile, Manifest
 from asknown._storage import parquet
-from asknown._storage.arrays import Column, distinct, has_value, integers, sort_by
-from asknown._storage.budget import Budget
+from asknown._storage.arrays import Column, distinct, has_value, integers, sort_by, sort_order
+from asknown._storage.budget import Budget, in_order
 from asknown._storage.cache import Cache
 from asknown._storage.folder import Folder
 from asknown._storage.keys import KeyRange, key_at
@@ -32,8 +32,24 @@ from asknown._time.times import Array
 from asknown.errors import InputError
 
 
+class _Grouped:
+    """Rows in order of entity. Each range is gathered and sorted further only when it is read, on its own core."""
+
+    def __init__(self, table: pa.Table, keys: tuple[str, ...]) -> None:
+        self.table = table
+        self.order = sort_order([integers(table[key]) for key in keys], len(table))
+        self.keys = pa.table({key: table[key].take(self.order) for key in keys})
+
+    def read(self, entities: KeyRange) -> pa.Table:
+        names = self.keys.column_names
+        return self.table.take(self.order[entities.rows(self.keys, names)]) if names else self.table
+
+    def parts(self) -> Iterator[pa.Table]:
+        return in_order(self.table.take, np.split(self.order, range(GROUP_ROWS, len(self.order), GROUP_ROWS)))
+
+
 class Staged:
-    """Rows wait in memory or, past the budget, in sorted runs on disk."""
+    """Rows wait in memory or, past the budget, in runs on disk."""
 
     def __init__(
         self, name: str, base: Manifest | None, options: Options, budget: Budget, scratch: Folder
@@ -46,7 +62,7 @@ class Staged:
         self.rows = 0
         self.has_basis = False
         self.runs: list[DataFile] = []
-        self._held: pa.Table
+        self._held: _Grouped
         self._mentions: list[pa.Table] = []
         self._origins: list[tuple[int, Batch]] = []
         self._plain: list[tuple[str, set[str]]] = []
@@ -61,7 +77,7 @@ class Staged:
         for batch in batches:
             if size > self.budget.held_bytes:
                 run = self._take(waiting)
-                self.runs += filter(None, [parquet.write(self.scratch, self.layout, [run])])
+                self.runs += filter(None, [parquet.write(self.scratch, self.layout, run.parts())])
                 del run
                 pa.default_memory_pool().release_unused()  # else NumPy, with its own allocator, adds to it
                 size = 0
@@ -72,8 +88,8 @@ class Staged:
         self._held = self._take(waiting)
         self._finish()
 
-    def _take(self, waiting: list[Received]) -> pa.Table:
-        """Empties `waiting` into one sorted table."""
+    def _take(self, waiting: list[Received]) -> _Grouped:
+        """Empties `waiting` into one table."""
         if not hasattr(self, "manifest"):
             self.manifest = definition.create(self.name, waiting, self.options)
         elif not self.manifest.files and not self.rows:
@@ -88,7 +104,7 @@ class Staged:
         waiting.clear()
         table = pa.concat_tables(tables).combine_chunks()
         del tables
-        return sort_by(table, layout.order)
+        return _Grouped(table, layout.keys)
 
     @property
     def layout(self) -> Layout:
@@ -99,19 +115,18 @@ class Staged:
         return [*layout.order, *layout.values, *([BASIS] if self.has_basis else []), ORIGIN, ROW]
 
     def groups(self) -> list[RowGroup]:
-        held, keys = self._held, self.manifest.spec.keys
-        step = min(GROUP_ROWS, self.budget.range_rows(held.num_columns))
-        edges = [(row, min(row + step, len(held))) for row in range(0, len(held), step)]
+        held, keys, count = self._held.keys, self.manifest.spec.keys, len(self._held.order)
+        step = min(GROUP_ROWS, self.budget.range_rows(self._held.table.num_columns))
+        edges = [(row, min(row + step, count)) for row in range(0, count, step)]
         own = [RowGroup(key_at(held, keys, a), key_at(held, keys, b - 1), b - a) for a, b in edges]
         return own + self._shelf().groups()
 
     def read(self, entities: KeyRange) -> pa.Table:
         """The range in order. Rows for one cell and release stay in the order in which they were stated."""
-        held = self._held[entities.rows(self._held, self.manifest.spec.keys)]
-        if not self.runs:
-            return held
-        parts = self._shelf().parts(entities, held.column_names)
-        return sort_by(pa.concat_tables([*parts, held]), self.layout.order)
+        held = self._held.read(entities)
+        return sort_by(
+            pa.concat_tables([*self._shelf().parts(entities, held.column_names), held]), self.layout.order
+        )
 
     def locate(self, row: int) -> str:
         first, batch = self._origins[bisect_right(self._origins, row, key=lambda origin: origin[0]) - 1]

@@ -206,7 +206,7 @@ class Cells(Memo):
 
     @lazy
     def first_row(self) -> Array:
-        return self._padded(np.flatnonzero(self.opens_cell), len(self))
+        return np.flatnonzero(self._padded(self.opens_cell, True))
 
     @lazy
     def most_releases(self) -> int:
@@ -273,8 +273,12 @@ class Cells(Memo):
         last = np.cumsum(sizes) - 1
         offset = last - sizes + 2 - first
         first_row = np.full(last[-1] + 1, -1)
-        first_row[self.period[:-1] + np.repeat(offset, counts)] = self.first_row[:-1]
-        return Grid(offset, last + 1 - sizes, last, first_row, np.cumsum(first_row >= 0) - 1)
+        slots = self.period[:-1] + np.repeat(offset, counts)
+        first_row[slots] = self.first_row[:-1]
+        floor = (first_row >= 0).astype(np.int64)
+        floor[0] = -1
+        np.cumsum(floor, out=floor)
+        return Grid(offset, last + 1 - sizes, last, first_row, floor)
 
     @lazy
     def snapshots(self) -> Snapshots:

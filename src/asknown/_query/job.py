@@ -161,7 +161,8 @@ class Pass:
             )
             filled = pa.table({key: _filled(self.entities[key]) for key in keys})
             free = [place for place, key in enumerate(lead.dataset.spec.keys) if key in keys]
-            for cut in cuts(lead.dataset.shelf.groups(), job.budget.range_rows(cells_per_row)):
+            rounds = lead.dataset.shelf.rows // (job.budget.range_rows(cells_per_row) * cores()) + 1
+            for cut in cuts(lead.dataset.shelf.groups(), lead.dataset.shelf.rows // (rounds * cores())):
                 entity = KeyRange(high=tuple(cut[place] for place in free)).rows(filled, keys).stop
                 edges.add(int(self.entity_rows[entity]))
         most = min(

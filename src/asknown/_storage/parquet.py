@@ -67,7 +67,6 @@ def write(folder: Folder, layout: Layout, tables: Iterable[pa.Table]) -> DataFil
             schema,
             compression="lz4",
             use_dictionary=repeating,
-            write_page_checksum=True,
             store_schema=False,
         ) as writer:
             for group in chain([first], groups):
