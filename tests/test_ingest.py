@@ -58,6 +58,8 @@ BAD_BATCHES = {
     "bad option": (ROW, {"on_conflict": "first"}, "'first' is unknown"),
     "minutes or months": (ROW, {"delay": "1m"}, "'1m' could mean minutes or months"),
     "our own name": (ROW.assign(superseded_at=1), {}, "'superseded_at'.*Rename"),
+    "our own marker": (ROW.assign(_basis=1), {}, "'_basis'.*Rename"),
+    "a clock as a key": (ROW, {"keys": "observed_at"}, "cannot be a key"),
     "nested value": (ROW.assign(more=[[1]]), {}, "'more' holds list"),
 }
 

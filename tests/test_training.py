@@ -221,3 +221,31 @@ def test_a_slip_gets_a_fix_that_works(store, ask, message):
     view = store.as_of()
     with pytest.raises(ak.InputError, match=message):
         ask(view, view.training_set(TIMES, {"x": x}, {"a": x.exact(0), "b": x.exact(1)}))
+
+
+def test_changing_a_series_of_times_afterwards_changes_nothing(store):
+    store.ingest("x", monthly([1, 2, 3]))
+    times = pd.Series(pd.to_datetime(["2021-02-15"]).as_unit("us"))
+    training = store.as_of().training_set(times, {"x": x})
+    times.iloc[0] = pd.Timestamp("2021-12-31")
+    assert cells(training.to_pandas()["x"]) == [1]
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda view: view.training_set([["2021-03-01"]], {"x": x}),
+        lambda view: view.training_set(np.array([["2021-03-01"]], "M8[us]"), {"x": x}),
+        lambda view: view.training_set(
+            pd.DataFrame({"decided_at": ["2021-03-01"]}).rename_axis("x"), {"x": x}
+        ),
+        lambda view: view.training_set(["2021-03-01"], {"x": x.observed_at() == "2021-01"}),
+        lambda view: view.scoring_set({"k": "a"}, {"x": x}),
+        lambda view: view.sql("-- nothing"),
+        lambda view: x.any_within(np.timedelta64(3, "M")),
+    ],
+)
+def test_odd_arguments_are_refused_as_input(store, ask):
+    store.ingest("x", monthly([1]))
+    with pytest.raises(ak.InputError):
+        ask(store.as_of())

@@ -85,7 +85,7 @@ class Backtest:
 
     def outcomes_at(self, cutoff: Any) -> pd.DataFrame:
         """The predictions made before this fold whose outcomes were published by then, as they stood."""
-        if (time := pd.Timestamp(cutoff)) not in self._splitter.cutoffs:
+        if (time := pd.to_datetime(cutoff, errors="coerce")) not in self._splitter.cutoffs:
             raise InputError(f"No fold was cut at {cutoff!r}. Take a cutoff from the backtest's .folds.")
         (split,) = self._splitter.splits([self._splitter.cutoffs.index(time)], whole_past=True)
         predicted = np.isin(split.train, self._rows)

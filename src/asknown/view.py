@@ -162,7 +162,9 @@ class View:
             frame = frame.assign(decided_at=index).drop_duplicates()
             frame = frame.sort_values(["decided_at", *names], ignore_index=True)
             index = frame.pop("decided_at").to_numpy()
-        frame.insert(0, "decided_at", shown_times(decided.take(index), [source]))
+        frame.insert(
+            0, "decided_at", shown_times(decided.take(index), map(self._state.dataset, self._state.names()))
+        )
 
         visible = np.minimum(source.spec.clock.visible(decided), self._time(source))
         if source.release_range and (early := int((visible < source.release_range[0]).sum())):

@@ -12,6 +12,7 @@ from asknown._time.calendar import Calendar
 from asknown._time.duration import DAY, HOUR
 from asknown._time.frequency import WEEKLY, nests
 from asknown._time.times import Array, BadTime, Times
+from asknown._time.zones import to_utc, to_wall
 from asknown.errors import InputError
 
 _POINTS = {
@@ -75,6 +76,18 @@ def read_periods(times: Times, spec: Spec, *, declared: bool) -> Array:
 def _read_periods(times: Times, spec: Spec, declared: bool) -> Array:
     calendar = spec.calendar
     position = calendar.beginning(times)
+    if times.kind == "zoneless" and calendar.stamped:
+        once = to_utc(times.micros, calendar.zone, late=True) == position
+        _require(
+            once, times, f"happens twice in {calendar.zone}, as the clocks go back. Give the times a zone."
+        )
+    if times.zone and not calendar.stamped and (meant := _midnights(times)) is not None:
+        _require(
+            position // DAY == meant,
+            times,
+            f"is a midnight in {times.zone}, but another day in the dataset's zone, {calendar.zone or 'UTC'}. "
+            "Give dates, or create the dataset with that timezone=.",
+        )
     if not spec.is_calendar and spec.observed_by == "day":
         _require(
             position % DAY == 0,
@@ -90,6 +103,12 @@ def _read_periods(times: Times, spec: Spec, declared: bool) -> Array:
             f"was inferred. If it does name that period, pass frequency={spec.frequency!r}.",
         )
     return calendar.shown(calendar.period_at(position))
+
+
+def _midnights(times: Times) -> Array | None:
+    """The days that these times begin in their own zone, if all do. Text gives only its first row's offset."""
+    days, past = np.divmod(to_wall(times.micros, times.zone) + HOUR, DAY)
+    return days if (past[:1] == HOUR).all() and np.isin(past, (0, HOUR, 2 * HOUR)).all() else None
 
 
 def _require(holds: Array, times: Times, fault: str) -> None:

@@ -29,5 +29,12 @@ class Options:
             raise InputError(f"on_conflict={self.on_conflict!r} is unknown. Use 'refuse' or 'last'.")
         if self.released_at is not None and self.delay is not None:
             raise InputError("released_at= and delay= both say when the batch was published. Give one.")
-        if not isinstance(self.rename, Mapping):
+        for name in (*self.spec.get("keys", ()), self.spec.get("event_id", "")):
+            if not isinstance(name, str) or name in ("observed_at", "released_at"):
+                raise InputError(
+                    f"{name!r:.80} cannot be a key or an event id. Name a column that is not a clock."
+                )
+        if not isinstance(self.rename, Mapping) or not all(
+            isinstance(n, str) for pair in self.rename.items() for n in pair
+        ):
             raise InputError(f"rename={self.rename!r:.80} must map the source's column names to ours.")

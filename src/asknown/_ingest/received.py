@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from asknown._ingest.options import Options
 from asknown._model.batch import BASIS, Batch
-from asknown._storage.arrays import Column, plain
+from asknown._storage.arrays import Column, plain, whole
 from asknown._storage.layout import ARROW_TYPES, FIRST, LAST, PRESENT, TEXT_KEY
 from asknown._time.parse import read_time, read_times
 from asknown._time.times import TIMESTAMP, BadTime, Times
@@ -149,7 +149,7 @@ def locate(batch: Batch, row: int) -> str:
 
 def as_key(column: Column, what: str) -> Column:
     kind = column.type
-    if pa.types.is_dictionary(kind) and _is_text(kind.value_type):
+    if pa.types.is_dictionary(kind) and _is_text(kind.value_type) and not whole(column).dictionary.null_count:
         return column.cast(TEXT_KEY)
     column = plain(column)
     kind = column.type
@@ -185,7 +185,8 @@ def _check_names(batch: Batch) -> None:
                 f"{batch.origin} has columns {seen[name.lower()]!r} and {name!r}, which SQL would take "
                 "for one. Rename or drop one."
             )
-        if not name.strip() or "\0" in name or name.lower() in _RESERVED:
+        is_ours = name.lower() in _RESERVED or (name == BASIS and batch.table[name].type != pa.int8())
+        if not name.strip() or "\0" in name or is_ours:
             raise InputError(
                 f"{batch.origin} has a column named {name!r}, which is blank or is a name that asknown "
                 "uses itself. Rename or drop it."

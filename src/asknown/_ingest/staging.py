@@ -27,8 +27,9 @@ from asknown._storage.layout import FIRST, LAST, PRESENT, Layout
 from asknown._storage.parquet import GROUP_ROWS, RowGroup
 from asknown._storage.shelf import Shelf
 from asknown._storage.snapshots import ALWAYS, NEVER, Wide
+from asknown._time.clock import Clock
 from asknown._time.parse import read_time
-from asknown._time.times import Array
+from asknown._time.times import Array, BadTime
 from asknown.errors import InputError
 
 
@@ -223,6 +224,10 @@ class Staged:
             return np.repeat(releases, len(batch)) if batch.once else releases
         if observed is None or delay is None:
             raise InputError(f"delay= counts from observed_at, which {self.name!r} lacks. Use released_at=.")
+        if calendar.stamped and batch.observed is not None:
+            with batch.naming("observed_at"):
+                if Clock(False, clock.zone).interpret(batch.observed).kind == "date":
+                    raise BadTime("a date has no time of day for delay= to count from. Give timestamps.")
         releases = clock.release_by(calendar.add(calendar.end(calendar.period_of(observed)), delay), calendar)
         return releases.astype(np.int32) if clock.by_day else releases
 

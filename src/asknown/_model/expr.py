@@ -263,8 +263,11 @@ def key_value(name: str, value: Any) -> str | int:
 
 
 def _count(value: Any, what: str, low: int, high: int = MAX_PERIODS, advice: str = "") -> int:
-    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or not low <= int(value) <= high:
-        advice = advice if isinstance(value, numbers.Real) and value < 0 else ""
+    is_whole = (
+        isinstance(value, numbers.Integral) and hasattr(value, "__index__") and not isinstance(value, bool)
+    )
+    if not is_whole or not low <= int(value) <= high:
+        advice = advice if is_whole and value < 0 else ""
         raise InputError(f"{what}({value!r:.80}) needs a whole number from {low:,} to {high:,}.{advice}")
     return int(value)
 

@@ -261,7 +261,8 @@ def _axis(source: Selection) -> Axis:
 
 
 def _common_axis(node: Node, parts: list[Series]) -> Axis:
-    first, last = parts[0].axis, parts[-1].axis
+    # In an order of their own, so that a + b has the same calendar as b + a.
+    first, last = sorted((parts[0].axis, parts[-1].axis), key=lambda axis: axis.calendar.zone or "")
     if first == last:
         return first
     if (first.frequency, first.calendar.grid) != (last.frequency, last.calendar.grid):

@@ -68,7 +68,10 @@ class EventWindow(Term):
         cells, wanted = cursor.cells, ingredient("sum" if self.statistic == "any" else self.statistic)
         versions = cells.remembered("versions", lambda: _versions(cells))
         events = Points(readings, versions.rows)
-        events.remember(("row", source), versions.rows)
+        rows = versions.rows
+        if self.statistic == "any":  # it checks its values, and must not speak of one past the cutoff
+            rows = np.where(versions.begins <= cursor.time.max(initial=-cells.never), rows, -1)
+        events.remember(("row", source), rows)
         values = numbers(self.series.values(events))
         names = [wanted] if self.statistic in ("sum", "any") else ["count", wanted]
         result = {name: np.empty(len(block)) for name in names}

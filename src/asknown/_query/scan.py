@@ -9,6 +9,7 @@ from itertools import product
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -44,7 +45,7 @@ class Scan:
     def of(cls, dataset: Dataset, budget: Budget, keys: Any, columns: Any, start: Any, end: Any) -> Scan:
         """From a user's filters."""
         if columns is not None:
-            columns = list(dict.fromkeys(listed(columns)))
+            columns = list(dict.fromkeys(map(str, listed(columns))))
             for name in columns:
                 if name not in dataset.manifest.columns:
                     raise unknown("column", str(name), dataset.manifest.columns, f"dataset {dataset.name!r}")
@@ -135,7 +136,8 @@ def period_range(calendar: Calendar, start: Any, end: Any) -> tuple[int | None, 
     """From the period in which `start` begins to the one in which `end` ends."""
     first = last = None
     if start is not None:
-        time = read_time(start, "start")
+        is_days = isinstance(start, pd.Period) and start.end_time - start.start_time > pd.Timedelta(days=1)
+        time = read_time(start.asfreq("D", "start") if is_days else start, "start")
         if time.named:
             named = Calendar(time.named)
             time = replace(time, micros=named.start(named.period_at(time.micros)))

@@ -30,6 +30,10 @@ def run(
         for name, table in tables.items():
             connection.register(name, table)
         try:
+            if not connection.extract_statements(query):
+                raise InputError(
+                    f"{query!r:.80} holds no statement. Give one, such as 'SELECT * FROM unrate'."
+                )
             return connection.execute(query, parameters).df()
         except duckdb.PermissionException as error:
             raise InputError(f"SQL on a view can read only its datasets, by name. {error}") from None

@@ -23,6 +23,10 @@ def constant(node: Node, value: Any, beside: str) -> Constant:
         return Constant(beside, length.micros)
     if beside in ("date", "timestamp") and isinstance(value, str | date):
         time = read_time(value, str(node)).midnights_as_dates()
+        if time.named:
+            raise InputError(
+                f"{node}: {value!r} is a period, which has many days. Give the date to compare with."
+            )
         if time.kind != ("date" if beside == "date" else "zoned"):
             wanted = "a date" if beside == "date" else "a timestamp with a zone"
             raise InputError(f"{node}: {time.text()} does not go with a {beside}. Give {wanted}.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from calendar import monthrange
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
@@ -39,7 +40,10 @@ def read_time(value: Any, what: str, *, round_up: bool = False) -> Times:
 
 def read_times(values: Any, *, round_up: bool = False) -> Times:
     """A column of times of one kind. What is finer than a microsecond rounds down, unless `round_up`."""
-    array = _as_arrow(values)
+    try:
+        array = _as_arrow(values)
+    except (TypeError, pa.ArrowException):
+        raise BadTime("this is not a time. Give one flat column or list of times.") from None
     if array.null_count:
         raise BadTime("the time is missing. Give one, or leave the row out.", _first(array.is_null()))
     if len(array) == 0:
@@ -82,6 +86,10 @@ def _as_arrow(values: Any) -> pa.Array:
     if not isinstance(dtype, pd.PeriodDtype):
         values = np.fromiter(values, object)
     codes, distinct = pd.factorize(values)
+    if any(
+        getattr(value, "tzinfo", None) for value in distinct
+    ):  # Python takes a repeated hour's times as equal
+        codes, distinct = np.where(codes < 0, -1, np.arange(len(codes))), values
     return pa.array([_as_text(value) for value in distinct], pa.string()).take(
         pa.array(codes, mask=codes < 0)
     )
@@ -103,7 +111,7 @@ def _read_timestamps(array: pa.Array, round_up: bool) -> Times:
     else:
         scale = {"s": SECOND, "ms": 1000, "us": 1}[array.type.unit]
         micros = ticks if scale == 1 else np.clip(ticks, _EARLIEST // scale - 1, _LATEST // scale) * scale
-    return Times(kind, micros)  # type: ignore[arg-type]
+    return Times(kind, micros, zone=array.type.tz)  # type: ignore[arg-type]
 
 
 def _read_distinct(texts: pa.Array, round_up: bool) -> Times:
@@ -111,8 +119,13 @@ def _read_distinct(texts: pa.Array, round_up: bool) -> Times:
         has_hours = pc.min(pc.binary_length(texts)).as_py() > len("2020-01-01")
         for arrow_type in (TIMESTAMP, pa.timestamp("us")) if has_hours else (pa.date32(),):
             with suppress(pa.ArrowInvalid):
-                return read_times(texts.cast(arrow_type))
+                return replace(read_times(texts.cast(arrow_type)), zone=_offset_of(texts[0].as_py()))
     return _read_texts([_as_text(text) for text in texts.to_pylist()], round_up)
+
+
+def _offset_of(text: str) -> str | None:
+    offset = re.search(r"[T ].*(Z|[-+][0-9]{2}:[0-9]{2})$", text)
+    return offset and offset[1].replace("Z", "UTC")
 
 
 def _read_texts(texts: list[str], round_up: bool) -> Times:

@@ -33,6 +33,8 @@ class Times:
     """Since 1970: a date's midnight, a zoned time in UTC, a zoneless one as it reads."""
     named: str | None = None
     """The frequency, if these were all names of periods. Each then stands as its last day."""
+    zone: str | None = None
+    """In which zoned times were given, if they share one."""
 
     def __len__(self) -> int:
         return len(self.micros)

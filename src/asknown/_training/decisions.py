@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -40,12 +40,7 @@ class Decisions:
                 raise InputError(
                     "The decisions hold expressions. Give the decisions first, and then features=."
                 )
-            try:
-                given = pd.DataFrame(given)
-            except ValueError as error:
-                raise InputError(
-                    f"The decisions are not a table: {error}. Give columns of one length."
-                ) from None
+            given = _frame_of(given)
         if hasattr(given, "collect_schema") and hasattr(given, "collect"):
             given = given.collect()
         if isinstance(given, pd.DataFrame):
@@ -80,6 +75,12 @@ class Decisions:
     def index(self) -> pd.Index:
         is_numbered = isinstance(self.table, pa.Table) and not self.table.schema.pandas_metadata
         return pd.RangeIndex(self.start, self.start + len(self)) if is_numbered else self.to_pandas().index
+
+    @property
+    def index_names(self) -> list[str]:
+        """Those that become columns in Arrow."""
+        names = self.table.index.names if isinstance(self.table, pd.DataFrame) else []
+        return [name for name in names if name is not None and name not in self.names]
 
     def take(self, rows: slice) -> Decisions:
         table = self.table.iloc[rows] if isinstance(self.table, pd.DataFrame) else self.table[rows]
@@ -148,16 +149,17 @@ def decision_times(values: Any, what: str = "Decision", otherwise: str = "") -> 
     if not isinstance(values, Iterable):
         raise InputError(f"{values!r:.80} is not a list of times. Give one{otherwise}.")
     try:
-        return read_times(values)
+        times = read_times(values)
     except BadTime as error:
         raise InputError(f"{what} {error.position + 1}: {error}") from None
+    return replace(times, micros=times.micros.copy())  # it may be a view of the caller's array
 
 
 def at_one_time(entities: Any, keys: list[str], time: Times, datasets: Iterable[Dataset]) -> pd.DataFrame:
     if entities is None and not keys:
         frame = pd.DataFrame(index=range(1))
     elif hasattr(entities, "columns") or isinstance(entities, Mapping):
-        frame = entities.to_pandas() if hasattr(entities, "to_pandas") else pd.DataFrame(entities)
+        frame = entities.to_pandas() if hasattr(entities, "to_pandas") else _frame_of(entities)
     elif entities is not None and len(keys) == 1:
         frame = pd.DataFrame({keys[0]: listed(entities)})
     elif keys:
@@ -182,6 +184,13 @@ def shown_times(times: Times, datasets: Iterable[Dataset]) -> Any:
     if times.kind == "date" and any(dataset.spec.dated_by == "instant" for dataset in datasets):
         return pd.arrays.ArrowExtensionArray(times.to_arrow())  # a midnight would be the day's start
     return stamps.tz_localize("UTC") if times.kind == "zoned" else stamps
+
+
+def _frame_of(columns: Any) -> pd.DataFrame:
+    try:
+        return pd.DataFrame(columns)
+    except ValueError as error:
+        raise InputError(f"{columns!r:.80} is not a table: {error}. Give columns of one length.") from None
 
 
 def _names(table: pd.DataFrame | pa.Table) -> list[Any]:

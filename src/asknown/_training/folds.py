@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +17,10 @@ from asknown._query.merge import collect
 from asknown._query.moments import interpret
 from asknown._query.values import Columns, Typed, concatenate, frame_of, is_null, numbers, to_pandas
 from asknown._storage.arrays import slices
-from asknown._time.calendar import Calendar, elapsed
+from asknown._time.calendar import Calendar
 from asknown._time.duration import DAY, Duration, duration
 from asknown._time.times import Array, Times
+from asknown._time.zones import to_utc, to_wall
 from asknown._training.decisions import decision_times, shown_times
 from asknown._training.outputs import beside
 from asknown._training.plan import Plan, known_at
@@ -85,11 +88,12 @@ class Splitter:
         self.labels = {
             name: columns[name] for each in plan.labels if each in columns for name in (each, known_at(each))
         }
+        zone = plan.job.outputs[label].term.sources[0].dataset.spec.timezone
+        self.zone = self.decided.zone or zone
         self.window = None if window is None else duration(window, "window")
-        self.refits = interpret(_refit_times(refits, self.decided), plan.datasets, "refits")
+        self.refits = interpret(_refit_times(refits, self.decided, self.zone), plan.datasets, "refits")
         self.cutoffs = list(shown_times(self.refits, []))
 
-        zone = plan.job.outputs[label].term.sources[0].dataset.spec.timezone
         self.line = Calendar("instant" if "zoned" in (self.decided.kind, self.refits.kind) else "D", zone)
         self.position = self.line.position(self.decided)
         self.next_fold = np.searchsorted(self.line.position(self.refits), self.position, "right").astype(
@@ -121,8 +125,9 @@ class Splitter:
     def _earlier(self, fold: int, window: Duration | None) -> Array:
         earlier = self.next_fold <= fold
         if window is not None:
-            refit = elapsed(self.line.position(self.refits.take([fold])))
-            earlier &= elapsed(self.position) >= self.line.add(refit, window, -1)
+            earlier &= self.position >= self.line.position(
+                _moved(self.refits.take([fold]), window, -1, self.zone)
+            )
         return earlier
 
     def _splits(self, folds: Sequence[int], window: Duration | None) -> Iterator[Split]:
@@ -154,14 +159,14 @@ class Splitter:
             yield Split(self.cutoffs[fold], train, test, shared, version)
 
 
-def _refit_times(refits: Any, decided: Times) -> Times:
+def _refit_times(refits: Any, decided: Times, zone: str | None) -> Times:
     every = duration(refits, "refits") if isinstance(refits, timedelta) else None
-    if isinstance(refits, str) and refits.strip()[-1:].isalpha() and not refits.upper().endswith("Z"):
+    if isinstance(refits, str) and re.fullmatch(r"[\d. ]+[A-Za-z]+ *", refits):
         every = duration(refits, "refits")
     times = (
         decision_times(refits, "Refit", ", or a duration such as '1y'")
         if every is None
-        else _every(every, decided)
+        else _every(every, decided, zone)
     )
     if not 0 < len(times) <= MAX_FOLDS:
         raise InputError(
@@ -171,18 +176,24 @@ def _refit_times(refits: Any, decided: Times) -> Times:
     return replace(times, micros=np.unique(times.micros))
 
 
-def _every(step: Duration, decided: Times) -> Times:
+def _every(step: Duration, decided: Times, zone: str | None) -> Times:
     """From one step after the first decision, through the last."""
-    span = DAY if decided.kind == "date" else 0
-    if not (step.months or step.micros) or (span and step.micros % DAY):
+    if not (step.months or step.micros) or (decided.kind == "date" and step.micros % DAY):
         raise InputError(
             f"refits={step.text!r} does not step from one decision's time to another's. Give whole days."
         )
-    found: list[int] = []
-    first, last = decided.micros.min(initial=2**62, keepdims=True) + span, decided.micros.max(initial=0)
-    for count in range(1, MAX_FOLDS + 2):
-        time = int(Calendar("D").add(first, step, count)[0]) - span if len(decided) else last + 1
-        if time > last:
-            break
-        found.append(time)
-    return Times(decided.kind, np.array(found, np.int64))
+    if not len(decided):
+        return decided
+    first, last = decided.take([int(decided.micros.argmin())]), decided.micros.max()
+    times = (int(_moved(first, step, count, zone).micros[0]) for count in range(1, MAX_FOLDS + 2))
+    return replace(decided, micros=np.array(list(takewhile(lambda time: time <= last, times)), np.int64))
+
+
+def _moved(times: Times, step: Duration, count: int, zone: str | None) -> Times:
+    """To the same time of day, and from a month's last day to another's."""
+    if not step.by_wall_clock:
+        return replace(times, micros=times.micros + count * step.micros)
+    zone = zone if times.kind == "zoned" else None
+    wall = to_wall(times.micros, zone)
+    day_end = (wall // DAY + 1) * DAY
+    return replace(times, micros=to_utc(wall + Calendar("D").add(day_end, step, count) - day_end, zone))

@@ -44,7 +44,7 @@ class Plan:
         labels: Mapping[str, Node],
     ) -> Plan:
         _check_roles(features, labels)
-        _check_names([*decisions.names, *features, *labels, *map(known_at, labels)])
+        _check_names([*decisions.names, *decisions.index_names, *features, *labels, *map(known_at, labels)])
         binder = Binder(state.dataset)
         outputs = {name: Output(binder.term(node)) for name, node in features.items()}
         for name, node in labels.items():

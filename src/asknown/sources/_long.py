@@ -11,7 +11,7 @@ from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet
 
 
 def read(sheet: Sheet) -> Batch:
-    if not sheet.columns:
+    if not sheet.columns and sheet.path is not None:
         raise sheet.refuse("it holds no table. A JSON file must be a list of rows, or a publisher's reply.")
     clocks = {"observed_at": period_column(sheet), "released_at": sheet.find("released_at")}
     found = {name: column for name, column in clocks.items() if column is not None}
