@@ -54,7 +54,8 @@ def sql(query: str, folder: Path, decisions: pd.DataFrame) -> pd.DataFrame:
 
     Scattering by that number restores the input order faster than `ORDER BY` does.
     """
-    with duckdb.connect(config={"preserve_insertion_order": False, "file_search_path": str(folder)}) as db:
+    with duckdb.connect(config={"preserve_insertion_order": False}) as db:
+        db.execute("SET file_search_path = '" + str(folder).replace("'", "''") + "'")
         numbered = decisions.assign(row=np.arange(len(decisions), dtype=np.int32))
         db.register("decisions", pa.Table.from_batches(pa.table(numbered).to_batches(122_880)))
         found = db.sql(query).to_arrow_table()

@@ -258,3 +258,28 @@ def test_a_check_of_values_does_not_reach_past_the_cutoff(store):
     assert label(store, x.any_within("3d"), 9, [29]) == [True]
     with pytest.raises(ak.InputError, match="777"):
         label(store, x.any_within("3d"), 9, [30])
+
+
+def test_a_forecast_that_the_next_snapshot_withdraws_was_never_an_outcome(store):
+    store.ingest("x", daily((1, 2, 0), (5, 2, 1)), frequency="D", snapshot=True)
+    store.ingest("x", daily((1, 6, 0)), snapshot=True)
+    assert label(store, x.any_within(1, gaps="false"), 1, [6]) == [None]
+
+
+def test_events_need_not_happen_in_the_order_of_their_ids(store):
+    store.ingest("x", daily((12, 12, 1), (10, 10, 10), (14, 14, 100)).assign(id=[1, 2, 3]), **LOG)
+    assert feature(store, x.rolling("2d").sum(), range(10, 15)) == [10, 10, 1, 1, 100]
+
+
+def test_an_observation_just_outside_a_window_does_not_move_known_at(store):
+    store.ingest("x", daily((1, 9, 1), (2, 2, 2), (3, 3, 3)), frequency="irregular")
+    frame = store.as_of().training_set([day(3)], labels={"y": x.rolling(2).sum().exact(0)}).to_pandas()
+    assert (frame["y"][0], frame["y_known_at"][0].day) == (5, 3)
+
+
+def test_an_entity_is_known_only_while_it_has_a_recent_value(store):
+    store.ingest("x", daily((1, 2, 1), (1, 6, None)), frequency="D")
+    times = [day(n) for n in range(2, 8)]
+    assert [len(store.as_of().decisions("x", times, max_age=age)) for age in (None, "2d")] == [4, 2]
+    store.ingest("forecast", daily((30, 4, 1)), frequency="D")
+    assert len(store.as_of().decisions("forecast", times)) == 4

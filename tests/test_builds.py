@@ -115,7 +115,7 @@ def test_the_callers_columns_and_index_survive_a_rebuild(store, tmp_path):
             .tz_localize("Asia/Tokyo")
             .as_unit("s"),
             "group": pd.Categorical(["b", None]),
-            "tags": [["a"], []],
+            "tags": [["a"], ["b", "c"]],
             "note": ["", None],
         },
         pd.Index(["p", "q"], name="row"),

@@ -18,6 +18,7 @@ from asknown._query.merge import collect
 from asknown._query.moments import last_visible
 from asknown._query.readings import Selection
 from asknown._query.scan import Scan
+from asknown._query.series import Series
 from asknown._query.terms import Block, Latest, Term
 from asknown._query.values import Columns, Typed, Values, numbers, to_arrow
 from asknown._storage.arrays import slices, sort_order, spread
@@ -73,8 +74,10 @@ def pairs(
 ) -> tuple[Array, Columns]:
     """Each time, by its index, with the entities known then; in the order of the times, then of the keys."""
     series = binder.existence(dataset)
-    term: Term = Alive("boolean", series.sources, series, max_age)
-    if dataset.spec.is_events and max_age is not None:
+    term: Term = Latest("boolean", series.sources, series, max_age)
+    if max_age is None:
+        term = _HasAnyValue("boolean", series.sources, series)
+    elif dataset.spec.is_events:
         term = EventWindow("float", series.sources, series, max_age, "count", False, needs_whole_window=False)
     job = Job({"known": Output(term)}, binder.columns, cutoff, budget)
 
@@ -101,12 +104,12 @@ def pairs(
 
 
 @dataclass(eq=False)
-class Alive(Latest):
-    """Whether the entity has any value, a forecast included, or with `max_age` a recent one."""
+class _HasAnyValue(Term):
+    """A forecast counts too."""
+
+    series: Series
 
     def _values(self, block: Block) -> Values:
-        if self.max_age is not None:
-            return is_real(self.points(block).period).astype(np.float64)
         anything = self.series.newest(block.decision, np.full(len(block), UNOBSERVED // 2))
         return is_real(anything.period).astype(np.float64)
 

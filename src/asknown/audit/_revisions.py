@@ -68,7 +68,7 @@ class Revisions:
 
     @property
     def median_lag(self) -> pd.Timedelta:
-        return self.table["lag"].median()
+        return self.table["lag"].dropna().median()
 
     @property
     def max_lag(self) -> pd.Timedelta:
