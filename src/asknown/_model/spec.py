@@ -19,7 +19,8 @@ Dating = Literal["day", "instant"]
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True)
+    # Not defer_build: a thread could then validate with a model that another has only half built.
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
     @classmethod
     def checked(cls, values: Any, what: str) -> Self:
