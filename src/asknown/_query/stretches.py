@@ -68,7 +68,10 @@ class Stretches(NamedTuple):
 def stretches(versions: Versions, cursor: Cursor, after: Array, through: Array) -> Iterator[Stretches]:
     """For the windows that lie after `after` and up to `through`."""
     for order in _orders(cursor, after, through):
-        entity, time = cursor.entity.take(order), np.append(cursor.time.take(order), cursor.cells.never)
+        entity, time = (
+            cursor.entity.take(order),
+            np.append(cursor.time.take(order), np.int64(cursor.cells.never)),
+        )
         low, high = versions.offsets.take(entity), versions.offsets.take(entity + 1)
         left_behind = last_at_most(versions.happened, low, high, after.take(order)) + 1
         reached = last_at_most(versions.happened, left_behind, high, through.take(order)) + 1

@@ -63,7 +63,7 @@ def week_ends(epiweeks: np.ndarray) -> np.ndarray:
     """The Saturdays of MMWR weeks given as YYYYWW, or NaT. Week 1 is the one that holds January 4."""
     years, weeks = np.divmod(epiweeks, 100)
     first, next_first = (
-        _saturday((year - 1970).astype("M8[Y]").astype("M8[D]") + 3) for year in (years, years + 1)
+        _saturday((year - 1970).astype("M8[Y]") + np.timedelta64(3, "D")) for year in (years, years + 1)
     )
     ends = first + (weeks - 1) * _WEEK
     return np.where((first <= ends) & (ends < next_first), ends, np.datetime64("NaT", "D"))

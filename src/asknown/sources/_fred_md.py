@@ -93,7 +93,7 @@ def _dating(sheet: Sheet, newest: np.datetime64) -> dict[str, Any]:
         }
     rebuilt = "FRED-MD's vintages before 2015 were rebuilt afterwards from archives."
     return {
-        "released_at": ((vintage + 1).astype("M8[D]") - 1).item(),
+        "released_at": (vintage + np.timedelta64(1, "M") - np.timedelta64(1, "D")).item(),
         "release_assumption": "A file is dated the last day of the month in its name.",
         "assumptions": (rebuilt,) if vintage < _FIRST_PUBLISHED else (),
     }

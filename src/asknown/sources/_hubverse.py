@@ -56,7 +56,7 @@ def read(sheet: Sheet, *, lag_days: int | None = None) -> Batch:
     is_reference = released == newest
     assumptions = []
     if lag_days is not None and is_reference.any():
-        released = released + lag_days * is_reference
+        released = released + np.timedelta64(lag_days, "D") * is_reference
         assumptions.append(
             f"An as_of that is its own newest period is taken as released {lag_days} days later."
         )

@@ -14,6 +14,7 @@ from asknown.errors import InputError
 CHECKED_THROUGH = "2026-03"
 
 _FIRST_MONTH = np.datetime64("1854-12")
+_MONTH = np.timedelta64(1, "M")
 _ARCHIVE_OPENS = np.datetime64("1980-01-01")
 _EARLY_TURNS = """
     1854-12 1857-06 1858-12 1860-10 1861-06 1865-04 1867-12 1869-06 1870-12 1873-10 1879-03 1882-03
@@ -49,10 +50,12 @@ def nber(through: str | dt.date | pd.Period | None = None) -> Source:
     `through` is the last month. It defaults to the last one for which the chronology was checked; a later
     one is the caller's word that no turning point has been announced since.
     """
-    months = np.arange(_FIRST_MONTH, _last_month(CHECKED_THROUGH if through is None else through) + 1)
+    months = np.arange(
+        _FIRST_MONTH, _last_month(CHECKED_THROUGH if through is None else through) + _MONTH, _MONTH
+    )
     turns = np.array(list(_TURNS), "M8[M]")
     announced = np.array(list(_TURNS.values()), "M8[D]")
-    opened = np.maximum((months + 1).astype("M8[D]"), _ARCHIVE_OPENS)
+    opened = np.maximum((months + _MONTH).astype("M8[D]"), _ARCHIVE_OPENS)
 
     def state(days: np.ndarray) -> np.ndarray:
         passed = (turns < months[:, None]) & (announced <= days[..., None])
@@ -61,7 +64,7 @@ def nber(through: str | dt.date | pd.Period | None = None) -> Source:
     parts = [(months, opened, state(opened))]
     for day in np.unique(announced):
         now = state(day)
-        revised = (opened < day) & (now != state(day - 1))
+        revised = (opened < day) & (now != state(day - np.timedelta64(1, "D")))
         parts.append((months[revised], np.full(revised.sum(), day), now[revised]))
     observed_at, released_at, value = map(np.concatenate, zip(*parts, strict=True))
 

@@ -97,7 +97,7 @@ def _spans(sheet: Sheet, ends: np.ndarray) -> pa.Array:
     spans = np.full(len(ends), "instant", object)
     if column := sheet.find("start"):
         lasts = np.asarray(pc.is_valid(sheet.table[column]))
-        starts, after = days(sheet.keep(lasts), column), ends[lasts] + 1
+        starts, after = days(sheet.keep(lasts), column), ends[lasts] + np.timedelta64(1, "D")
         length = (after - starts).astype(int)
         months = np.rint(length / _DAYS_IN_MONTH).astype(int)
         whole_months = starts - starts.astype("M8[M]") == after - after.astype("M8[M]")
