@@ -131,4 +131,4 @@ def test_a_failed_write_leaves_the_earlier_file(store, built, tmp_path):
     decisions = pa.table({"id": ["01"], "decided_at": ["2021-01-31"]})
     with pytest.raises(ak.InputError, match="any_within"):
         store.as_of().training_set(decisions, labels={"y": ak.col("x").any_within(1)}).to_parquet(built)
-    assert built.read_bytes() == before and not list(tmp_path.glob(".out*"))
+    assert built.read_bytes() == before and not list(tmp_path.glob(".*"))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import secrets
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from asknown._drafts import replacing
 from asknown._storage.arrays import integers, match, starts
 from asknown._text import as_text, write_csv
 from asknown.errors import InputError
@@ -68,15 +68,11 @@ def write_file(table: pa.Table, target: str | os.PathLike[str]) -> None:
         raise InputError(
             f"Cannot tell what to write from the name {path.name!r}. End it in .csv or .parquet."
         )
-    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
-        write(table, draft)
-        os.replace(draft, path)
+        with replacing(path) as draft:
+            write(table, draft)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error}. Choose a folder that may be written.") from None
-    finally:
-        if draft.is_file():
-            draft.unlink()
 
 
 def ingest_flags(view: View, name: str) -> str:

@@ -7,13 +7,12 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
-import secrets
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from asknown._backfill.plan import Entry
+from asknown._drafts import replacing
 from asknown.sources._files import Files
 
 if TYPE_CHECKING:
@@ -46,11 +45,9 @@ class Ledger:
         return [files for files in parts if files.paths]
 
     def record(self, version: int) -> None:
-        draft = self._path.with_suffix(f".{secrets.token_hex(8)}.tmp")
-        with suppress(OSError):
+        with suppress(OSError), replacing(self._path) as draft:
             draft.parent.mkdir(exist_ok=True)
             draft.write_text(json.dumps({"version": version, "files": sorted(self._marks.values())}))
-            os.replace(draft, self._path)
 
     def _read(self) -> set[str]:
         """Nothing, if anything else has written to the dataset since."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import secrets
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
@@ -15,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from asknown import __version__
+from asknown._drafts import replacing
 from asknown._model.manifest import Pin
 from asknown._model.spec import Model
 from asknown._storage.arrays import plain, whole
@@ -96,12 +96,11 @@ def write(plan: Plan, schema: pa.Schema, tables: Iterable[pa.Table], target: str
             f"{path.name!r} names another format, and a training set is written as Parquet. End the name in "
             ".parquet, and convert that file if you need to."
         )
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(8)}")
     given = Fingerprint([name for name in schema.names if name not in plan.job.outputs])
     result = Fingerprint(list(plan.job.outputs))
     repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
     try:
-        with open(draft, "xb") as file:
+        with replacing(path) as draft, open(draft, "xb") as file:
             with pq.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
                 for table in tables:
                     given.update(table)
@@ -110,14 +109,10 @@ def write(plan: Plan, schema: pa.Schema, tables: Iterable[pa.Table], target: str
                 writer.add_key_value_metadata({ENTRY: _describe(plan, given, result).model_dump_json()})
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, path)
     except OSError as error:
         raise StoreError(f"Could not write {path}: {error.strerror or error}.") from error
     except pa.ArrowNotImplementedError as error:
         raise InputError(f"A column of the decisions cannot go in Parquet: {error}. Drop it.") from None
-    finally:
-        if draft.is_file():
-            draft.unlink()
 
 
 def read(path: str | os.PathLike[str]) -> tuple[Provenance, pa.Table]:
