@@ -12,8 +12,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::asknown.AsknownWarning")
 
 ALWAYS = {
     "_query.states._FEWEST_READINGS": 1,
-    "_query.states._MOST_DAYS_EACH": 10**6,
-    "_query.states._MOST_ROWS_EACH": 10**6,
+    "_query.search._FEWEST_SEARCHES": 1,
+    "_query.search._MOST_VALUES_EACH": 10**6,
+    "_query.search._MOST_BITS_EACH": 10**4,
     "_query.states._MOST_KEPT": 1,
 }
 # Taking each of these hides another path, so each is taken half the time.
@@ -23,8 +24,9 @@ SOMETIMES = {
     "_query.cursor._FEW_PERIODS": 0,
     "_query.cursor._BLOCK": 2,
     "_query.job._MOST_ROWS": 16,
-    "_query.job._MOST_DISTINCT": 1,
-    "_query.merge._THREADED_FROM": 0,
+    "_query.rows._MOST_DISTINCT": 1,
+    "_storage.budget._CHUNK": 16,
+    "_storage.arrays._THREADED_SORT": 2,
     "_query.windows._SHORT": 1,
     "_query.windows._MANY_BLOCKS": 1,
     "_query.windows.SPREAD": 64,

@@ -167,8 +167,8 @@ class Observations:
 
 
 def _nearest(cursor: Cursor, period: Array, step: int) -> Array:
-    cell, _ = cursor.newest(None, period) if step < 0 else cursor.seek(None, cursor.floor(period - 1) + 1, 1)
-    return np.where(cell < 0, NO_PERIOD if step < 0 else UNOBSERVED, cursor.cells.period.take(cell))
+    row = cursor.newest(None, period) if step < 0 else cursor.seek(None, cursor.floor(period - 1) + 1, 1)
+    return np.where(row < 0, NO_PERIOD if step < 0 else UNOBSERVED, cursor.cells.period_of(row))
 
 
 Axis = Periods | Observations

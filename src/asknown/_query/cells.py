@@ -17,14 +17,14 @@ import pyarrow.compute as pc
 
 from asknown._lazy import Memo, lazy
 from asknown._model.batch import BASIS, CARRIED
+from asknown._query.search import Search
 from asknown._query.values import Values, buffer_of
 from asknown._storage.arrays import (
     changes,
     has_value,
     integers,
     plain,
-    running_max,
-    running_min_backwards,
+    running,
     sort_order,
     starts,
     whole,
@@ -81,7 +81,7 @@ def load(dataset: Dataset, span: KeyRange, columns: Iterable[str] | None) -> Cel
         cells = cells.keeping((integers(table[BASIS]) != CARRIED) | cells.is_change(None))
     if spec.frequency == "irregular" and not cells.has_value(None)[:-1].all():
         ever = np.logical_or.reduceat(cells.has_value(None)[:-1], cells.first_row[:-1])
-        cells = replace(cells.keeping(ever[cells.cell_of_row]), stated=cells)
+        cells = replace(cells.keeping(ever[cells.cell_of_row[:-1]]), stated=cells)
     return cells
 
 
@@ -147,7 +147,30 @@ class Cells(Memo):
 
     @lazy
     def cell_of_row(self) -> Array:
-        return np.cumsum(self.opens_cell) - 1
+        cell = np.empty(len(self) + 1, np.int64)
+        cell[:-1] = self.opens_cell
+        cell[0] = 0
+        np.cumsum(cell, out=cell)
+        cell[-1] = -1
+        return cell
+
+    @lazy
+    def reached(self) -> Array:
+        """The earliest release of each row and of the entity's later ones."""
+        return running(np.minimum, self.release, self.entity_rows)
+
+    @lazy
+    def frontier(self) -> tuple[Array, Search]:
+        """The rows that were ever in force for their entity's newest period, and when they were released."""
+        is_last = np.ones(len(self), bool)
+        np.not_equal(self.reached[:-1], self.reached[1:], out=is_last[:-1])
+        is_last[self.entity_rows[self.entity_rows > 0] - 1] = True
+        rows = np.flatnonzero(is_last)
+        return rows, Search(self.release.take(rows), np.searchsorted(rows, self.entity_rows))
+
+    @lazy
+    def releases(self) -> Search:
+        return Search(self.release, self.entity_rows)
 
     @lazy
     def entity_of_row(self) -> Array:
@@ -181,6 +204,14 @@ class Cells(Memo):
             ("has value", self.pattern(column)),
             lambda: self._padded(has_value(self._columns(column), len(self)), False),
         )
+
+    def is_full(self, column: str | None) -> bool:
+        return self.remembered(
+            ("full", self.pattern(column)), lambda: bool(self.has_value(column)[:-1].all())
+        )
+
+    def period_of(self, rows: Array) -> Array:
+        return self.period.take(self.cell_of_row.take(rows))
 
     def pattern(self, column: str | None) -> str | None:
         """Columns with no nulls share whatever depends only on where the nulls are."""
@@ -224,11 +255,6 @@ class Cells(Memo):
     def entity_of_cell(self) -> Array:
         return np.repeat(np.arange(len(self.entity_cells) - 1), np.diff(self.entity_cells))
 
-    @lazy
-    def reached(self) -> Array:
-        """When each cell or a later one was first released. It never falls within an entity."""
-        return self._padded(running_min_backwards(self.born[:-1], self.entity_of_cell), self.never)
-
     def first_valued(self, column: str | None) -> Array:
         """When each cell first had a value."""
         valued = self.has_value(column)[:-1]
@@ -241,7 +267,7 @@ class Cells(Memo):
         return self.remembered(
             ("passed", self.pattern(column)),
             lambda: self._padded(
-                running_min_backwards(self.first_valued(column), self.entity_of_cell), self.never
+                running(np.minimum, self.first_valued(column), self.entity_cells), self.never
             ),
         )
 
@@ -254,13 +280,17 @@ class Cells(Memo):
     @lazy
     def unbroken_from(self) -> Array:
         """From when each cell and all before it are observations for good, so that cells can be counted."""
-        return self._padded(running_max(self.exists_from, self.entity_of_cell), -np.inf)
+        return self._padded(running(np.maximum, self.exists_from, self.entity_cells), -np.inf)
 
     # Entities
 
     @lazy
     def entity_cells(self) -> Array:
         return np.searchsorted(self.first_row, self.entity_rows)
+
+    @lazy
+    def periods(self) -> Search:
+        return Search(self.period[:-1], self.entity_cells)
 
     @lazy
     def grid(self) -> Grid | None:
@@ -287,9 +317,7 @@ class Cells(Memo):
     @lazy
     def disturbances(self) -> tuple[Array, Array]:
         """Each entity's releases that do more than extend it: offsets, and the sorted times."""
-        extends = self.opens_cell.copy()
-        extends[self.first_row[:-1][self.born[:-1] > self.reached[:-1]]] = False
-        rows = np.flatnonzero(~extends)
+        rows = np.flatnonzero(~self.opens_cell | (self.release > self.reached))
         entity, release = np.searchsorted(self.entity_rows, rows, "right") - 1, self.release[rows]
         return np.searchsorted(rows, self.entity_rows), release[sort_order([entity, release], len(rows))]
 
@@ -304,9 +332,15 @@ class Cells(Memo):
     @lazy
     def has_forecasts(self) -> bool:
         spec = self.dataset.spec
-        if spec.clock.by_day and spec.observed_by == "day" and (self.born[:-1] >= self._observed).all():
+        if spec.clock.by_day and spec.observed_by == "day" and (self.release >= self._label).all():
             return False  # no period is shown by a day before its first
         return bool((self.born[:-1] < self._begins()).any())
+
+    @lazy
+    def runs_ahead(self) -> bool:
+        """Whether a release may be out before its period begins."""
+        spec = self.dataset.spec
+        return spec.calendar.stamped or not spec.clock.by_day or self.has_forecasts
 
     def _begins(self) -> Array:
         spec = self.dataset.spec
@@ -316,7 +350,7 @@ class Cells(Memo):
         spec = self.dataset.spec
         if not spec.is_calendar or not self.has_forecasts:
             return None
-        begins = self._begins().take(self.cell_of_row)
+        begins = self._begins().take(self.cell_of_row[:-1])
         keep, release = self.release >= begins, self.release.copy()
         # A snapshot that repeats a forecast stores no row, yet it is a release of the outcome.
         rows = np.flatnonzero(~keep & (self.superseded[:-1] > begins))

@@ -50,7 +50,7 @@ class Cursor:
         """The entity's last cell at or before each period, released or not; low - 1 if there is none."""
         if (grid := self.cells.grid) is not None:
             return grid.floor.take(self._slot(period))
-        return last_at_most(self.cells.period, self.low, self.high, period)
+        return self.cells.periods.last_at_most(self.entity, period)
 
     def cell(self, period: Array) -> Array:
         cell = self.floor(period)
@@ -84,44 +84,42 @@ class Cursor:
             row += replaced
         return row
 
-    def newest(self, column: str | None, upper: Array) -> tuple[Array, Array]:
-        """The last cell at or before `upper` in which the column has a value, and its row."""
-        return self.valued(column, *self.frontier(upper))
+    def frontier(self, upper: Array | None) -> Array:
+        """The row in force for the newest period that was released, at or before any `upper`."""
+        rows, released = self.cells.frontier
+        found = released.last_at_most(self.entity, self.time)
+        row = rows.take(found, mode="clip") if len(rows) else found
+        row[found < released.offsets.take(self.entity)] = -1
+        if upper is not None and len(past := np.flatnonzero(self.cells.period_of(row) > upper)):
+            cursor = self.take(past)
+            row[past] = cursor.seek(None, cursor.floor(upper.take(past)), -1)
+        return row
 
-    def frontier(self, upper: Array) -> tuple[Array, Array]:
-        """The last cell at or before `upper` that could have been released, and its row."""
-        reached, low = self.cells.reached, self.low
-        cell = self.floor(upper)
-        for _ in range(_FEW_PERIODS):  # a step into the entity before is undone below
-            if not (early := reached.take(cell, mode="wrap") > self.time).any():
-                break
-            cell -= early
-        else:
-            far = np.flatnonzero((reached.take(cell, mode="wrap") > self.time) & (cell >= low))
-            cell[far] = last_at_most(reached, low[far], cell[far], self.time[far])
-        cell[cell < low] = -1
-        return cell, self.row(cell)
+    def newest(self, column: str | None, upper: Array | None) -> Array:
+        """The row of the last cell at or before `upper` in which the column has a value."""
+        return self.valued(column, self.frontier(upper))
 
-    def valued(self, column: str | None, cell: Array, row: Array) -> tuple[Array, Array]:
+    def valued(self, column: str | None, row: Array) -> Array:
         """Steps back from the cells that have no value in the column."""
-        if len(lacking := np.flatnonzero(~self.cells.has_value(column).take(row) & (cell >= 0))):
-            cell, row = cell.copy(), row.copy()
-            cell[lacking], row[lacking] = self.take(lacking).seek(column, cell[lacking] - 1, -1)
-        return cell, row
+        if not self.cells.is_full(column):
+            if len(lacking := np.flatnonzero(~self.cells.has_value(column).take(row) & (row >= 0))):
+                row = row.copy()
+                row[lacking] = self.take(lacking).seek(column, self.cells.cell_of_row[row[lacking]] - 1, -1)
+        return row
 
-    def seek(self, column: str | None, cell: Array, step: int) -> tuple[Array, Array]:
-        """The first cell with a value from `cell` on in the direction of `step`, and its row."""
-        found, rows = np.full(len(cell), -1), np.full(len(cell), -1)
+    def seek(self, column: str | None, cell: Array, step: int) -> Array:
+        """The row of the first cell with a value from `cell` on, in the direction of `step`."""
+        rows = np.full(len(cell), -1)
         cursor, seeking, tries = self, np.arange(len(cell)), 0
         while len(inside := np.flatnonzero((cell >= cursor.low) & (cell < cursor.high))):
             cursor, seeking, cell = cursor.take(inside), seeking[inside], cell[inside]
             row = cursor.row(cell)
             valued = self.cells.has_value(column).take(row)
-            found[seeking[valued]], rows[seeking[valued]] = cell[valued], row[valued]
+            rows[seeking[valued]] = row[valued]
             if (tries := tries + 1) > _FEW_PERIODS:
                 cell = cursor._skip_empty_block(column, cell, step)
             cell = np.where(valued, -1, cell + step)
-        return found, rows
+        return rows
 
     def _skip_empty_block(self, column: str | None, cell: Array, step: int) -> Array:
         cells = self.cells

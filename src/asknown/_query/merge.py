@@ -5,27 +5,26 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from itertools import chain, pairwise
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from asknown._query.job import Job, Pass, Rows
+from asknown._query.job import Job, Pass, Piece, run
+from asknown._query.rows import Rows
 from asknown._query.values import ARROW_TYPES, Columns, Thin, Typed, Values, concatenate, to_arrow
 from asknown._storage.arrays import sort_order, whole
-from asknown._storage.budget import in_order
+from asknown._storage.budget import in_chunks
 from asknown._time.times import Array
 from asknown.errors import StoreError
-
-_THREADED_FROM = 2**17
 
 
 def collect(job: Job, rows: Rows, executor: Executor | None = None) -> Columns:
     """All the answers, in memory."""
     found: dict[str, Values] = {}
-    for part in job.passes() if rows.length else ():
-        found |= _collect_pass(Pass(part, rows), executor)
+    for work, pieces in run(job, rows, executor) if rows.length else ():
+        found |= _collect_pass(work, pieces)
     return {name: Typed(found.get(name, _nothing(o.type)), o.type) for name, o in job.outputs.items()}
 
 
@@ -39,8 +38,8 @@ def stream(job: Job, rows: Rows, executor: Executor | None = None) -> Iterator[t
     try:
         with tempfile.TemporaryDirectory(prefix="asknown-") as scratch:
             spilled = [
-                _spill(Pass(part, rows), edges, Path(scratch, str(number)), executor)
-                for number, part in enumerate(job.passes())
+                _spill(work, pieces, edges, Path(scratch, str(number)))
+                for number, (work, pieces) in enumerate(run(job, rows, executor))
             ]
             for bucket, (low, high) in enumerate(pairwise(edges)):
                 found = {
@@ -53,23 +52,34 @@ def stream(job: Job, rows: Rows, executor: Executor | None = None) -> Iterator[t
         ) from error
 
 
-def _collect_pass(work: Pass, executor: Executor | None) -> dict[str, Values]:
-    gathered = {name: _Gathered(work.length, output.type) for name, output in work.job.outputs.items()}
-    for piece in work.run(executor):
+def _collect_pass(work: Pass, pieces: Iterator[Piece]) -> dict[str, Values]:
+    gathered = {name: _Gathered(work.order.length, output.type) for name, output in work.job.outputs.items()}
+    for piece in pieces:
         for name, block in piece.columns.items():
             gathered[name].append(block)
-    places = work.places()
     sharing: dict[tuple[int, ...], list[str]] = {}
     for name, column in gathered.items():
         sharing.setdefault(tuple(id(block.place) for block in column.blocks), []).append(name)
+    found = {}
+    for names in sharing.values():
+        index = gathered[names[0]].index(work.order.places)
+        found |= {name: _take(gathered.pop(name).whole(), index, np.float64) for name in names}
+    return found
 
-    def reorder(names: list[str]) -> Iterator[tuple[str, Array]]:
-        index = gathered[names[0]].index(places)
-        return ((name, index) for name in names)
 
-    each = in_order if len(places) > _THREADED_FROM else map
-    indexed = chain.from_iterable(each(reorder, list(sharing.values())))
-    return dict(each(lambda item: (item[0], gathered.pop(item[0]).whole().take(item[1])), indexed))
+def _take(values: Values, index: Array, dtype: type) -> Values:
+    if not isinstance(values, np.ndarray):
+        return values.take(index)
+    taken: Array = np.empty(len(index), dtype)
+
+    def take(part: slice) -> None:
+        if values.dtype == dtype:
+            values.take(index[part], out=taken[part], mode="wrap")
+        else:
+            taken[part] = values.take(index[part])
+
+    in_chunks(take, len(index))
+    return taken
 
 
 class _Gathered:
@@ -98,7 +108,7 @@ class _Gathered:
             own = np.arange(len(values)) if place is None else place
             np.add(own, first, out=index[row : row + len(own)], casting="unsafe")
             row, first = row + len(own), first + len(values)
-        return index.take(places).astype(np.int64)
+        return _take(index, places, np.int64)
 
     def whole(self) -> Values:
         parts = [block.values for block in self.blocks]
@@ -106,14 +116,14 @@ class _Gathered:
         return self.floats[: self.filled] if is_floats else concatenate(parts, self.kind)
 
 
-def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None) -> list[Path]:
+def _spill(work: Pass, pieces: Iterator[Piece], edges: list[int], prefix: Path) -> list[Path]:
     """One file a piece, with one record batch for each bucket of rows."""
-    paths, opens = [], np.ones(work.length, bool) if work.opens is None else work.opens
+    paths, opens = [], np.ones(work.order.length, bool) if work.order.opens is None else work.order.opens
     first_given = np.append(np.flatnonzero(opens), len(opens))
-    for number, piece in enumerate(work.run(executor)):
+    for number, piece in enumerate(pieces):
         given = slice(first_given[piece.rows.start], first_given[piece.rows.stop])
-        order = sort_order([work.order[given]], int(given.stop - given.start))
-        row, place = work.order[given][order], (np.cumsum(opens[given]) - 1)[order]
+        order = sort_order([work.order.given[given]], int(given.stop - given.start))
+        row, place = work.order.given[given][order], (np.cumsum(opens[given]) - 1)[order]
         columns = [pa.array(row), *(_portable(work, *column).take(place) for column in piece.columns.items())]
         batch = pa.record_batch(columns, ["", *piece.columns])
         paths.append(prefix.with_suffix(f".{number}"))

@@ -10,7 +10,7 @@ from weakref import ref
 
 import numpy as np
 
-from asknown._lazy import Memo
+from asknown._lazy import Memo, lazy
 from asknown._query.cells import Cells
 from asknown._query.cursor import Cursor
 from asknown._storage.dataset import Dataset
@@ -49,6 +49,8 @@ class Readings(Memo):
     """Whether a dataset's newest release is a limit too."""
     outcomes: bool = False
     hindsight: bool = False
+    by_decision: bool = False
+    """Whether the decision is among the limits."""
 
     def __len__(self) -> int:
         return len(self.entity)
@@ -116,7 +118,11 @@ class _Subset(Readings):
 
     def __init__(self, parent: Readings, index: Array) -> None:
         self.parent, self.index = parent, index
-        self.outcomes, self.hindsight = parent.outcomes, parent.hindsight
+        self.outcomes, self.hindsight, self.by_decision = (
+            parent.outcomes,
+            parent.hindsight,
+            parent.by_decision,
+        )
 
     def __len__(self) -> int:
         return len(self.index)
@@ -154,3 +160,20 @@ class Points(Memo):
 
     def row(self, source: Selection) -> Array:
         return self.remembered(("row", source), lambda: self.readings.cursor(source).row_at(self.period))
+
+
+class Found(Points):
+    """The periods of rows that were looked up. Many readers need only the rows."""
+
+    def __init__(self, readings: Readings, source: Selection, row: Array) -> None:
+        self.readings, self._source = readings, source
+        self.remember(("row", source), row)
+
+    def __len__(self) -> int:
+        return len(self.readings)
+
+    @lazy
+    def period(self) -> Array:  # type: ignore[override]
+        cells = self.readings.cursor(self._source).cells
+        self.remember(("cell", self._source), cell := cells.cell_of_row.take(self.row(self._source)))
+        return cells.period.take(cell)

@@ -38,7 +38,7 @@ def runs(series: Series, points: Points) -> tuple[Array, Array]:
         offsets, times = cursor.cells.disturbances
         disturbed = last_at_most(times, offsets[cursor.entity], offsets[cursor.entity + 1], cursor.time)
         cell = cursor.floor(_finest_period(series, source.dataset.spec.calendar, period))
-        awaits_more = (cell >= cursor.low) & (cursor.cells.reached.take(cell) > cursor.time)
+        awaits_more = (cell >= cursor.low) & (cursor.cells.first_row.take(cell) > cursor.frontier(None))
         opens[1:] |= (disturbed[1:] != disturbed[:-1]) | (moves_on & awaits_more[:-1])
         opens[1:] |= cursor.time[1:] < cursor.time[:-1]
     return order, opens

@@ -10,7 +10,7 @@ import numpy as np
 
 from asknown._query.axis import Axis, is_real
 from asknown._query.cells import NO_PERIOD
-from asknown._query.readings import Points, Readings, Selection
+from asknown._query.readings import Found, Points, Readings, Selection
 from asknown._query.values import Values
 from asknown._time.times import Array
 
@@ -69,26 +69,22 @@ class Stored(Series):
     def newest(self, readings: Readings, upper: Array | None) -> Points:
         cursor = readings.cursor(self.source)
 
-        def at(cell: Array, row: Array) -> Points:
-            points = Points(readings, cursor.cells.period.take(cell))
-            points.remember(("cell", self.source), cell)
-            points.remember(("row", self.source), row)
-            return points
+        def frontier() -> Array:
+            may_be_early = cursor.cells.runs_ahead or not readings.by_decision
+            return cursor.frontier(readings.own_period(self.axis.calendar) if may_be_early else None)
 
         def anchor() -> Points:
             """Columns that turn out to have the same anchors share every lookup that starts from them."""
-            own = readings.own_period(self.axis.calendar)
-            frontier = readings.remembered(("frontier", self.source), lambda: list(cursor.frontier(own)))
-            cell, row = cursor.valued(self.telling, *frontier)
+            row = cursor.valued(self.telling, readings.remembered(("frontier", self.source), frontier))
             known: list[Points] = readings.remembered(("anchors", self.source), list)
             for points in known:
-                if np.array_equal(points.cell(self.source), cell):
+                if np.array_equal(points.row(self.source), row):
                     return points
-            known[:] = at(cell, row), *known[:_COMPARED_ANCHORS]
+            known[:] = Found(readings, self.source, row), *known[:_COMPARED_ANCHORS]
             return known[0]
 
         if upper is not None:
-            return at(*cursor.newest(self.telling, upper))
+            return Found(readings, self.source, cursor.newest(self.telling, upper))
         return readings.remembered(("anchor", self.source, cursor.cells.pattern(self.telling)), anchor)
 
     def _values(self, points: Points) -> Values:

@@ -17,7 +17,7 @@ from asknown._query.cells import NO_PERIOD
 from asknown._query.elementwise import Constant, apply
 from asknown._query.questions import Changed, Kept, Question, Resolved
 from asknown._query.readings import Points, Readings, Selection
-from asknown._query.series import Series
+from asknown._query.series import Series, Stored
 from asknown._query.states import States, by_period, by_vintage
 from asknown._query.values import ARROW_TYPES, Thin, Values, blank, concatenate
 from asknown._query.windows import finish, ingredient, window
@@ -34,6 +34,7 @@ class Block(Memo):
     outcome: Readings
     cutoff: Readings
     period: Array | None
+    has_one_output: bool = False
 
     def __len__(self) -> int:
         return len(self.decision)
@@ -137,7 +138,8 @@ class Latest(Picked):
         return Thin(expires, place).spread() < elapsed(block.decision.decision(calendar))
 
     def _thin_values(self, block: Block) -> Thin:
-        if block.cutoff.hindsight or not self.series.steady:
+        is_one_lookup = block.has_one_output and isinstance(self.series, Stored)
+        if block.cutoff.hindsight or not self.series.steady or is_one_lookup:
             return super()._thin_values(block)
         readings, place = block.states(by_vintage, block.decision, self.series)
         anchor = self.series.anchor(readings)

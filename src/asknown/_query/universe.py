@@ -13,10 +13,11 @@ from asknown._query.axis import is_real
 from asknown._query.binder import Binder
 from asknown._query.cells import UNOBSERVED, Cells
 from asknown._query.events import EventWindow
-from asknown._query.job import Job, Output, Rows
+from asknown._query.job import Job, Output
 from asknown._query.merge import collect
 from asknown._query.moments import last_visible
 from asknown._query.readings import Selection
+from asknown._query.rows import Rows
 from asknown._query.scan import Scan
 from asknown._query.series import Series
 from asknown._query.terms import Block, Latest, Term

@@ -12,10 +12,11 @@ from asknown._model.nodes import Node
 from asknown._query import tables
 from asknown._query.binder import Binder, check_key
 from asknown._query.cells import Cells
-from asknown._query.job import Job, Output, Rows
+from asknown._query.job import Job, Output
 from asknown._query.merge import collect
 from asknown._query.moments import interpret, last_visible
 from asknown._query.readings import Selection
+from asknown._query.rows import Rows
 from asknown._query.scan import Scan, key_filter, period_range
 from asknown._query.series import Series
 from asknown._query.terms import InVintage

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from asknown._storage.budget import cores, in_chunks, in_order
 from asknown._time.times import Array
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 _MANY_RUNS = 1000
+_THREADED_SORT = 2**18
 
 
 def whole(column: Column) -> pa.Array:
@@ -66,24 +68,75 @@ def sort_order(columns: Sequence[Array], length: int) -> Array:
 
 
 def sorted_with_order(columns: Sequence[Array], length: int) -> tuple[list[Array], Array]:
-    """Also the columns in that order. Where one pass sorts them, they are unpacked and not gathered."""
-    ranges = [(int(column.min()), int(column.max())) for column in columns] if length else []
-    widths = [(high - low).bit_length() for low, high in ranges]
-    shift = length.bit_length() + sum(widths)
-    if not any(widths) or shift > 63:
-        order = sort_order(columns, length)
-        return [column.take(order) for column in columns], order
-    packed = next(_packed(columns, length.bit_length())).view(np.int64)
-    packed |= np.arange(length)
-    packed.sort()
-    unpacked = []
-    for (low, _), width in zip(ranges, widths, strict=True):
-        shift -= width
-        column = packed >> shift
-        packed &= (1 << shift) - 1
-        column += low
-        unpacked.append(column)
-    return unpacked, packed
+    """The columns in their stable order, and that order, on all cores.
+
+    One sort orders as many leading bits as fit above the row number. Columns that fit whole are unpacked from
+    it, which is faster than gathering them.
+    """
+    row_bits = length.bit_length()
+    free, fields = 63, []
+    for column in columns:
+        low = int(column.min()) if length else 0
+        bits = (int(column.max(initial=low)) - low).bit_length()
+        kept = min(bits, free - row_bits)
+        free -= kept
+        fields.append(_Field(column, low, bits - kept, kept, free))
+    packed, order = np.empty(length, np.int64), np.empty(length, np.int64)
+    ordered = [np.empty(length, column.dtype) for column in columns]
+
+    def pack(part: slice) -> None:
+        packed[part] = np.arange(part.start, part.stop)
+        for field in (field for field in fields if field.kept):
+            packed[part] |= field.packed(part)
+
+    def unpack(part: slice) -> None:
+        np.bitwise_and(packed[part], (1 << row_bits) - 1, out=order[part])
+        for field, column in zip(fields, ordered, strict=True):
+            column[part] = field.column.take(order[part]) if field.dropped else field.unpacked(packed[part])
+
+    in_chunks(pack, length)
+    _sort(packed, cores())
+    in_chunks(unpack, length)
+    if any(field.dropped for field in fields):
+        distinct = starts([packed >> row_bits], length)
+        tied = np.flatnonzero(~(distinct & np.roll(distinct, -1)))
+        settled = tied[sort_order([column[tied] for column in ordered], len(tied))]
+        for column in (order, *ordered):
+            column[tied] = column[settled]
+    return ordered, order
+
+
+class _Field(NamedTuple):
+    """A column's bits in a packed integer."""
+
+    column: Array
+    low: int
+    dropped: int
+    kept: int
+    shift: int
+
+    def packed(self, part: slice) -> Array:
+        digits = np.subtract(self.column[part], self.low, dtype=np.int64).view(np.uint64)
+        if self.dropped:
+            digits >>= np.uint64(self.dropped)
+        digits <<= np.uint64(self.shift)
+        return digits.view(np.int64)
+
+    def unpacked(self, packed: Array) -> Array:
+        digits = packed >> self.shift
+        digits &= (1 << self.kept) - 1
+        digits += self.low
+        return digits
+
+
+def _sort(values: Array, threads: int) -> None:
+    if threads < 2 or len(values) < _THREADED_SORT:
+        if not (values[:-1] <= values[1:]).all():
+            values.sort()
+        return
+    middle = len(values) // 2
+    values.partition(middle)
+    list(in_order(lambda half: _sort(half, threads // 2), [values[:middle], values[middle:]]))
 
 
 def _packed(columns: Sequence[Array], row_bits: int) -> Iterator[Array]:
@@ -212,7 +265,10 @@ def last_at_most(values: Array, low: Array, high: Array, limit: Array) -> Array:
     for power in reversed(range(powers)):
         probe = found + (1 << power)
         np.minimum(probe, last, out=probe)
-        np.putmask(found, values.take(probe) <= limit, probe)
+        passed = values.take(probe) <= limit
+        probe -= found
+        probe *= passed  # a mask would branch, which takes twice as long
+        found += probe
     return found
 
 
@@ -228,18 +284,17 @@ def slices(sizes: Array, budget: int) -> Iterator[slice]:
     return map(slice, edges, [*edges[1:], len(sizes)])
 
 
-def running_max(values: Array, group: Array) -> Array:
-    """The greatest value so far in each group. Groups are consecutive, and numbered upwards."""
-    if not ((values[1:] < values[:-1]) & (group[1:] == group[:-1])).any():
+def running(extreme: np.ufunc, values: Array, offsets: Array) -> Array:
+    """For each group `offsets[i]:offsets[i + 1]`, the maximum so far or the minimum from here to its end."""
+    falls = np.flatnonzero(values[1:] < values[:-1]) + 1
+    if len(falls) < len(offsets) and np.array_equal(offsets.take(np.searchsorted(offsets, falls)), falls):
         return values
-    if values.dtype == np.int32:
-        raised = group << 32
-        return (np.maximum.accumulate(raised + values) - raised).astype(np.int32)
+    way, counts = slice(None, None, 1 if extreme is np.maximum else -1), np.diff(offsets)
+    if values.dtype.kind == "i" and (span := int(values.max()) - int(values.min()) + 1) * len(counts) < 2**62:
+        floors = np.repeat(np.arange(len(counts)) * span, counts)
+        raised = floors + values
+        extreme.accumulate(raised[way], out=raised[way])
+        return np.subtract(raised, floors, out=raised).astype(values.dtype, copy=False)
     pairs = np.empty(len(values), np.complex128)  # complex numbers compare by their real part first
-    pairs.real, pairs.imag = group, values
-    return np.maximum.accumulate(pairs).imag.astype(values.dtype)
-
-
-def running_min_backwards(values: Array, group: Array) -> Array:
-    """The least value from here to the end of each group."""
-    return -running_max(-values[::-1], -group[::-1])[::-1]
+    pairs.real, pairs.imag = np.repeat(np.arange(len(counts)), counts), values
+    return extreme.accumulate(pairs[way]).imag[way].astype(values.dtype)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -23,6 +23,7 @@ _DEFAULT_LIMIT = 4 * 10**9
 _OVERHEAD = 12
 # Larger ranges only fall out of the processor's cache.
 _RANGE_BYTES = 32 * 2**20
+_CHUNK = 2**17
 
 
 @cache
@@ -59,7 +60,7 @@ class Budget:
         return max(min(self.limit // (2 * _OVERHEAD * cores()), _RANGE_BYTES) // (8 * columns), 1)
 
 
-def in_order(work: Callable[[T], R], items: Iterable[T], executor: Executor | None = None) -> Iterator[R]:
+def in_order(work: Callable[[T], R], items: Iterable[T], executor: Executor | None = None) -> Generator[R]:
     """Maps on all cores, or on `executor`, with only a few results waiting at a time."""
     items = iter(items)
     if executor is not None:
@@ -69,6 +70,16 @@ def in_order(work: Callable[[T], R], items: Iterable[T], executor: Executor | No
     else:
         with ThreadPoolExecutor(cores()) as threads:  # made afresh, since a pool does not survive a fork
             yield from _ahead(threads, work, chain(first, items), cores() + 1)
+
+
+def in_chunks(work: Callable[[slice], R], length: int) -> list[R]:
+    """Works through a long array on all cores, in pieces that stay in the processor's cache."""
+    if length <= _CHUNK:
+        return [work(slice(0, length))]
+    with ThreadPoolExecutor(cores()) as threads:
+        return list(
+            threads.map(work, (slice(at, min(at + _CHUNK, length)) for at in range(0, length, _CHUNK)))
+        )
 
 
 def _ahead(executor: Executor, work: Callable[[T], R], items: Iterator[T], lead: int) -> Iterator[R]:

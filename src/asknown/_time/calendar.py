@@ -67,7 +67,7 @@ class Calendar:
 
     def period_holding(self, times: Times) -> Array:
         if times.kind == "date" and not self.stamped:
-            return self.period_of(times.micros // DAY)
+            return self.period_of(times.days)
         return self.period_at(self.position(times))
 
     def start(self, period: Array) -> Array:

@@ -61,7 +61,7 @@ class Clock:
                 "Give dates, or use a dataset with dated_by='instant'.",
                 position,
             )
-        return (times.micros // DAY).astype(np.int32)
+        return times.days
 
     def visible(self, times: Times) -> Array:
         """The latest release that is out at each cutoff or decision."""
@@ -69,7 +69,7 @@ class Clock:
         if not self.by_day:
             return self._utc(times, late=False)
         if times.kind == "date":
-            return (times.micros // DAY).astype(np.int32)
+            return times.days
         day = to_wall(times.micros, self.zone) // DAY
         for _ in range(2):  # a day is out at most two wall days on
             day -= self.instant(day) > times.micros
@@ -90,7 +90,7 @@ class Clock:
     def times(self, releases: Array) -> Times:
         """The earliest cutoffs that see these releases."""
         if self.by_day:
-            return Times("date", np.multiply(releases, DAY, dtype=np.int64))
+            return Times.of_days(releases.astype(np.int32))
         return Times("zoned", releases)
 
     def text(self, release: int) -> str:

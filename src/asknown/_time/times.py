@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from asknown._lazy import lazy
 from asknown._time.duration import DAY
 from asknown.errors import InputError
 
@@ -16,6 +17,7 @@ Array = NDArray[Any]
 Kind = Literal["date", "zoned", "zoneless"]
 
 TIMESTAMP = pa.timestamp("us", "UTC")
+_CHUNK = 2**16
 
 
 class BadTime(InputError):
@@ -39,14 +41,31 @@ class Times:
     def __len__(self) -> int:
         return len(self.micros)
 
+    @classmethod
+    def of_days(cls, days: Array) -> Times:
+        times = cls("date", np.multiply(days, DAY, dtype=np.int64))
+        vars(times)["days"] = days
+        return times
+
+    @lazy
+    def days(self) -> Array:
+        """Since 1970."""
+        return np.floor_divide(self.micros, DAY, out=np.empty(len(self), np.int32), casting="unsafe")
+
     def take(self, index: Array | slice | list[int]) -> Times:
         return replace(self, micros=self.micros[index])
 
     def midnights_as_dates(self) -> Times:
         """pandas has no date type, so zoneless timestamps that are all midnight stand for dates."""
-        if self.kind == "zoneless" and np.array_equal(self.micros // DAY * DAY, self.micros):
-            return replace(self, kind="date")
-        return self
+        if self.kind != "zoneless":
+            return self
+        for start in range(0, len(self), _CHUNK):
+            part = slice(start, start + _CHUNK)
+            if (np.multiply(self.days[part], DAY, dtype=np.int64) != self.micros[part]).any():
+                return self
+        dates = replace(self, kind="date")
+        vars(dates)["days"] = self.days
+        return dates
 
     def text(self, position: int = 0) -> str:
         moment = np.datetime64(int(self.micros[position]), "us")
@@ -56,5 +75,5 @@ class Times:
 
     def to_arrow(self) -> pa.Array:
         if self.kind == "date":
-            return pa.array((self.micros // DAY).astype(np.int32), pa.date32())
+            return pa.array(self.days, pa.date32())
         return pa.array(self.micros, TIMESTAMP if self.kind == "zoned" else pa.timestamp("us"))

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 
 from asknown._model.nodes import Node
 from asknown._query.binder import Binder
-from asknown._query.job import Job, Output, Rows
+from asknown._query.job import Job, Output
 from asknown._query.moments import interpret
+from asknown._query.rows import Rows
 from asknown._query.vintage_table import check_key_types
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset

@@ -1,0 +1,67 @@
+"""Searches in each entity's sorted times or periods."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from asknown._lazy import lazy
+from asknown._storage.arrays import last_at_most
+from asknown._time.times import Array
+
+# Marks must cost less to make than they save.
+_FEWEST_SEARCHES = 2000
+_MOST_VALUES_EACH, _MOST_BITS_EACH = 8, 64
+
+
+class Search:
+    """Entity i has `values[offsets[i]:offsets[i + 1]]`."""
+
+    def __init__(self, values: Array, offsets: Array) -> None:
+        self.values, self.offsets = values, offsets
+
+    def last_at_most(self, entity: Array, limit: Array) -> Array:
+        """The last index with a value up to each limit, or the one before the entity's. Its values must rise."""
+        if self.can_count(len(limit)):
+            return self.count(entity, limit)
+        return last_at_most(self.values, self.offsets.take(entity), self.offsets[1:].take(entity), limit)
+
+    def can_count(self, searches: int) -> bool:
+        return (
+            searches >= _FEWEST_SEARCHES
+            and 0 < len(self.values) <= _MOST_VALUES_EACH * searches
+            and self._size <= _MOST_BITS_EACH * (len(self.values) + searches)
+        )
+
+    def count(self, entity: Array, limit: Array) -> Array:
+        """Numbers the distinct values from 0, entity by entity, and gives the last number up to each limit."""
+        (low, high), (words, numbers) = self._range, self._marks
+        bit = entity * (high - low + 1)
+        bit += np.clip(limit, low - 1, high)
+        bit += 1 - low
+        word = bit >> 6
+        bit &= 63
+        later = words.take(word)
+        later >>= bit.view(np.uint64)
+        found = numbers.take(word)
+        found -= np.bitwise_count(later)
+        return found
+
+    @lazy
+    def _range(self) -> tuple[int, int]:
+        return int(self.values.min()), int(self.values.max())
+
+    @property
+    def _size(self) -> int:
+        low, high = self._range
+        return (high - low + 1) * (len(self.offsets) - 1)
+
+    @lazy
+    def _marks(self) -> tuple[Array, Array]:
+        """A bit for each entity and possible value, 64 to a word, and the number of each word's last mark."""
+        low, high = self._range
+        bit = np.repeat(np.arange(-low, self._size - low, high - low + 1), np.diff(self.offsets))
+        bit += self.values
+        marked = np.zeros(self._size // 64 * 64 + 64, bool)
+        marked[bit] = True
+        words = np.packbits(marked, bitorder="little").view("<u8")
+        return words, np.cumsum(np.bitwise_count(words), dtype=np.int64) - 1
