@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 from weakref import ref
 
@@ -26,8 +26,8 @@ class Numbering(NamedTuple):
 
     points: slice
     number: Array
-    period: Callable[[Array, Array], Array]
-    """From a point's index within `points`, and a number, to the period."""
+    period: Callable[[Array, Array, Array], Array]
+    """From some of `points`, how many numbers are each one's, and those numbers, to their periods."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Periods:
         )
 
     def numberings(self, points: Points, opens_run: Array) -> Iterator[Numbering]:
-        yield Numbering(slice(0, len(points)), points.period, lambda _, number: number)
+        yield Numbering(slice(0, len(points)), points.period, lambda _point, _counts, number: number)
 
 
 @dataclass(frozen=True)
@@ -102,10 +102,7 @@ class Observations:
                 last_at_most(periods, base[relisted], end, points.period[own][relisted]) - base[relisted]
             )
 
-            def period(point: Array, number: Array, periods: Array = periods, base: Array = base) -> Array:
-                return np.where(number < 0, NO_PERIOD, periods.take(base[point] + np.maximum(number, -1)))
-
-            yield Numbering(own, number, period)
+            yield Numbering(own, number, partial(_listed_periods, periods, base))
 
     def reshuffled(self, source: Selection, readings: Readings, first: Array, last: Array) -> Array:
         """When an observation from period `first` to `last` last appeared or was withdrawn."""
@@ -164,6 +161,12 @@ class Observations:
             period[moving] = found
             moving = moving[is_real(found) & (found != start) & (len(self.sources) > 1)]
         return period
+
+
+def _listed_periods(periods: Array, base: Array, point: Array, counts: Array, number: Array) -> Array:
+    found = periods.take(base[point].repeat(counts) + number, mode="clip")
+    found[number < 0] = NO_PERIOD
+    return found
 
 
 def _nearest(cursor: Cursor, period: Array, step: int) -> Array:

@@ -15,7 +15,7 @@ from asknown._query.runs import runs
 from asknown._query.series import Answers, Derived, Series, retreat
 from asknown._query.values import Values, blank, defined, is_null, numbers
 from asknown._query.windows import finish, window
-from asknown._storage.arrays import slices, spread, starts
+from asknown._storage.arrays import numbered, slices, spread, starts
 from asknown._time.times import Array
 
 
@@ -99,15 +99,13 @@ class Resample(Derived):
         """Combines what `read` gives for the parts of each period, once for readings that see the same."""
         if not len(points):
             return read(points)
-        order, opens = runs(like, points)
-        opens |= starts([points.period.take(order)], len(order))
-        distinct = points.take(order[opens])
+        grouped = runs(like, points)
+        opens = grouped.opens | starts([grouped.points.period], len(points))
+        distinct = grouped.points.take(np.flatnonzero(opens))
         first, last = self._inside(distinct.period)
         counts, found = last + 1 - first, []
         for part in slices(counts, SPREAD):
             period, owner = spread(first[part], counts[part])
             values = read(Points(distinct.readings.take(owner + part.start), period))
             found.append(combine.reduceat(values, np.cumsum(counts[part]) - counts[part]))
-        combined = np.empty(len(points), found[0].dtype)
-        combined[order] = np.concatenate(found).take(np.cumsum(opens) - 1)
-        return combined
+        return grouped.as_given(np.concatenate(found).take(numbered(opens)))

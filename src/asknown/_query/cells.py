@@ -23,6 +23,7 @@ from asknown._storage.arrays import (
     changes,
     has_value,
     integers,
+    numbered,
     plain,
     running,
     sort_order,
@@ -141,16 +142,13 @@ class Cells(Memo):
 
     @lazy
     def superseded(self) -> Array:
-        following = self._padded(self.released[1:], self.never)
-        following[self.first_row[1:] - 1] = self.never
+        following = np.full(len(self) + 1, self.never, self.released.dtype)
+        following[:-1][self._revised] = self.released[1:].take(self._revised)
         return following
 
     @lazy
     def cell_of_row(self) -> Array:
-        cell = np.empty(len(self) + 1, np.int64)
-        cell[:-1] = self.opens_cell
-        cell[0] = 0
-        np.cumsum(cell, out=cell)
+        cell = numbered(self._padded(self.opens_cell, False))
         cell[-1] = -1
         return cell
 
@@ -315,11 +313,14 @@ class Cells(Memo):
         return self.dataset.snapshots(self.span, self.entities)
 
     @lazy
-    def disturbances(self) -> tuple[Array, Array]:
-        """Each entity's releases that do more than extend it: offsets, and the sorted times."""
+    def disturbances(self) -> Search:
+        """When each entity's releases did more than extend it."""
         rows = np.flatnonzero(~self.opens_cell | (self.release > self.reached))
-        entity, release = np.searchsorted(self.entity_rows, rows, "right") - 1, self.release[rows]
-        return np.searchsorted(rows, self.entity_rows), release[sort_order([entity, release], len(rows))]
+        offsets = np.searchsorted(rows, self.entity_rows)
+        entity, release = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets)), self.release.take(rows)
+        release = release.take(sort_order([entity, release], len(rows)))
+        first = np.flatnonzero(starts([entity, release], len(rows)))
+        return Search(release.take(first), np.searchsorted(first, offsets))
 
     @property
     def outcomes(self) -> Cells:
@@ -362,6 +363,10 @@ class Cells(Memo):
         return replace(self.keeping(keep, table), stated=replace(self))  # a copy, so that there is no cycle
 
     @lazy
+    def _revised(self) -> Array:
+        return np.flatnonzero(~self.opens_cell[1:])
+
+    @lazy
     def _observed(self) -> Array:
         return self._label.take(self.first_row[:-1])
 
@@ -389,4 +394,4 @@ class Cells(Memo):
 
     @staticmethod
     def _padded(values: Array, sentinel: Any) -> Array:
-        return np.append(values, np.array(sentinel, values.dtype))
+        return np.concatenate([values, np.array([sentinel], values.dtype)])

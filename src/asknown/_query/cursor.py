@@ -27,6 +27,12 @@ class Cursor:
     def take(self, index: Array) -> Cursor:
         return Cursor(self.cells, self.entity.take(index), self.time.take(index))
 
+    def repeat(self, counts: Array) -> Cursor:
+        repeated = Cursor(self.cells, self.entity.repeat(counts), self.time.repeat(counts))
+        if self.cells.grid is not None:  # several times as fast as looking each one up
+            repeated._slots = tuple(edge.repeat(counts) for edge in self._slots)
+        return repeated
+
     @lazy
     def low(self) -> Array:
         return self.cells.entity_cells.take(self.entity)
@@ -36,10 +42,9 @@ class Cursor:
         return self.cells.entity_cells[1:].take(self.entity)
 
     @lazy
-    def _slots(self) -> tuple[Array, Array, Array]:
+    def _slots(self) -> tuple[Array, ...]:
         assert self.cells.grid is not None
-        offset, first, last = (edge.take(self.entity) for edge in self.cells.grid[:3])
-        return offset, first, last
+        return tuple(edge.take(self.entity) for edge in self.cells.grid[:3])
 
     def _slot(self, period: Array) -> Array:
         offset, first, last = self._slots
@@ -84,20 +89,24 @@ class Cursor:
             row += replaced
         return row
 
-    def frontier(self, upper: Array | None) -> Array:
-        """The row in force for the newest period that was released, at or before any `upper`."""
+    def frontier(self) -> Array:
+        """The row in force for the newest period that was released."""
         rows, released = self.cells.frontier
         found = released.last_at_most(self.entity, self.time)
         row = rows.take(found, mode="clip") if len(rows) else found
         row[found < released.offsets.take(self.entity)] = -1
-        if upper is not None and len(past := np.flatnonzero(self.cells.period_of(row) > upper)):
-            cursor = self.take(past)
+        return row
+
+    def up_to(self, upper: Array, row: Array) -> Array:
+        """Steps back from the rows whose periods lie past `upper`."""
+        if len(past := np.flatnonzero(self.cells.period_of(row) > upper)):
+            cursor, row = self.take(past), row.copy()
             row[past] = cursor.seek(None, cursor.floor(upper.take(past)), -1)
         return row
 
-    def newest(self, column: str | None, upper: Array | None) -> Array:
+    def newest(self, column: str | None, upper: Array) -> Array:
         """The row of the last cell at or before `upper` in which the column has a value."""
-        return self.valued(column, self.frontier(upper))
+        return self.valued(column, self.up_to(upper, self.frontier()))
 
     def valued(self, column: str | None, row: Array) -> Array:
         """Steps back from the cells that have no value in the column."""

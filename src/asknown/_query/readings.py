@@ -67,6 +67,9 @@ class Readings(Memo):
 
         return self.remembered(source, compute)
 
+    def frontier(self, source: Selection) -> Array:
+        return self.remembered(("frontier", source), self.cursor(source).frontier)
+
     def now(self, source: Selection, calendar: Calendar) -> Array:
         """The time of reading."""
         return self.remembered(
@@ -86,6 +89,9 @@ class Readings(Memo):
 
     def take(self, index: Array) -> Readings:
         return _Subset(self, index)
+
+    def repeat(self, counts: Array) -> Readings:
+        return _Repeated(self, counts)
 
     def in_vintage(self, source: Selection, time: Array) -> Readings:
         """The same readings, seeing `source` only up to these earlier releases."""
@@ -138,6 +144,26 @@ class _Subset(Readings):
 
     def own_period(self, calendar: Calendar) -> Array:
         return self.parent.own_period(calendar).take(self.index)
+
+
+class _Repeated(_Subset):
+    def __init__(self, parent: Readings, counts: Array) -> None:
+        self.parent, self.counts, self.length = parent, counts, int(counts.sum())
+        self.outcomes, self.hindsight, self.by_decision = (
+            parent.outcomes,
+            parent.hindsight,
+            parent.by_decision,
+        )
+
+    def __len__(self) -> int:
+        return self.length
+
+    @lazy
+    def index(self) -> Array:  # type: ignore[override]
+        return np.repeat(np.arange(len(self.counts)), self.counts)
+
+    def cursor(self, source: Selection) -> Cursor:
+        return self.remembered(source, lambda: self.parent.cursor(source).repeat(self.counts))
 
 
 @dataclass(eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from asknown._lazy import lazy
-from asknown._storage.arrays import Column, integers, plain, sorted_with_order, starts
+from asknown._storage.arrays import Column, integers, numbered, plain, sorted_with_order, starts
 from asknown._storage.budget import in_chunks
 from asknown._storage.keys import KeyRange
 from asknown._time.times import Array, Times
@@ -62,7 +62,7 @@ class Order:
     def places(self) -> Array:
         """For each row as it was given, which distinct row answers it."""
         places = np.empty(len(self.given), np.int64)
-        numbers = None if self.opens is None else np.cumsum(self.opens) - 1
+        numbers = None if self.opens is None else numbered(self.opens)
 
         def scatter(part: slice) -> None:
             places[self.given[part]] = np.arange(part.start, part.stop) if numbers is None else numbers[part]

@@ -2,46 +2,70 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from asknown._query.axis import is_real
 from asknown._query.readings import Points
 from asknown._query.series import Series
-from asknown._storage.arrays import last_at_most, sort_order, starts
+from asknown._storage.arrays import is_sorted, sort_order, starts
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array
 
 
-def runs(series: Series, points: Points) -> tuple[Array, Array]:
-    """An order of the points, and where in it each run opens.
+class Runs(NamedTuple):
+    """In a run periods never fall, and the last reading sees each point's period, and all before it,
+    exactly as that point's own reading does."""
 
-    In a run periods never fall, and the last reading sees each point's period, and all before it,
-    exactly as that point's own reading does.
-    """
-    readings, length = points.readings, len(points)
-    cursors = [readings.cursor(source) for source in series.sources]
-    same = [cursor.entity for cursor in cursors]
-    if not series.steady:
-        same += [cursor.time for cursor in cursors]
-        same += [readings.now(source, series.axis.calendar) for source in series.sources]
-    real = points.period[is_real(points.period)]
-    compact_period = np.clip(points.period, real.min(initial=0) - 1, real.max(initial=0) + 1)
-    order = sort_order([*same, *(cursor.time for cursor in cursors if series.steady), compact_period], length)
+    points: Points
+    opens: Array
+    order: Array | None
+    """Where each of `points` was given; None if it is there still."""
 
-    period = points.period.take(order)
-    opens = starts((column.take(order) for column in same), length)
+    def as_given(self, values: Array) -> Array:
+        if self.order is None:
+            return values
+        restored = np.empty_like(values)
+        restored[self.order] = values
+        return restored
+
+
+def runs(series: Series, points: Points) -> Runs:
+    """The points in an order that makes long runs."""
+    order = None
+    if not is_sorted(columns := [*_sameness(series, points), *_times(series, points), points.period]):
+        real = points.period[is_real(points.period)]
+        columns[-1] = np.clip(points.period, real.min(initial=0) - 1, real.max(initial=0) + 1)
+        points = points.take(order := sort_order(columns, len(points)))
+
+    period, opens = points.period, starts(_sameness(series, points), len(points))
     opens[1:] |= period[1:] < period[:-1]
-    for source, unsorted in zip(series.sources, cursors, strict=True) if series.steady else ():
-        cursor = unsorted.take(order)
+    for source in series.sources if series.steady else ():
+        cursor = points.readings.cursor(source)
         if not (moves_on := cursor.time[1:] != cursor.time[:-1]).any():
             continue
-        offsets, times = cursor.cells.disturbances
-        disturbed = last_at_most(times, offsets[cursor.entity], offsets[cursor.entity + 1], cursor.time)
+        disturbed = cursor.cells.disturbances.last_at_most(cursor.entity, cursor.time)
         cell = cursor.floor(_finest_period(series, source.dataset.spec.calendar, period))
-        awaits_more = (cell >= cursor.low) & (cursor.cells.first_row.take(cell) > cursor.frontier(None))
+        newest = points.readings.frontier(source)
+        awaits_more = (cell >= cursor.low) & (cursor.cells.first_row.take(cell) > newest)
         opens[1:] |= (disturbed[1:] != disturbed[:-1]) | (moves_on & awaits_more[:-1])
         opens[1:] |= cursor.time[1:] < cursor.time[:-1]
-    return order, opens
+    return Runs(points, opens, order)
+
+
+def _sameness(series: Series, points: Points) -> list[Array]:
+    """What all the readings of a run share."""
+    readings = points.readings
+    same = [readings.cursor(source).entity for source in series.sources]
+    if series.steady:
+        return same
+    now = [readings.now(source, series.axis.calendar) for source in series.sources]
+    return [*same, *_times(series, points), *now]
+
+
+def _times(series: Series, points: Points) -> list[Array]:
+    return [points.readings.cursor(source).time for source in series.sources]
 
 
 def _finest_period(series: Series, stored: Calendar, period: Array) -> Array:

@@ -69,13 +69,15 @@ class Stored(Series):
     def newest(self, readings: Readings, upper: Array | None) -> Points:
         cursor = readings.cursor(self.source)
 
-        def frontier() -> Array:
-            may_be_early = cursor.cells.runs_ahead or not readings.by_decision
-            return cursor.frontier(readings.own_period(self.axis.calendar) if may_be_early else None)
+        def begun() -> Array:
+            row = readings.frontier(self.source)
+            if readings.by_decision and not cursor.cells.runs_ahead:
+                return row
+            return cursor.up_to(readings.own_period(self.axis.calendar), row)
 
         def anchor() -> Points:
             """Columns that turn out to have the same anchors share every lookup that starts from them."""
-            row = cursor.valued(self.telling, readings.remembered(("frontier", self.source), frontier))
+            row = cursor.valued(self.telling, readings.remembered(("begun", self.source), begun))
             known: list[Points] = readings.remembered(("anchors", self.source), list)
             for points in known:
                 if np.array_equal(points.row(self.source), row):

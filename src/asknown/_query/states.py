@@ -8,7 +8,7 @@ import numpy as np
 
 from asknown._query.axis import Axis
 from asknown._query.readings import Readings, Selection
-from asknown._storage.arrays import starts
+from asknown._storage.arrays import numbered, starts
 from asknown._time.times import Array
 
 # Finding the states must cost less than it saves.
@@ -47,6 +47,4 @@ def by_period(readings: Readings, sources: tuple[Selection, ...], axis: Axis) ->
 def _thinned(readings: Readings, opens: Array) -> States:
     if len(kept := np.flatnonzero(opens)) > _MOST_KEPT * len(readings):
         return States(readings, None)
-    place = opens.astype(np.int64)
-    place[0] = 0
-    return States(readings.take(kept), np.cumsum(place, out=place))
+    return States(readings.take(kept), numbered(opens))

@@ -14,7 +14,7 @@ import numpy as np
 from asknown._query.axis import SPREAD
 from asknown._query.cells import Cells
 from asknown._query.cursor import Cursor
-from asknown._query.windows import Statistics
+from asknown._query.sliding import Statistics
 from asknown._storage.arrays import last_at_most, slices, sort_order, spread, starts
 from asknown._time.times import Array
 

@@ -46,16 +46,28 @@ def integers(column: Column, sentinel: int | None = None) -> Array:
     return np.concatenate([*parts, np.array([] if sentinel is None else [sentinel], dtype)])
 
 
+def is_sorted(columns: Iterable[Array]) -> bool:
+    tied = None
+    for column in columns:
+        falls, same = column[1:] < column[:-1], column[1:] == column[:-1]
+        if (falls if tied is None else falls & tied).any():
+            return False
+        tied = same if tied is None else same & tied
+    return True
+
+
 def sort_order(columns: Sequence[Array], length: int) -> Array:
     """The stable order by these columns, first column first.
 
     Sorting values is several times faster than an argsort, so each pass packs as many bits of the
     columns as fit above the row number. Bits that do not fit get another pass.
     """
+    if is_sorted(columns):
+        return np.arange(length)
     rows = np.arange(length, dtype=np.uint64)
     row_bits = length.bit_length()
     order = None
-    for packed in _packed(columns, row_bits) if length else ():
+    for packed in _packed(columns, row_bits):
         if order is not None:
             packed = packed.take(order)
         if (packed[:-1] <= packed[1:]).all():
@@ -180,6 +192,13 @@ def starts(columns: Iterable[Array], length: int) -> Array:
     return different
 
 
+def numbered(opens: Array) -> Array:
+    """Which group each row is in, given the rows that open one."""
+    numbers = opens.astype(np.int64)
+    numbers[:1] = 0
+    return np.cumsum(numbers, out=numbers)
+
+
 def differ(left: Iterable[Column], right: Iterable[Column], length: int) -> Array:
     """Row by row, where a null equals a null."""
     different = np.zeros(length, bool)
@@ -272,10 +291,16 @@ def last_at_most(values: Array, low: Array, high: Array, limit: Array) -> Array:
     return found
 
 
+def ranges(first: Array, counts: Array) -> Array:
+    """`first[i] : first[i] + counts[i]` for each i, end to end."""
+    numbers = np.repeat(first - (np.cumsum(counts) - counts), counts)
+    numbers += np.arange(len(numbers))
+    return numbers
+
+
 def spread(first: Array, counts: Array) -> tuple[Array, Array]:
-    """The ranges `first[i] : first[i] + counts[i]` end to end, and which i each element came from."""
-    owner = np.repeat(np.arange(len(counts)), counts)
-    return np.arange(len(owner)) + np.repeat(first - (np.cumsum(counts) - counts), counts), owner
+    """The ranges, and which i each element came from."""
+    return ranges(first, counts), np.repeat(np.arange(len(counts)), counts)
 
 
 def slices(sizes: Array, budget: int) -> Iterator[slice]:

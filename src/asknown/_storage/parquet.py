@@ -20,7 +20,7 @@ from zlib_ng.zlib_ng import crc32  # zlib's own would take a sixth of a query's 
 from asknown._model.manifest import DataFile
 from asknown._storage.arrays import integers, plain
 from asknown._storage.folder import Folder
-from asknown._storage.keys import Key, key_at
+from asknown._storage.keys import Key, KeyRange, key_at
 from asknown._storage.layout import TEXT_KEY, Layout
 from asknown.errors import StoreError
 
@@ -50,7 +50,7 @@ class Footer:
 
 def write(folder: Folder, layout: Layout, tables: Iterable[pa.Table]) -> DataFile | None:
     """Writes tables that follow one another in order. None if they hold no rows."""
-    groups = _regroup(tables)
+    groups = _regroup(tables, layout.keys)
     if (first := next(groups, None)) is None:
         return None
     path = f"{secrets.token_hex(12)}.parquet"
@@ -163,14 +163,18 @@ def opened(folder: Folder, file: DataFile) -> Iterator[pa.NativeFile]:
             raise damaged(folder.locate(file.path), error) from error
 
 
-def _regroup(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+def _regroup(tables: Iterable[pa.Table], keys: tuple[str, ...]) -> Iterator[pa.Table]:
+    """Groups end where an entity does, if one is near, so that neighbouring ranges share none."""
     waiting = None
     for table in filter(len, tables):
         waiting = table if waiting is None else pa.concat_tables([waiting, table])
-        while len(waiting) >= GROUP_ROWS:
-            yield waiting[:GROUP_ROWS]
-            waiting = waiting[GROUP_ROWS:]
-    if waiting is not None and len(waiting):
+        while len(waiting) > GROUP_ROWS:
+            following = KeyRange(high=key_at(waiting, keys, GROUP_ROWS))
+            end = following.rows(waiting[:GROUP_ROWS], keys).stop
+            end = end if end > GROUP_ROWS // 2 else GROUP_ROWS
+            yield waiting[:end]
+            waiting = waiting[end:]
+    if waiting is not None:
         yield waiting
 
 

@@ -132,7 +132,8 @@ class Calendar:
 
 def elapsed(position: Array) -> Array:
     """The time gone by at a position: a day's last microsecond stands for its end."""
-    return position + (position % SECOND == SECOND - 1)
+    following = position + 1
+    return position + (following // SECOND * SECOND == following)  # a remainder is slower
 
 
 def _add_months(ends: Array, months: int) -> Array:
