@@ -31,7 +31,7 @@ SOMETIMES = {
     "_query.sliding._MANY_BLOCKS": 1,
     "_query.windows.SPREAD": 64,
     "_query.axis.SPREAD": 64,
-    "_query.backward.SPREAD": 512,
+    "_query.operators.resample.SPREAD": 512,
     "_query.stretches.SPREAD": 8,
     "_storage.arrays._MANY_RUNS": 0,
     "_storage.parquet.GROUP_ROWS": 16,

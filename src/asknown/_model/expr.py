@@ -6,6 +6,7 @@ import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import partial
 from typing import Any, Literal, NoReturn
 
 from asknown._model import nodes
@@ -102,9 +103,9 @@ class Expr:
         """The change over k periods, as a fraction."""
         return self._shift("pct_change", k)
 
-    def _shift(self, operator: Literal["lag", "diff", "pct_change"], k: int) -> Expr:
+    def _shift(self, operator: str, k: int) -> Expr:
         advice = " A negative one would look ahead: use .at(k) for a forecast, or .exact(h) as a label."
-        return Expr(nodes.Shift(self.node, operator, _count(k, operator, 0, advice=advice)))
+        return Expr(nodes.LooksBack(self.node, operator, (_count(k, operator, 0, advice=advice),)))
 
     def rolling(self, n: int | Length, min_periods: int | None = None) -> RollingWindow:
         """The n periods that end with each one or, on events, the duration that ends at the decision."""
@@ -113,28 +114,30 @@ class Expr:
             if isinstance(length, Duration):
                 raise InputError(f"min_periods counts periods, so it does not go with rolling({n!r}).")
             min_periods = _count(min_periods, "min_periods", 1, length)
-        return RollingWindow(lambda statistic: nodes.Rolling(self.node, length, min_periods, statistic))
+        return RollingWindow(
+            partial(nodes.LooksBack, self.node, "rolling", (length,), {"min_periods": min_periods})
+        )
 
     def resample(self, frequency: str) -> Resampler:
         """To a lower frequency, keeping complete periods only."""
-        name = frequency_name(frequency)
-        return Resampler(lambda statistic: nodes.Resample(self.node, name, statistic))
+        return Resampler(partial(nodes.LooksBack, self.node, "resample", (frequency_name(frequency),), {}))
 
     def nth_release(self, n: int) -> Expr:
         """Each period's value as computed in the nth vintage to hold it, counting from 1."""
-        return Expr(nodes.NthRelease(self.node, _count(n, "nth_release", 1)))
+        return Expr(nodes.PicksVintage(self.node, "nth_release", (_count(n, "nth_release", 1),)))
 
     def settled(self, after: Length) -> Expr:
         """Only the periods that ended at least this long before the time of reading."""
-        return Expr(nodes.Settled(self.node, duration(after, "settled")))
+        return Expr(nodes.Call(self.node, "settled", (duration(after, "settled"),)))
 
     def latest(self, max_age: Length | None = None) -> Expr:
         """The value at the newest period known at the decision, if that ended at most `max_age` before."""
-        return Expr(nodes.Latest(self.node, None if max_age is None else duration(max_age, "max_age")))
+        age = None if max_age is None else duration(max_age, "max_age")
+        return Expr(nodes.Pick(self.node, "latest", (), {"max_age": age}))
 
     def at(self, k: int) -> Expr:
         """The period k after the decision's own, as known at the decision."""
-        return Expr(nodes.At(self.node, _count(k, "at", -MAX_PERIODS)))
+        return Expr(nodes.Pick(self.node, "at", (_count(k, "at", -MAX_PERIODS),)))
 
     def observed_at(self) -> Expr:
         """The period that `latest` reads."""
@@ -150,12 +153,11 @@ class Expr:
 
     def exact(self, h: int) -> Expr:
         """Label: the value h periods after the decision's, as published by the view's cutoff."""
-        return Expr(nodes.Exact(self.node, _count(h, "exact", -MAX_PERIODS)))
+        return Expr(nodes.Label(self.node, "exact", (_count(h, "exact", -MAX_PERIODS),)))
 
     def within(self, h: int | Length) -> Window:
         """Label: periods 1 to h after the decision's or, on events, the duration after it."""
-        horizon = _length(h, "within")
-        return Window(lambda statistic: nodes.Within(self.node, horizon, statistic))
+        return Window(partial(nodes.Label, self.node, "within", (_length(h, "within"),), {}))
 
     def any_within(
         self, h: int | Length, *, wait: Length | None = None, gaps: Literal["false", "drop"] | None = None
@@ -167,8 +169,8 @@ class Expr:
         """
         if gaps not in (None, "false", "drop"):
             raise InputError(f"gaps={gaps!r} is unknown. Use the text 'false' or 'drop'.")
-        patience = None if wait is None else duration(wait, "wait")
-        return Expr(nodes.AnyWithin(self.node, _length(h, "any_within"), patience, gaps))
+        options = {"wait": None if wait is None else duration(wait, "wait"), "gaps": gaps}
+        return Expr(nodes.Label(self.node, "any_within", (_length(h, "any_within"),), options))
 
 
 @dataclass(frozen=True, repr=False)

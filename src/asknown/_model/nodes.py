@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import keyword
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from typing import Any, Literal
@@ -22,6 +23,7 @@ _SHAPES: tuple[Shape, ...] = ("constant", "series", "value", "label")
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _PRECEDENCE = {**dict.fromkeys(COMPARISONS, 0), "|": 1, "&": 2, "+": 3, "-": 3, "*": 4, "/": 4, "**": 6}
 _PREFIX, _ATOM = 5, 7
+_IN_PLACE = "Apply it to the series itself, in place of what picks the period now."
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,7 @@ class Node:
 
     @cached_property
     def picks_vintages(self) -> bool:
-        return isinstance(self, NthRelease) or any(operand.picks_vintages for operand in self.operands)
+        return any(operand.picks_vintages for operand in self.operands)
 
     @cached_property
     def _text(self) -> str:
@@ -169,16 +171,10 @@ class Method(Node):
     def operands(self) -> tuple[Node, ...]:
         return (self.operand,)
 
-    def suffix(self) -> str:
-        raise NotImplementedError
-
-    def spell(self) -> str:
-        return self.operand.within(_ATOM) + self.suffix()
-
 
 @dataclass(frozen=True, eq=False)
 class Unary(Method):
-    operator: Literal["-", "~", "log", "abs", "is_null"]
+    operator: str
 
     @property
     def precedence(self) -> int:
@@ -191,26 +187,39 @@ class Unary(Method):
 
 
 @dataclass(frozen=True, eq=False)
-class OfSeries(Method):
-    """A node that needs its operand's periods."""
+class Call(Method):
+    """An operator that needs its operand's periods. Its subclass says where in a chain it may stand."""
+
+    operator: str
+    arguments: tuple[Any, ...] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
+    statistic: str = ""
+
+    def suffix(self) -> str:
+        statistic = call(self.statistic) if self.statistic else ""
+        return call(self.operator, *self.arguments, **self.options) + statistic
+
+    def spell(self) -> str:
+        return self.operand.within(_ATOM) + self.suffix()
 
     def check(self) -> None:
-        if self.operand.shape == "series":
-            return
-        advice = "Put it earlier in the chain."
-        if isinstance(self, Timing) and self.operand.shape == "label":
-            advice = "A label's periods count from the decision's own, and its column _known_at says when it was out."
-        elif isinstance(self, Latest | At | Exact | Within | AnyWithin) and not (
-            isinstance(self, Latest | At) and isinstance(self.operand, Timing)
-        ):
-            advice = "Apply it to the series itself, in place of what picks the period now."
-        raise InputError(
-            f"{self.suffix()} applies to a series, but {self.operand} is one value for each decision. {advice}"
-        )
+        if self.operand.shape != "series":
+            raise InputError(
+                f"{self.suffix()} applies to a series, but {self.operand} is one value for each decision. "
+                + self.advice()
+            )
+
+    def advice(self) -> str:
+        return "Put it earlier in the chain."
 
 
-@dataclass(frozen=True, eq=False)
-class LooksBack(OfSeries):
+class LooksBack(Call):
+    """Reads earlier periods or, with a duration, the events before the decision."""
+
+    @cached_property
+    def shape(self) -> Shape:
+        return "value" if any(isinstance(argument, Duration) for argument in self.arguments) else "series"
+
     def check(self) -> None:
         super().check()
         if self.operand.picks_vintages:
@@ -220,118 +229,48 @@ class LooksBack(OfSeries):
             )
 
 
-@dataclass(frozen=True, eq=False)
-class Shift(LooksBack):
-    operator: Literal["lag", "diff", "pct_change"]
-    periods: int
-
-    def suffix(self) -> str:
-        return call(self.operator, self.periods)
-
-
-@dataclass(frozen=True, eq=False)
-class Rolling(LooksBack):
-    length: int | Duration
-    min_periods: int | None
-    statistic: str
-
-    @cached_property
-    def shape(self) -> Shape:
-        return "value" if isinstance(self.length, Duration) else "series"
-
-    def suffix(self) -> str:
-        return call("rolling", self.length, min_periods=self.min_periods) + call(self.statistic)
-
-
-@dataclass(frozen=True, eq=False)
-class Resample(LooksBack):
-    frequency: str
-    statistic: str
-
-    def suffix(self) -> str:
-        return call("resample", self.frequency) + call(self.statistic)
-
-
-@dataclass(frozen=True, eq=False)
-class NthRelease(OfSeries):
-    n: int
+class PicksVintage(Call):
+    picks_vintages = True
 
     def check(self) -> None:
         super().check()
         if self.operand.picks_vintages:
             raise InputError(f"{self} picks a vintage twice. Keep one .nth_release().")
 
-    def suffix(self) -> str:
-        return call("nth_release", self.n)
 
+class Pick(Call):
+    """One period for each decision, as known then."""
 
-@dataclass(frozen=True, eq=False)
-class Settled(OfSeries):
-    after: Duration
-
-    def suffix(self) -> str:
-        return call("settled", self.after)
-
-
-@dataclass(frozen=True, eq=False)
-class Latest(OfSeries):
-    max_age: Duration | None = None
     shape = "value"
 
-    def suffix(self) -> str:
-        return call("latest", max_age=self.max_age)
+    def advice(self) -> str:
+        return super().advice() if isinstance(self.operand, Timing) else _IN_PLACE
 
 
-@dataclass(frozen=True, eq=False)
-class At(OfSeries):
-    offset: int
-    shape = "value"
+class Timing(Call):
+    """A fact about the period that is picked."""
 
-    def suffix(self) -> str:
-        return call("at", self.offset)
-
-
-@dataclass(frozen=True, eq=False)
-class Timing(OfSeries):
-    fact: Literal["observed_at", "released_at", "age"]
     shape = "value"
 
     def check(self) -> None:
-        if not isinstance(self.operand, Latest | At):
+        if not isinstance(self.operand, Pick):
             super().check()
 
-    def suffix(self) -> str:
-        return call(self.fact)
+    def advice(self) -> str:
+        if self.operand.shape != "label":
+            return super().advice()
+        return (
+            "A label's periods count from the decision's own, and its column _known_at says when it was out."
+        )
 
 
-@dataclass(frozen=True, eq=False)
-class Exact(OfSeries):
-    horizon: int
+class Label(Call):
+    """The only nodes that look ahead."""
+
     shape = "label"
 
-    def suffix(self) -> str:
-        return call("exact", self.horizon)
-
-
-@dataclass(frozen=True, eq=False)
-class Within(OfSeries):
-    horizon: int | Duration
-    statistic: str
-    shape = "label"
-
-    def suffix(self) -> str:
-        return call("within", self.horizon) + call(self.statistic)
-
-
-@dataclass(frozen=True, eq=False)
-class AnyWithin(OfSeries):
-    horizon: int | Duration
-    wait: Duration | None = None
-    gaps: str | None = None
-    shape = "label"
-
-    def suffix(self) -> str:
-        return call("any_within", self.horizon, wait=self.wait, gaps=self.gaps)
+    def advice(self) -> str:
+        return _IN_PLACE
 
 
 def datasets_of(node: Node) -> list[str]:

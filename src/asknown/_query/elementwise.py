@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from asknown._query.questions import Question
 from asknown._query.readings import Points, Readings
-from asknown._query.series import Derived, Series, retreat
+from asknown._query.series import Series, retreat
 from asknown._query.values import (
     ARROW_TYPES,
     LARGEST_EXACT,
@@ -25,7 +25,6 @@ from asknown._query.values import (
     to_arrow,
 )
 from asknown._time.times import Array
-from asknown.errors import InputError
 
 _ARITHMETIC: dict[str, Any] = {
     "+": np.add,
@@ -109,22 +108,3 @@ class Elementwise(Series):
 
     def _ask(self, question: Question, points: Points) -> Array:
         return reduce(question.combine, [operand.ask(question, points) for operand in self.series])
-
-
-@dataclass(eq=False)
-class Truth(Derived):
-    """A series that must be true or false, or 1 or 0."""
-
-    text: str
-
-    def _values(self, points: Points) -> Values:
-        values = numbers(self.operand.values(points))
-        if self.operand.type != "boolean" and len(wrong := values[np.abs(values * (values - 1)) > 0]):
-            raise InputError(
-                f"any_within takes booleans or 0/1, but {self.text} holds {wrong[0]:g}. "
-                f"Compare it first, as in ({self.text} > 0).any_within(...)."
-            )
-        return values
-
-    def _ask(self, question: Question, points: Points) -> Array:
-        return self.operand.ask(question, points)

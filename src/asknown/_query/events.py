@@ -6,12 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from asknown._model.nodes import Call
+from asknown._query.binder import Binder
 from asknown._query.cells import Cells
 from asknown._query.questions import Changed, first_release_from
 from asknown._query.readings import Points, Readings
 from asknown._query.series import Series
 from asknown._query.stretches import Versions, statistics, stretches
 from asknown._query.terms import Block, Term
+from asknown._query.types import statistic_type
 from asknown._query.values import Values, blank, numbers
 from asknown._query.windows import finish, ingredient
 from asknown._storage.dataset import Dataset
@@ -19,6 +22,18 @@ from asknown._time.calendar import elapsed
 from asknown._time.duration import Duration, duration
 from asknown._time.parse import read_time
 from asknown._time.times import Array
+from asknown.errors import InputError
+
+
+def bind(binder: Binder, node: Call, series: Series, length: Duration, statistic: str) -> Term:
+    if series.axis.frequency != "events":
+        raise InputError(
+            f"{node}: a window of {length.text!r} is for events, and this is {series.axis.frequency} data. "
+            "Give the number of periods."
+        )
+    if looks_ahead := node.shape == "label":
+        binder.surveyed.add(series.sources[0].dataset)
+    return EventWindow(statistic_type(statistic), series.sources, series, length, statistic, looks_ahead)
 
 
 @dataclass(eq=False)

@@ -60,7 +60,7 @@ def _collect_pass(work: Pass, pieces: Iterator[Piece]) -> dict[str, Values]:
     sharing: dict[tuple[int, ...], list[str]] = {}
     for name, column in gathered.items():
         sharing.setdefault(tuple(id(block.place) for block in column.blocks), []).append(name)
-    found = {}
+    found: dict[str, Values] = {}
     for names in sharing.values():
         index = gathered[names[0]].index(work.order.places)
         found |= {name: _take(gathered.pop(name).whole(), index, np.float64) for name in names}

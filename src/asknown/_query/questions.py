@@ -22,7 +22,8 @@ from asknown._time.duration import Duration
 from asknown._time.times import Array
 
 if TYPE_CHECKING:
-    from asknown._query.maturity import NthRelease, Settled
+    from asknown._query.operators.nth_release import NthRelease
+    from asknown._query.operators.settled import Settled
 
 
 @dataclass(frozen=True)

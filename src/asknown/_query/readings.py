@@ -159,7 +159,7 @@ class _Repeated(_Subset):
         return self.length
 
     @lazy
-    def index(self) -> Array:  # type: ignore[override]
+    def index(self) -> Array:
         return np.repeat(np.arange(len(self.counts)), self.counts)
 
     def cursor(self, source: Selection) -> Cursor:
@@ -199,7 +199,7 @@ class Found(Points):
         return len(self.readings)
 
     @lazy
-    def period(self) -> Array:  # type: ignore[override]
+    def period(self) -> Array:
         cells = self.readings.cursor(self._source).cells
         self.remember(("cell", self._source), cell := cells.cell_of_row.take(self.row(self._source)))
         return cells.period.take(cell)

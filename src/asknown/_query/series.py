@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -104,6 +104,13 @@ class Derived(Series):
 
     operand: Series
 
+    @classmethod
+    def of(cls, operand: Series, *fields: Any, **unlike: Any) -> Self:
+        """Like the operand, but for what is given by name."""
+        return replace(
+            cls(operand.type, operand.axis, operand.sources, operand.steady, operand, *fields), **unlike
+        )
+
     def newest(self, readings: Readings, upper: Array | None) -> Points:
         return self.operand.newest(readings, upper)
 
@@ -116,7 +123,7 @@ class Answers(Derived):
 
     @classmethod
     def to(cls, question: Question, series: Series) -> Answers:
-        return cls("float", series.axis, series.sources, series.steady and question.steady, series, question)
+        return cls.of(series, question, type="float", steady=series.steady and question.steady)
 
     def values(self, points: Points) -> Values:
         return self.operand.ask(self.question, points).astype(np.float64, copy=False)

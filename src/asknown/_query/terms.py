@@ -5,24 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
 from asknown._lazy import Memo
-from asknown._query.axis import Observations, is_real
-from asknown._query.backward import latest_answer
-from asknown._query.cells import NO_PERIOD
 from asknown._query.elementwise import Constant, apply
-from asknown._query.questions import Changed, Kept, Question, Resolved
+from asknown._query.questions import Changed, Kept
 from asknown._query.readings import Points, Readings, Selection
-from asknown._query.series import Series, Stored
-from asknown._query.states import States, by_period, by_vintage
-from asknown._query.values import ARROW_TYPES, Thin, Values, blank, concatenate
-from asknown._query.windows import finish, ingredient, window
-from asknown._time.calendar import elapsed
-from asknown._time.duration import Duration
+from asknown._query.series import Series
+from asknown._query.states import States
+from asknown._query.values import ARROW_TYPES, Thin, Values
 from asknown._time.times import Array
 
 
@@ -122,66 +115,21 @@ class Picked(Term):
 
 
 @dataclass(eq=False)
-class Latest(Picked):
-    max_age: Duration | None
-
-    def points(self, block: Block) -> Points:
-        anchor = self.series.anchor(block.decision)
-        if self.max_age is None:
-            return anchor
-        return Points(block.decision, np.where(self._is_stale(block, anchor, None), NO_PERIOD, anchor.period))
-
-    def _is_stale(self, block: Block, anchor: Points, place: Array | None) -> Array:
-        assert self.max_age is not None
-        calendar = self.series.axis.calendar
-        expires = calendar.add(calendar.end(anchor.period), self.max_age)
-        return Thin(expires, place).spread() < elapsed(block.decision.decision(calendar))
-
-    def _thin_values(self, block: Block) -> Thin:
-        is_one_lookup = block.has_one_output and isinstance(self.series, Stored)
-        if block.cutoff.hindsight or not self.series.steady or is_one_lookup:
-            return super()._thin_values(block)
-        readings, place = block.states(by_vintage, block.decision, self.series)
-        anchor = self.series.anchor(readings)
-        values = self.series.values(anchor)
-        if self.max_age is not None:
-            nowhere = Points(readings.take(np.zeros(1, np.int64)), np.array([NO_PERIOD]))
-            values = concatenate([values, self.series.values(nowhere)], self.type)
-            stale = self._is_stale(block, anchor, place)
-            place = np.where(stale, len(anchor), np.arange(len(block)) if place is None else place)
-        return Thin(values, place)
-
-
-@dataclass(eq=False)
-class At(Picked):
-    offset: int
-
-    def points(self, block: Block) -> Points:
-        return self.series.axis.step(self.series.axis.own(block.decision), self.offset)
-
-    def _values(self, block: Block) -> Values:
-        return blank(super()._values(block), ~is_real(self.series.axis.own(block.decision).period))
-
-
-@dataclass(eq=False)
 class Timing(Term):
+    """A time that belongs to the period picked."""
+
     picked: Picked
-    fact: Literal["observed_at", "released_at", "age"]
 
     def known(self, block: Block, as_instant: bool) -> Array:
         return self.picked.known(block, as_instant)
 
     def _values(self, block: Block) -> Values:
-        series, points = self.picked.series, self.picked.points(block)
-        calendar, unknown = series.axis.calendar, ~series.ask(Kept(), points)
-        if self.fact == "observed_at":
-            times = calendar.shown(points.period)
-        elif self.fact == "age":
-            times = elapsed(block.decision.decision(calendar)) - calendar.end(points.period)
-        else:
-            released = series.ask(Changed(self.type == "timestamp", whole=False), points)
-            times = np.where(unknown, 0, released).astype(np.int32 if self.type == "date" else np.int64)
-        return pa.array(times, ARROW_TYPES[self.type], mask=unknown)
+        points = self.picked.points(block)
+        unknown = ~self.picked.series.ask(Kept(), points)
+        return pa.array(self._times(block, points, unknown), ARROW_TYPES[self.type], mask=unknown)
+
+    def _times(self, block: Block, points: Points, unknown: Array) -> Array:
+        raise NotImplementedError
 
 
 @dataclass(eq=False)
@@ -194,77 +142,3 @@ class InVintage(Term):
         period = block.period
         assert period is not None
         return self.series.values(block.remembered("points", lambda: Points(block.cutoff, period)))
-
-
-@dataclass(eq=False)
-class Exact(Term):
-    series: Series
-    horizon: int
-
-    def known(self, block: Block, as_instant: bool) -> Array:
-        return self._thin_known(block, as_instant).spread()
-
-    def thin_label(self, block: Block) -> tuple[Thin, Array]:
-        return self.thin_values(block), self._thin_known(block, self.by_instant).values
-
-    def _thin_known(self, block: Block, as_instant: bool) -> Thin:
-        question, axis = self._resolved(as_instant), self.series.axis
-        own, target, place = self._periods(block)
-        answer = self._ask(question, target)
-        if isinstance(axis, Observations):
-            first = np.minimum(own.period, target.period)
-            last = np.maximum(own.readings.own_period(axis.calendar), target.period)
-            answer = question.across(axis, own.readings, first, last, answer)
-        return Thin(answer, place)
-
-    def ask(self, question: Question, block: Block) -> Array:
-        _, target, place = self._periods(block)
-        return Thin(self._ask(question, target), place).spread()
-
-    def _ask(self, question: Question, target: Points) -> Array:
-        return self.series.ask(question, target)
-
-    def _resolved(self, as_instant: bool) -> Resolved:
-        return Resolved(as_instant)
-
-    def _periods(self, block: Block) -> tuple[Points, Points, Array | None]:
-        readings, place = block.states(by_period, block.outcome, self.series)
-        own = self.series.axis.own(readings)
-        return own, self.series.axis.step(own, self.horizon), place
-
-    def _thin_values(self, block: Block) -> Thin:
-        own, target, place = self._periods(block)
-        return Thin(blank(self._outcome(target), ~is_real(own.period)), place)
-
-    def _outcome(self, target: Points) -> Values:
-        return self.series.values(target)
-
-
-@dataclass(eq=False)
-class Within(Exact):
-    statistic: str
-
-    def _ask(self, question: Question, target: Points) -> Array:
-        return latest_answer(question, self.series, target, self.horizon)
-
-    def _outcome(self, target: Points) -> Values:
-        statistics = window(self.series, target, self.horizon, [ingredient(self.statistic)])
-        return finish(statistics, self.statistic, self.horizon)
-
-
-@dataclass(eq=False)
-class AnyWithin(Within):
-    wait: Duration | None
-    gaps: str | None
-
-    def _resolved(self, as_instant: bool) -> Resolved:
-        return Resolved(as_instant, wait=self.wait)
-
-    def _outcome(self, target: Points) -> Values:
-        statistics = window(self.series, target, self.horizon, ["max"])
-        found = (statistics["max"] == 1).astype(np.float64)
-        return (
-            found
-            if self.gaps == "false"
-            else blank(found, (found == 0) & (statistics["count"] < self.horizon))
-        )

@@ -64,3 +64,7 @@ def require_numbers(node: Node, kind: str) -> None:
     if kind not in NUMERIC:
         fix = "Divide it by a duration, as in x.age() / '1d'." if kind == "duration" else "Compare it first."
         raise InputError(f"{node} needs numbers or booleans, not {kind}. {fix}")
+
+
+def statistic_type(statistic: str) -> str:
+    return {"count": "integer", "any": "boolean"}.get(statistic, "float")

@@ -16,11 +16,12 @@ from asknown._query.events import EventWindow
 from asknown._query.job import Job, Output
 from asknown._query.merge import collect
 from asknown._query.moments import last_visible
+from asknown._query.operators.latest import Latest
 from asknown._query.readings import Selection
 from asknown._query.rows import Rows
 from asknown._query.scan import Scan
 from asknown._query.series import Series
-from asknown._query.terms import Block, Latest, Term
+from asknown._query.terms import Block, Term
 from asknown._query.values import Columns, Typed, Values, numbers, to_arrow
 from asknown._storage.arrays import slices, sort_order, spread
 from asknown._storage.budget import Budget

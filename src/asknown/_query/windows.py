@@ -12,9 +12,10 @@ from functools import reduce
 import numpy as np
 
 from asknown._query.axis import SPREAD
+from asknown._query.questions import Question
 from asknown._query.readings import Points
 from asknown._query.runs import runs
-from asknown._query.series import Series
+from asknown._query.series import Answers, Series
 from asknown._query.sliding import EXTREMES, Laid, Statistics, sliding
 from asknown._query.values import defined, numbers
 from asknown._storage.arrays import ranges, slices, starts
@@ -89,3 +90,7 @@ def finish(statistics: Statistics, name: str, least: int) -> Array:
 
 def ingredient(name: str) -> str:
     return "sum" if name == "mean" else name
+
+
+def latest_answer(question: Question, series: Series, points: Points, length: int) -> Array:
+    return window(Answers.to(question, series), points, length, ["max"])["max"]

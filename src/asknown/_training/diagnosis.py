@@ -12,10 +12,11 @@ from asknown._query.axis import Periods
 from asknown._query.job import Output
 from asknown._query.merge import collect
 from asknown._query.moments import last_visible, starts_later
+from asknown._query.operators.any_within import AnyWithin
 from asknown._query.questions import Lacked
 from asknown._query.readings import Selection
 from asknown._query.scan import key_filter
-from asknown._query.terms import AnyWithin, Block, Term, leaves
+from asknown._query.terms import Block, Term, leaves
 from asknown._query.values import Values, numbers, to_arrow
 from asknown._storage.arrays import match
 from asknown._storage.dataset import Dataset

@@ -10,6 +10,7 @@ import pandas as pd
 
 from asknown._query.job import Output
 from asknown._query.merge import collect
+from asknown._query.operators.age import Age
 from asknown._query.terms import Picked, Term, Timing, leaves
 from asknown._query.values import is_null, numbers
 from asknown._training.plan import Plan, known_at
@@ -56,7 +57,7 @@ def summary(plan: Plan) -> pd.DataFrame:
 def _ages(term: Term) -> list[Output]:
     picks = [leaf.picked if isinstance(leaf, Timing) else leaf for leaf in leaves(term)]
     return [
-        Output(Timing("duration", pick.sources, pick, "age"))
+        Output(Age("duration", pick.sources, pick))
         for pick in picks
         if isinstance(pick, Picked) and all(source.dataset.spec.observed_by for source in pick.sources)
     ]

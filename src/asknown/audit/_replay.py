@@ -15,12 +15,13 @@ from asknown._query.axis import Axis, Observations, is_real
 from asknown._query.cursor import Cursor
 from asknown._query.elementwise import Constant, apply
 from asknown._query.events import EventWindow
-from asknown._query.maturity import NthRelease
 from asknown._query.moments import last_visible
+from asknown._query.operators.exact import Exact
+from asknown._query.operators.nth_release import NthRelease
 from asknown._query.questions import Changed, Held
 from asknown._query.readings import Points, Readings, Selection
 from asknown._query.series import Stored
-from asknown._query.terms import Block, Combined, Exact, Picked, Term, Timing, leaves
+from asknown._query.terms import Block, Combined, Picked, Term, Timing, leaves
 from asknown._query.values import Values
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array

@@ -1,65 +1,42 @@
-"""Series that read earlier periods: lags, rolling windows and resampling."""
+"""A series at a lower frequency, with complete periods only."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from asknown._query.axis import SPREAD, Observations, is_real
+from asknown._model.nodes import Call
+from asknown._query.axis import SPREAD, Periods, is_real
+from asknown._query.binder import Binder
 from asknown._query.cells import NO_PERIOD
 from asknown._query.questions import Kept, Question
 from asknown._query.readings import Points, Readings
 from asknown._query.runs import runs
 from asknown._query.series import Answers, Derived, Series, retreat
+from asknown._query.types import require_numbers
 from asknown._query.values import Values, blank, defined, is_null, numbers
-from asknown._query.windows import finish, window
 from asknown._storage.arrays import numbered, slices, spread, starts
+from asknown._time.frequency import nests
 from asknown._time.times import Array
+from asknown.errors import InputError
 
 
-@dataclass(eq=False)
-class Lag(Derived):
-    periods: int
-
-    def _values(self, points: Points) -> Values:
-        return self.operand.values(self.axis.step(points, -self.periods))
-
-    def _ask(self, question: Question, points: Points) -> Array:
-        if not question.reaches_back:
-            return self.operand.ask(question, points)
-        earlier = self.axis.step(points, -self.periods)
-        answer = self.operand.ask(question, earlier)
-        return question.across(self.axis, points.readings, earlier.period, points.period, answer)
-
-
-@dataclass(eq=False)
-class Rolling(Derived):
-    length: int
-    least: int
-    statistic: str
-    wanted: set[str]
-    """What all the windows of this length over this operand need, so that they are read once."""
-
-    def _values(self, points: Points) -> Values:
-        statistics = points.remembered(
-            (self.operand, self.length), lambda: window(self.operand, points, self.length, self.wanted)
+def bind(binder: Binder, node: Call, frequency: str) -> Series:
+    operand = binder.periodic(node)
+    if not nests(operand.axis.frequency, frequency):
+        raise InputError(
+            f"{node}: periods of frequency {operand.axis.frequency} do not add up to whole periods "
+            f"of {frequency}. Resample h to D, D to weeks or M, M to Q, or any of these further; "
+            "otherwise use .rolling()."
         )
-        return finish(statistics, self.statistic, self.least)
-
-    def _ask(self, question: Question, points: Points) -> Array:
-        if not question.reaches_back:
-            return self.operand.ask(question, points)
-        answer = latest_answer(question, self.operand, points, self.length)
-        if not isinstance(self.axis, Observations):
-            return answer
-        first = self.axis.step(points, 1 - self.length).period
-        return question.across(self.axis, points.readings, first, points.period, answer)
-
-
-def latest_answer(question: Question, series: Series, points: Points, length: int) -> Array:
-    return window(Answers.to(question, series), points, length, ["max"])["max"]
+    if node.statistic != "last":
+        require_numbers(node, operand.type)
+    axis = Periods(frequency, replace(operand.axis.calendar, unit=frequency))
+    return Resample.of(
+        operand, node.statistic, axis=axis, type=operand.type if node.statistic == "last" else "float"
+    )
 
 
 @dataclass(eq=False)

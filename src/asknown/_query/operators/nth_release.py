@@ -1,52 +1,33 @@
-"""`settled` and `nth_release`: series that keep a period only once it is old or revised enough."""
+"""Each period's value as computed in the nth vintage to hold it."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
+from asknown._model.nodes import Call
+from asknown._query.binder import Binder
 from asknown._query.cells import NO_PERIOD
 from asknown._query.questions import Held, NextRelease, PastOpening, Question
 from asknown._query.readings import Points, Readings, Selection
-from asknown._query.series import Derived, retreat
+from asknown._query.series import Derived, Series, retreat
 from asknown._query.values import Values, blank
 from asknown._query.vintages import Vintages
 from asknown._storage.snapshots import NEVER
-from asknown._time.duration import Duration
 from asknown._time.times import Array
+from asknown.errors import InputError
 
 
-@dataclass(eq=False)
-class Settled(Derived):
-    after: Duration
-
-    def settles(self, points: Points) -> Array:
-        return self.axis.calendar.add(self.axis.calendar.end(points.period), self.after)
-
-    def is_settled(self, points: Points) -> Array:
-        return points.remembered(
-            (self, "is settled"), lambda: self.settles(points) <= self._now(points.readings)
+def bind(binder: Binder, node: Call, n: int) -> Series:
+    operand = binder.periodic(node)
+    if len(operand.sources) > 1:
+        raise InputError(
+            f"{node} reads several series, each with vintages of its own. "
+            "Apply .nth_release() to each, and then combine them."
         )
-
-    def newest(self, readings: Readings, upper: Array | None) -> Points:
-        calendar = self.axis.calendar
-        bound = calendar.period_at(calendar.latest_before(self._now(readings), self.after)) - (
-            calendar.unit != "instant"
-        )
-        upper = np.minimum(readings.own_period(calendar) if upper is None else upper, bound)
-        found = self.operand.newest(readings, upper)
-        return retreat(found, self.operand.newest, lambda points: points.period - ~self.is_settled(points))
-
-    def _now(self, readings: Readings) -> Array:
-        return reduce(np.minimum, (readings.now(source, self.axis.calendar) for source in self.sources))
-
-    def _values(self, points: Points) -> Values:
-        return blank(self.operand.values(points), ~self.is_settled(points))
-
-    def _ask(self, question: Question, points: Points) -> Array:
-        return question.of_settled(self, points)
+    binder.columns[operand.sources[0].dataset] = None
+    return NthRelease.of(operand, n, steady=False)
 
 
 @dataclass(eq=False)

@@ -1,0 +1,1 @@
+"""A module for each method of `Expr` that needs periods. Its `bind` takes that method's arguments."""

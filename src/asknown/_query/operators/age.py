@@ -1,0 +1,22 @@
+"""The time from the end of the period that is picked to the decision."""
+
+from __future__ import annotations
+
+from asknown._model.nodes import Call
+from asknown._query.binder import Binder, require_dates
+from asknown._query.readings import Points
+from asknown._query.terms import Block, Term, Timing
+from asknown._time.calendar import elapsed
+from asknown._time.times import Array
+
+
+def bind(binder: Binder, node: Call) -> Term:
+    picked = binder.picked(node)
+    require_dates(node, picked.series)
+    return Age("duration", picked.sources, picked)
+
+
+class Age(Timing):
+    def _times(self, block: Block, points: Points, unknown: Array) -> Array:
+        calendar = self.picked.series.axis.calendar
+        return elapsed(block.decision.decision(calendar)) - calendar.end(points.period)

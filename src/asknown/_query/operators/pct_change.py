@@ -1,0 +1,12 @@
+"""The change over some periods, as a fraction."""
+
+from __future__ import annotations
+
+from asknown._model.nodes import Call
+from asknown._query.binder import Binder
+from asknown._query.operators import diff
+from asknown._query.series import Series
+
+
+def bind(binder: Binder, node: Call, periods: int) -> Series:
+    return diff.bind(binder, node, periods, "pct_change")

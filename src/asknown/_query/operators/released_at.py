@@ -1,0 +1,23 @@
+"""When the value that is picked was published."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from asknown._model.nodes import Call
+from asknown._query.binder import Binder
+from asknown._query.questions import Changed
+from asknown._query.readings import Points
+from asknown._query.terms import Block, Term, Timing
+from asknown._time.times import Array
+
+
+def bind(binder: Binder, node: Call) -> Term:
+    picked = binder.picked(node)
+    return ReleasedAt("timestamp" if picked.by_instant else "date", picked.sources, picked)
+
+
+class ReleasedAt(Timing):
+    def _times(self, block: Block, points: Points, unknown: Array) -> Array:
+        released = self.picked.series.ask(Changed(self.by_instant, whole=False), points)
+        return np.where(unknown, 0, released).astype(np.int64 if self.by_instant else np.int32)
