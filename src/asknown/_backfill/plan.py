@@ -17,10 +17,9 @@ from asknown._model.spec import Model
 from asknown.errors import InputError
 from asknown.sources._fred_client import BASE_URL
 
-Reader = Literal[
-    "file", "table", "dumps", "alfred", "fred_csv", "vintage_matrix", "philadelphia_fed", "fred_md",
-    "hubverse", "epidata", "sec_facts", "sec_quarters", "nber",
-]  # fmt: skip
+_READERS = tuple(
+    name for name in sources.__all__ if name not in ("fred", "fred_md_transforms", "uk_outturns")
+)
 Time = str | dt.datetime | dt.date
 
 
@@ -42,7 +41,7 @@ class Entry(Model):
     """With fred, the first vintage to fetch. With event_id, the day on which the log begins."""
     path: str | list[str] | None = None
     """Files, folders or globs, relative to the plan."""
-    reader: Reader = "file"
+    reader: Literal[_READERS] = "file"  # type: ignore[valid-type]
     """A reader of `ak.sources`. The default recognises each file's layout."""
     options: dict[str, Any] = Field(default_factory=dict)
     """The reader's options."""

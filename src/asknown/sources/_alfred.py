@@ -4,33 +4,68 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._model.batch import BASIS, CARRIED, IMPLIED, STATED, Batch
+from asknown._model.batch import BASIS, CARRIED, IMPLIED, STATED, Batch, Source
 from asknown._time.parse import read_time
+from asknown.sources import _matrix
 from asknown.sources._cells import measurements
 from asknown.sources._dates import clock, times
+from asknown.sources._fred_common import ALL_TIME, fred_defaults, require_whole_reply, series_columns
 from asknown.sources._long import keys_and_values, period_column
 from asknown.sources._numbers import number_like, without_missing
-from asknown.sources._series import fred_defaults, series_columns
+from asknown.sources._options import Options, require_choice
+from asknown.sources._reader import reader
 from asknown.sources._sheet import Sheet, blank_out, first_true, is_text, plain
 
-START = ("realtime_start", "realtime_start_date")
-END = ("realtime_end", "realtime_end_date")
-ALL_TIME = ("1776-07-04", "9999-12-31")
-
+_START = ("realtime_start", "realtime_start_date")
+_END = ("realtime_end", "realtime_end_date")
 _SERIES = ("series", "series_id")
 _DAY = np.timedelta64(1, "D")
 _OPEN = np.datetime64(ALL_TIME[1], "us")
 
 
+def alfred(
+    source: Any,
+    *,
+    first_releases: bool | None = None,
+    blanks: _matrix.Blanks | None = None,
+    **options: Unpack[Options],
+) -> Source:
+    """Any of ALFRED's four downloads, `alfredgraph.csv`, or a saved reply of the FRED API.
+
+    `first_releases` says that a long form holds first releases only, so that its ends withdraw nothing.
+    `blanks` is as for `vintage_matrix`.
+    """
+    require_choice("blanks", blanks, (None, "absent", "unchanged"))
+
+    def layout(sheet: Sheet) -> Batch:
+        if _matrix.recognises(sheet):
+            return _matrix.read(sheet, blanks=blanks)
+        return read(sheet, first_releases=first_releases)
+
+    return reader(source, options, layout, may_split)
+
+
+def recognises(sheet: Sheet) -> bool:
+    """By its columns, or as a reply of the API that has no rows."""
+    is_reply = "error_message" in sheet.envelope or "realtime_start" in sheet.envelope
+    return bool(sheet.find(*_START, *_END)) or (is_reply and not sheet.columns)
+
+
+def may_split(sheet: Sheet) -> bool:
+    """What an end means depends on the other rows."""
+    return bool(sheet.find(*_START)) and not sheet.find(*_END)
+
+
 def read(sheet: Sheet, *, first_releases: bool | None = None, series: str | None = None) -> Batch:
     require_whole_reply(sheet)
-    period, start = period_column(sheet), sheet.require(*START, "released_at")
-    end = sheet.find(*END)
+    period, start = period_column(sheet), sheet.require(*_START, "released_at")
+    end = sheet.find(*_END)
     keys = sheet.request.keys
     if keys is None:
         keys = tuple(sheet.our_name(c) for c in sheet.columns if plain(c) in _SERIES)
@@ -45,7 +80,7 @@ def read(sheet: Sheet, *, first_releases: bool | None = None, series: str | None
         columns |= series_columns(sheet, column if named else series, measurements(sheet, column))
     # Other tables borrow this form, such as our own exports, and FRED's zone may be too early for them.
     is_fred = _is_download(start) or (
-        {plain(column) for column in sheet.columns} - {*START, *END, *_SERIES} == {"date", "value"}
+        {plain(column) for column in sheet.columns} - {*_START, *_END, *_SERIES} == {"date", "value"}
     )
     defaults = fred_defaults(sheet, columns["observed_at"]) if is_fred and period else {}
     batch = sheet.batch(columns, defaults={"keys": keys, **defaults})
@@ -56,23 +91,6 @@ def read(sheet: Sheet, *, first_releases: bool | None = None, series: str | None
     if end is None or first_releases or not cell or not len(sheet.table):
         return batch
     return _with_ends(batch, sheet, start, end, cell, first_releases)
-
-
-def require_whole_reply(sheet: Sheet) -> None:
-    envelope = sheet.envelope
-    if "error_message" in envelope:
-        raise sheet.refuse(
-            f"it is an error reply from FRED (status {envelope.get('error_code')}). Fetch it again."
-        )
-    if "vintage_dates" in envelope:
-        raise sheet.refuse("it lists vintage dates and holds no values. Fetch series/observations instead.")
-    if envelope.get("count") not in (None, len(sheet.table), str(len(sheet.table))):
-        raise sheet.refuse(
-            f"it is one page of a reply, with {len(sheet.table)} of {envelope['count']} rows. "
-            "Fetch the whole history with ak.sources.fred(series_id)."
-        )
-    if envelope and not len(sheet.table):
-        raise sheet.refuse("the reply holds no observations. Check the window that was asked for.")
 
 
 def _is_download(start: str) -> bool:

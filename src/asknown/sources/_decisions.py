@@ -18,7 +18,7 @@ from asknown.sources._sheet import Sheet
 def read_decisions(source: Any, key_types: Mapping[str, str], options: Options | None = None) -> pa.Table:
     """A text file's keys are read at the types that they have in the store."""
     blank = Sheet(Request(tuple(key_types), types=key_types), checked(options or {}))
-    tables = [_read(sheet) for sheet in open_sheets(source, blank, may_split=lambda _: False)]
+    tables = [_read(sheet) for sheet in open_sheets(source, blank)]
     try:
         return pa.concat_tables(tables, promote_options="permissive")
     except pa.ArrowException as error:

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from functools import partial
+from typing import Any, Unpack
 
-from asknown._model.batch import Batch
+from asknown._model.batch import Batch, Source
 from asknown.sources._dates import Unreadable, respell
-from asknown.sources._recognise import recognise
+from asknown.sources._options import Options
+from asknown.sources._reader import reader
+from asknown.sources._recognise import may_split, recognise
 from asknown.sources._sheet import Sheet
 
 _DATED = re.compile(
@@ -15,6 +19,14 @@ _DATED = re.compile(
     r"(?:[T_ -]?(?P<hour>\d\d)[-:.]?(?P<minute>\d\d)(?:[-:.]?(?P<second>\d\d))?(?P<zone>Z)?)?"
     r"|(?P<other>\d\d?[-.]\d\d?[-.]\d{4}|(?:19|20)\d\d(?:[-_]\d\d|[-_]?[Qq][1-4])))(?!\d)"
 )
+
+
+def dumps(source: Any, *, whole: bool = True, **options: Unpack[Options]) -> Source:
+    """Copies of a table, each released on the date in its name or its folder's.
+
+    What a copy lacks is withdrawn. With `whole=False` the files hold only new and changed rows.
+    """
+    return reader(source, options, partial(read, whole=whole), may_split)
 
 
 def read(sheet: Sheet, *, whole: bool) -> Batch:

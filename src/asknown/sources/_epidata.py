@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from typing import Any, Unpack
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._model.batch import Batch
+from asknown._model.batch import Batch, Source
 from asknown.sources._cells import text
 from asknown.sources._dates import days
 from asknown.sources._long import keys_and_values
 from asknown.sources._numbers import floats, without_missing
+from asknown.sources._options import Options
+from asknown.sources._reader import reader
 from asknown.sources._sheet import Sheet, first_true, plain
 
 _PERIODS = ("time_value", "epiweek", "date")
@@ -18,6 +22,11 @@ _KEYS = ("source", "data_source", "signal", "geo_type", "geo_value", "region", "
 _BOOKKEEPING = ("issue", "release_date", "lag", "time_type", "direction")
 _DELETED = 4
 _WEEK = np.timedelta64(7, "D")
+
+
+def epidata(source: Any, **options: Unpack[Options]) -> Source:
+    """A Delphi Epidata table with an `issue` column, by day or by MMWR week."""
+    return reader(source, options, read)
 
 
 def recognises(sheet: Sheet) -> bool:

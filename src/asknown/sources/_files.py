@@ -8,7 +8,7 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import Any
@@ -19,7 +19,7 @@ import pyarrow as pa
 from asknown.errors import InputError
 from asknown.sources._archives import GzipError, check_zip, gunzip
 from asknown.sources._csv import read_csv
-from asknown.sources._frames import is_frame, read_frame, read_parquet
+from asknown.sources._frames import MaySplit, is_frame, never, read_frame, read_parquet
 from asknown.sources._json import read_json, read_json_lines
 from asknown.sources._sheet import Sheet, plain
 from asknown.sources._workbook import read_workbook
@@ -37,17 +37,15 @@ class Files:
     paths: list[Path]
 
 
-def open_sheets(
-    source: Any, blank: Sheet, *, may_split: Callable[[Sheet], bool] = lambda _: False
-) -> Iterator[Sheet]:
-    """`blank` carries the request and the options. `may_split` lets a large file come in parts."""
+def open_sheets(source: Any, blank: Sheet, may_split: MaySplit = never) -> Iterator[Sheet]:
+    """`blank` carries the request and the options."""
     if is_frame(source):
         yield read_frame(source, blank)
     elif isinstance(source, list | tuple) and source:
         for part in source:
-            yield from open_sheets(part, blank, may_split=may_split)
+            yield from open_sheets(part, blank, may_split)
     elif isinstance(source, str | os.PathLike):
-        yield from open_sheets(find_files(source), blank, may_split=may_split)
+        yield from open_sheets(find_files(source), blank, may_split)
     elif isinstance(source, Files):
         for path in source.paths:
             for sheet in _open(replace(blank, origin=str(path), path=path, memo={}), path, may_split):
@@ -88,7 +86,7 @@ def _is_readme(path: PurePath) -> bool:
     return path.stem.lower().endswith("readme")
 
 
-def _open(sheet: Sheet, path: Path, may_split: Callable[[Sheet], bool]) -> Iterator[Sheet]:
+def _open(sheet: Sheet, path: Path, may_split: MaySplit) -> Iterator[Sheet]:
     try:
         if path.suffix.lower() in _PARQUET:
             yield from read_parquet(path, sheet, may_split)
@@ -109,7 +107,7 @@ def _decode(data: bytes, name: PurePath, sheet: Sheet) -> Iterator[Sheet]:
     elif suffix in _WORKBOOKS:
         yield from read_workbook(data, sheet)
     elif suffix in _PARQUET:
-        yield from read_parquet(pa.BufferReader(data), sheet, lambda _: False)
+        yield from read_parquet(pa.BufferReader(data), sheet)
     elif suffix in _JSON_LINES:
         yield read_json_lines(data, sheet)
     elif suffix == ".json":

@@ -19,6 +19,13 @@ from asknown.sources._sheet import Sheet
 BATCH_CELLS = 2**24
 EXPORT_METADATA = b"asknown"
 
+MaySplit = Callable[[Sheet], bool]
+"""Whether rows under this header stand alone, so that a large file may be read in parts."""
+
+
+def never(_: Sheet) -> bool:
+    return False
+
 
 def is_frame(source: Any) -> bool:
     return (
@@ -44,7 +51,7 @@ def read_frame(frame: Any, sheet: Sheet) -> Sheet:
     return _from_arrow(table, sheet)
 
 
-def read_parquet(file: Any, sheet: Sheet, may_split: Callable[[Sheet], bool]) -> Iterator[Sheet]:
+def read_parquet(file: Any, sheet: Sheet, may_split: MaySplit = never) -> Iterator[Sheet]:
     """In parts of about `BATCH_CELLS`, so that a file may exceed memory."""
     try:
         with pq.ParquetFile(file, pre_buffer=False) as parquet:

@@ -11,8 +11,8 @@ from asknown._model.batch import Batch, Request, Source
 from asknown._time.parse import read_time
 from asknown.errors import InputError
 from asknown.sources import _alfred
-from asknown.sources._alfred import ALL_TIME
 from asknown.sources._fred_client import BASE_URL, Client, FredError
+from asknown.sources._fred_common import ALL_TIME
 from asknown.sources._json import from_records
 from asknown.sources._sheet import Sheet
 

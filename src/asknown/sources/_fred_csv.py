@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 import re
+from typing import Any, Unpack
 
-from asknown._model.batch import Batch
+from asknown._model.batch import Batch, Source
 from asknown.sources._cells import measurements
 from asknown.sources._dates import clock
-from asknown.sources._series import fred_defaults, series_columns
+from asknown.sources._fred_common import fred_defaults, series_columns
+from asknown.sources._options import Options
+from asknown.sources._reader import reader
 from asknown.sources._sheet import Sheet
 
 _WHY_UNDATED = (
     "FRED's plain download holds today's values and no release dates. Give the day of the download as "
     "released_at=, or delay= if the series is never revised. ALFRED and ak.sources.fred have the vintages."
 )
+
+
+def fred_csv(source: Any, **options: Unpack[Options]) -> Source:
+    """FRED's plain CSV or workbook. It has no release dates, so `ingest` needs `released_at=` or `delay=`."""
+    return reader(source, options, read)
 
 
 def recognises(sheet: Sheet) -> bool:

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._model.batch import Batch
-from asknown._model.expr import col
+from asknown._model.batch import Batch, Request, Source
+from asknown._model.expr import Expr, col
+from asknown.errors import InputError
 from asknown.sources._cells import measurements
 from asknown.sources._dates import clock, times
+from asknown.sources._files import open_sheets
+from asknown.sources._fred_common import FRED_ZONE
 from asknown.sources._numbers import floats
-from asknown.sources._series import FRED_ZONE
+from asknown.sources._options import Options, checked
+from asknown.sources._reader import reader
 from asknown.sources._sheet import Sheet
-
-if TYPE_CHECKING:
-    from asknown._model.expr import Expr
 
 _VINTAGE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_m](0?[1-9]|1[0-2])(?!\d)", re.IGNORECASE)
 _FIRST_PUBLISHED = np.datetime64("2015-01")
@@ -31,6 +32,34 @@ _TRANSFORMS = {
     6: lambda x: x.log().diff(1).diff(1),
     7: lambda x: x.pct_change(1).diff(1),
 }
+
+
+def fred_md(source: Any, **options: Unpack[Options]) -> Source:
+    """FRED-MD or FRED-QD. A file is dated the last day of the month in its name, or by `released_at=`."""
+    return reader(source, options, read)
+
+
+def fred_md_transforms(path: Any, dataset: str, **options: Unpack[Options]) -> dict[str, Expr]:
+    """Each series' transformation code in one FRED-MD or FRED-QD file, as an expression on `dataset`."""
+    sheets = open_sheets(path, Sheet(Request(), checked(options)))
+    sheet = next(sheets)
+    if next(sheets, None) is not None:
+        raise InputError(f"{path} is several files, and the codes change between vintages. Name one file.")
+    period = sheet.require("sasdate")
+    sheet = sheet.keep(_rows_named(sheet, period, "transform"))
+    if len(sheet.table) != 1:
+        raise sheet.refuse("it must have one row of transformation codes under its header. Check the file.")
+    expressions = {}
+    for column in sheet.columns:
+        if column != period:
+            if (transform := _TRANSFORMS.get(floats(sheet, column)[0].as_py())) is None:
+                raise sheet.bad_cell(column, 0, "is no transformation code. They run from 1 to 7.")
+            expressions[column] = transform(col(f"{dataset}.{column}"))
+    return expressions
+
+
+def recognises(sheet: Sheet) -> bool:
+    return bool(sheet.find("sasdate"))
 
 
 def read(sheet: Sheet) -> Batch:
@@ -57,20 +86,6 @@ def read(sheet: Sheet) -> Batch:
         snapshot=True,
         **_dating(sheet, months[filled].max() if filled.any() else months.min()),
     )
-
-
-def transforms(sheet: Sheet, dataset: str) -> dict[str, Expr]:
-    period = sheet.require("sasdate")
-    sheet = sheet.keep(_rows_named(sheet, period, "transform"))
-    if len(sheet.table) != 1:
-        raise sheet.refuse("it must have one row of transformation codes under its header. Check the file.")
-    expressions = {}
-    for column in sheet.columns:
-        if column != period:
-            if (transform := _TRANSFORMS.get(floats(sheet, column)[0].as_py())) is None:
-                raise sheet.bad_cell(column, 0, "is no transformation code. They run from 1 to 7.")
-            expressions[column] = transform(col(f"{dataset}.{column}"))
-    return expressions
 
 
 def _rows_named(sheet: Sheet, period: str, pattern: str) -> np.ndarray:

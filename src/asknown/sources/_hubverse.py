@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from functools import partial
+from typing import Any, Unpack
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from asknown._model.batch import Batch
+from asknown._model.batch import Batch, Source
+from asknown.errors import InputError
 from asknown.sources._cells import measurements
 from asknown.sources._dates import clock, days
 from asknown.sources._long import keys_and_values
+from asknown.sources._options import Options
+from asknown.sources._reader import reader
 from asknown.sources._sheet import Sheet, plain
 
 _PERIODS = ("observed_at", "target_end_date", "date")
@@ -22,6 +28,16 @@ _AS_OF_IS_NO_RELEASE = (
     "Its as_of is the newest period that it holds, which is a reference date and not a release: a period's "
     "figures come out after it ends. Say how many days later: ak.sources.hubverse(path, lag_days=4)."
 )
+
+
+def hubverse(source: Any, *, lag_days: int | None = None, **options: Unpack[Options]) -> Source:
+    """A forecast hub's target time series, keyed by its task ids and dated by `as_of`.
+
+    Where an `as_of` is just the newest period held, `lag_days` says how much later it was released.
+    """
+    if lag_days is not None and lag_days not in range(366):
+        raise InputError(f"lag_days={lag_days!r} is not a whole number of days from 0 to 365. Give one.")
+    return reader(source, options, partial(read, lag_days=lag_days))
 
 
 def recognises(sheet: Sheet) -> bool:

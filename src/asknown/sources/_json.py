@@ -15,22 +15,19 @@ _ROW_LISTS = ("observations", "epidata")
 
 
 def read_json(data: bytes, sheet: Sheet) -> Sheet:
-    return from_document(_parse(data, sheet), sheet)
-
-
-def read_json_lines(data: bytes, sheet: Sheet) -> Sheet:
-    lines = {number: line for number, line in enumerate(data.splitlines(), 1) if line.strip()}
-    records = [_parse(line, sheet, f"row {number}") for number, line in lines.items()]
-    return from_records(records, sheet, rows=list(lines))
-
-
-def from_document(document: Any, sheet: Sheet) -> Sheet:
+    document = _parse(data, sheet)
     if not isinstance(document, dict):
         return from_records(document if isinstance(document, list) else [document], sheet)
     records: list[Any] = next(
         (document[name] for name in _ROW_LISTS if isinstance(document.get(name), list)), []
     )
     return from_records(records, replace(sheet, envelope=document))
+
+
+def read_json_lines(data: bytes, sheet: Sheet) -> Sheet:
+    lines = {number: line for number, line in enumerate(data.splitlines(), 1) if line.strip()}
+    records = [_parse(line, sheet, f"row {number}") for number, line in lines.items()]
+    return from_records(records, sheet, rows=list(lines))
 
 
 def from_records(records: Sequence[Any], sheet: Sheet, rows: Sequence[int] | None = None) -> Sheet:

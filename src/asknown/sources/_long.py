@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from typing import Any, Unpack
 
-from asknown._model.batch import Batch
+from asknown._model.batch import Batch, Source
 from asknown.sources import _cells
 from asknown.sources._dates import clock
+from asknown.sources._options import Options
+from asknown.sources._reader import reader
 from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet
+
+
+def table(source: Any, **options: Unpack[Options]) -> Source:
+    """A long table of your own, even if its columns look like a publisher's."""
+    return reader(source, options, read, may_split=lambda _: True)
 
 
 def read(sheet: Sheet) -> Batch:
@@ -28,14 +36,14 @@ def period_column(sheet: Sheet) -> str | None:
 
 
 def keys_and_values(
-    sheet: Sheet, *, skip: Collection[str | None], keys: Collection[str] = (), names: Mapping[str, str] = {}
+    sheet: Sheet, *, skip: Collection[str | None], keys: Collection[str] = ()
 ) -> dict[str, Cells]:
-    """The columns not skipped. `keys` are the layout's own, and `names` its names for some columns."""
+    """The columns not skipped. `keys` are the layout's own."""
     columns: dict[str, Cells] = {}
     for column in sheet.columns:
         if column in skip:
             continue
-        name = names.get(column) or sheet.our_name(column)
+        name = sheet.our_name(column)
         if not name:
             raise sheet.refuse("its first column has no name. Name it.")
         if name in columns or name in ("observed_at", "released_at"):

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from functools import partial
+from typing import Any, Literal, Unpack
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._model.batch import BASIS, CARRIED, STATED, Batch, Snapshot
+from asknown._model.batch import BASIS, CARRIED, STATED, Batch, Snapshot, Source
 from asknown._time.parse import read_times
 from asknown._time.times import BadTime
 from asknown.sources import _cells
-from asknown.sources._alfred import ALL_TIME, require_whole_reply
 from asknown.sources._dates import Unreadable, clock, times
+from asknown.sources._fred_common import ALL_TIME, fred_defaults, require_whole_reply, series_columns
 from asknown.sources._numbers import floats, number_like
-from asknown.sources._series import fred_defaults, series_columns
+from asknown.sources._options import Options, require_choice
+from asknown.sources._reader import reader
 from asknown.sources._sheet import PERIOD_HEADERS, Sheet, plain
 from asknown.sources._vintages import looks_dated, parse_headers, release_times
 
@@ -38,6 +40,38 @@ class _Cells:
     @property
     def filled(self) -> np.ndarray:
         return ~np.isnan(self.values)
+
+
+def vintage_matrix(
+    source: Any,
+    *,
+    blanks: Blanks | None = None,
+    vintages: Axis | None = None,
+    day: int | None = None,
+    dates: Mapping[str, Any] | None = None,
+    **options: Unpack[Options],
+) -> Source:
+    """A revision triangle whose headers are dates, months or quarters.
+
+    `blanks` says whether an empty cell is `"absent"` from that vintage or `"unchanged"` in it, and `vintages`
+    whether they are the `"columns"` or the `"rows"`. A vintage known only by its month is dated that month's
+    last day, or its `day`; `dates` maps a header to its true release.
+    """
+    require_choice("blanks", blanks, (None, "absent", "unchanged"))
+    require_choice("vintages", vintages, (None, "columns", "rows"))
+    layout = partial(read, blanks=blanks, vintages=vintages, day=day, dates=dates)
+    return reader(source, options, layout)
+
+
+def philadelphia_fed(
+    source: Any, *, day: int | None = None, dates: Mapping[str, Any] | None = None, **options: Unpack[Options]
+) -> Source:
+    """A workbook of the Real-Time Data Set for Macroeconomists.
+
+    A vintage is dated the last day of its month (the middle month, if quarterly), or that month's `day`.
+    `dates` maps a header, or a name such as `2008-12` or `2008Q4`, to its true release.
+    """
+    return vintage_matrix(source, blanks="absent", vintages="columns", day=day, dates=dates, **options)
 
 
 def recognises(sheet: Sheet) -> bool:

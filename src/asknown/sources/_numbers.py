@@ -8,23 +8,8 @@ import pyarrow.compute as pc
 from asknown.sources._sheet import Cells, Sheet, blank_out, first_true, is_text
 
 _MISSING = [
-    ".",
-    "..",
-    "#N/A",
-    "#NA",
-    "#n/a",
-    "NA",
-    "na",
-    "N/A",
-    "n/a",
-    "n.a.",
-    "NaN",
-    "nan",
-    "NULL",
-    "null",
-    "None",
-    "<NA>",
-]
+    ".", "..", "#N/A", "#NA", "#n/a", "NA", "na", "N/A", "n/a", "n.a.", "NaN", "nan", "NULL", "null", "None", "<NA>",
+]  # fmt: skip
 _NUMBER_LIKE = r"(?i)^[-+−(<>~$€£¥\s]*[.,]?\d[\d.,'’\pZ]*(e[-+]?\d+)?[-%$€£¥*)\s]*$"  # noqa: RUF001
 
 

@@ -4,22 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._model.batch import Batch
+from asknown._model.batch import Batch, Source
 from asknown.sources._cells import text
 from asknown.sources._dates import days
 from asknown.sources._json import from_records
 from asknown.sources._numbers import floats
+from asknown.sources._options import Options
+from asknown.sources._reader import reader
 from asknown.sources._sheet import Sheet
 
 ZONE = "America/New_York"
 _NAMES = ("cik", "taxonomy", "tag", "unit")
 _DAYS_IN_MONTH = 365.25 / 12
+
+
+def sec_facts(source: Any, *, tags: Collection[str] | None = None, **options: Unpack[Options]) -> Source:
+    """SEC companyfacts, keyed by `cik`, `taxonomy`, `tag`, `unit` and `span`. `tags` keeps only those."""
+    return reader(source, options, partial(read, tags=tags))
 
 
 def recognises(sheet: Sheet) -> bool:

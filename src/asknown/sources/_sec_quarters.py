@@ -5,16 +5,19 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
+from functools import partial
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pyarrow as pa
 
-from asknown._model.batch import Batch
+from asknown._model.batch import Batch, Source
 from asknown.sources import _sec
 from asknown.sources._cells import text
 from asknown.sources._dates import days
+from asknown.sources._options import Options
+from asknown.sources._reader import reader
 from asknown.sources._sheet import Sheet
 
 _QUARTER = 365.25 / 4
@@ -79,6 +82,14 @@ class _FiscalCalendar:
 
     def opening(self, quarter: int) -> int | None:
         return self._opens.get((self._ends[quarter], 1))
+
+
+def sec_quarters(source: Any, *, tags: Collection[str] | None = None, **options: Unpack[Options]) -> Source:
+    """SEC companyfacts by quarter, keyed by `cik`, `taxonomy`, `tag` and `unit`, so that lags count quarters.
+
+    A flow is as reported or, for money, the year to date less the year to the quarter before.
+    """
+    return reader(source, options, partial(read, tags=tags))
 
 
 def read(sheet: Sheet, *, tags: Collection[str] | None = None) -> Batch:

@@ -1,4 +1,4 @@
-"""What the layouts that hold one named series have in common."""
+"""What FRED's long, wide and plain layouts have in common."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from asknown.sources._sheet import Cells, Sheet
 
 FRED_ZONE = "America/Chicago"
+ALL_TIME = ("1776-07-04", "9999-12-31")
 
 
 def series_columns(sheet: Sheet, series: str | None, values: Cells) -> dict[str, Any]:
@@ -39,3 +40,20 @@ def fred_defaults(sheet: Sheet, periods: Cells) -> dict[str, str]:
         if (steps == 1).any() and (steps > 1).any() and np.is_busday(days).all():
             defaults["frequency"] = "irregular"
     return defaults
+
+
+def require_whole_reply(sheet: Sheet) -> None:
+    envelope = sheet.envelope
+    if "error_message" in envelope:
+        raise sheet.refuse(
+            f"it is an error reply from FRED (status {envelope.get('error_code')}). Fetch it again."
+        )
+    if "vintage_dates" in envelope:
+        raise sheet.refuse("it lists vintage dates and holds no values. Fetch series/observations instead.")
+    if envelope.get("count") not in (None, len(sheet.table), str(len(sheet.table))):
+        raise sheet.refuse(
+            f"it is one page of a reply, with {len(sheet.table)} of {envelope['count']} rows. "
+            "Fetch the whole history with ak.sources.fred(series_id)."
+        )
+    if envelope and not len(sheet.table):
+        raise sheet.refuse("the reply holds no observations. Check the window that was asked for.")
