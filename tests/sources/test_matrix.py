@@ -112,3 +112,9 @@ def test_a_table_with_a_column_for_each_period_is_no_matrix(store, tmp_path):
     path = write(tmp_path / "a.csv", "shop,2021-01,2021-02,2021-03\na,1999,2005,2010")
     with pytest.raises(ak.AsknownError, match="no column of periods"):
         store.ingest("x", path, keys=["shop"])
+
+
+def test_a_dot_withdraws_a_value_with_the_vintages_down_the_side(store, tmp_path):
+    path = write(tmp_path / "a.csv", "vintage,2021-01,2021-02\n2021-03-05,1,2\n2021-04-05,,.")
+    store.ingest("x", ak.sources.vintage_matrix(path, blanks="unchanged"))
+    assert series(store, "x") == {"2021-01-01": 1}

@@ -157,13 +157,50 @@ def test_importing_the_readers_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-def test_a_date_among_timestamps_is_not_released_at_midnight(store):
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_a_date_among_timestamps_is_not_released_at_midnight(store, dtype):
     releases = pd.Series([pd.Timestamp("2021-03-05T09:00"), pd.Timestamp("2021-03-06").date()], dtype=object)
     with pytest.raises(ak.AsknownError, match="'2021-03-06'"):
-        store.ingest("x", FRAME.assign(released_at=releases), timezone="UTC")
+        store.ingest("x", FRAME.assign(released_at=releases.astype(dtype)), timezone="UTC")
 
 
 def test_the_partition_that_dates_a_dump_is_not_its_period(store, tmp_path):
     write(tmp_path / "in/date=2021-02-05/part.csv", DUMP.format(1))
     store.ingest("x", ak.sources.dumps(tmp_path / "in"), keys=["shop"])
     assert changes(store, "x") == [("2021-01-01", "2021-02-05", 1)]
+
+
+LATE = pd.Timestamp("2021-03-05T09:00:00.000000400")
+
+
+@pytest.mark.parametrize(
+    "releases",
+    [
+        pd.Series([LATE, LATE], dtype=object),
+        pd.Series([LATE.tz_localize("UTC"), LATE.tz_localize("UTC").tz_convert("Asia/Tokyo")], dtype=object),
+        pd.Series([LATE.ceil("us").to_pydatetime(), LATE], dtype=object),
+        pd.Series([LATE.to_datetime64()] * 2, dtype=object),
+        pd.Categorical.from_codes([0, 0], pd.Index([LATE], dtype=object)),
+        pd.Categorical([LATE, LATE]),
+        [LATE, LATE],
+        LATE.isoformat(),
+    ],
+    ids=["objects", "zones", "datetimes", "numpy", "categories of objects", "categories", "typed", "text"],
+)
+def test_a_release_finer_than_a_microsecond_rounds_up(store, releases):
+    store.ingest("x", FRAME.assign(released_at=releases), timezone="UTC")
+    assert set(store.as_of().history("x")["released_at"]) == {pd.Timestamp("2021-03-05T09:00:00.000001Z")}
+
+
+def test_a_matrixs_release_finer_than_a_microsecond_rounds_up(store):
+    store.ingest("x", pd.DataFrame({"period": ["2021-01"], LATE: [1.5]}), timezone="UTC")
+    assert set(store.as_of().history("x")["released_at"]) == {pd.Timestamp("2021-03-05T09:00:00.000001Z")}
+
+
+def test_an_hour_given_as_a_release_is_its_end(store):
+    hour = pd.Period("2021-03-05T09", "h")
+    store.ingest("column", FRAME.assign(released_at=hour), timezone="UTC")
+    store.ingest("argument", FRAME.drop(columns="released_at"), released_at=hour, timezone="UTC")
+    for name in ("column", "argument"):
+        (release,) = set(store.as_of().history(name)["released_at"])
+        assert pd.Timestamp("2021-03-05T09:59:59.999Z") < release <= pd.Timestamp("2021-03-05T10:00Z")

@@ -32,6 +32,12 @@ _KIND_NAMES = {"date": "a date", "zoned": "a timestamp with a zone", "zoneless":
 
 def read_time(value: Any, what: str, *, round_up: bool = False) -> Times:
     """One time, with `what` naming it in an error."""
+    if (
+        round_up
+        and isinstance(value, pd.Period)
+        and isinstance(value.freq, pd.offsets.Hour | pd.offsets.Minute)
+    ):
+        value = value.end_time  # an hour, like a month, is out only at its end
     try:
         return _read_texts([_as_text(value)], round_up)
     except BadTime as error:
@@ -86,9 +92,8 @@ def _as_arrow(values: Any) -> pa.Array:
     if not isinstance(dtype, pd.PeriodDtype):
         values = np.fromiter(values, object)
     codes, distinct = pd.factorize(values)
-    if any(
-        getattr(value, "tzinfo", None) for value in distinct
-    ):  # Python takes a repeated hour's times as equal
+    # Python takes a repeated hour's times as equal.
+    if any(getattr(value, "tzinfo", None) for value in distinct):
         codes, distinct = np.where(codes < 0, -1, np.arange(len(codes))), values
     return pa.array([_as_text(value) for value in distinct], pa.string()).take(
         pa.array(codes, mask=codes < 0)

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from asknown.sources._grid import label
-from asknown.sources._sheet import Sheet
+from asknown.sources._sheet import PERIOD_HEADERS, Sheet, plain
 
 BATCH_CELLS = 2**24
 EXPORT_METADATA = b"asknown"
@@ -113,14 +113,15 @@ def _from_pandas(frame: pd.DataFrame, sheet: Sheet) -> Sheet:
     ]
     names, arrays = [], []
     for heading, values in [*columns, *frame.items()]:
-        if isinstance(getattr(values.dtype, "categories", None), pd.PeriodIndex):
-            values = values.astype(values.dtype.categories.dtype)
+        categories = getattr(values.dtype, "categories", None)
+        if categories is not None and categories.inferred_type in ("period", "date", "datetime"):
+            values = values.astype(categories.dtype)
         name = heading if isinstance(heading, str) else label(heading)
         try:
             if pd.api.types.infer_dtype(values[:1]) == "period":
                 cells, sheet = _periods(pd.PeriodIndex(values), name, sheet)
             else:
-                cells = pa.array(_spelt_if_mixed(values), from_pandas=True)
+                cells = pa.array(_without_loss(values), from_pandas=True)
         except (pa.ArrowException, OverflowError, TypeError) as error:
             raise sheet.refuse(
                 f"column {name} mixes types, or has an unusual one ({error}). Convert it, "
@@ -131,14 +132,17 @@ def _from_pandas(frame: pd.DataFrame, sheet: Sheet) -> Sheet:
     return replace(sheet, table=pa.table(arrays, names=names))
 
 
-def _spelt_if_mixed(values: Any) -> Any:
-    """Arrow would turn dates among timestamps into midnights. As text, the mix is refused."""
+def _without_loss(values: Any) -> Any:
+    """Among Python's objects, Arrow would turn dates into midnights and cut off nanoseconds: both too early."""
     if values.dtype != object or pd.api.types.infer_dtype(values) not in ("date", "datetime"):
         return values
-    kinds = {
-        (isinstance(v, dt.datetime), getattr(v, "tzinfo", None) is None) for v in values.dropna().unique()
-    }
-    return values.map(lambda value: value.isoformat(), na_action="ignore") if len(kinds) > 1 else values
+    distinct = values.dropna().unique()
+    kinds = {(isinstance(v, dt.datetime), getattr(v, "tzinfo", None) is None) for v in distinct}
+    if len(kinds) > 1:  # as text, the mix is refused
+        return values.map(lambda value: value.isoformat(), na_action="ignore")
+    if any(getattr(value, "nanosecond", 0) for value in distinct):
+        return pa.array(values, pa.timestamp("ns", distinct[0].tzinfo and "UTC"), from_pandas=True)
+    return values
 
 
 def _periods(periods: pd.PeriodIndex, name: str, sheet: Sheet) -> tuple[pa.Array, Sheet]:
@@ -150,12 +154,12 @@ def _periods(periods: pd.PeriodIndex, name: str, sheet: Sheet) -> tuple[pa.Array
     elif frequency == "D" or frequency.startswith("W-"):
         named = pa.array(distinct.end_time.date, pa.date32())
     elif frequency == "h":
-        named = pa.array(distinct.start_time)
+        named = pa.array(distinct.end_time if sheet.our_name(name) == "released_at" else distinct.start_time)
     else:
         raise sheet.refuse(
             f"column {name} has periods of frequency {frequency}, and only calendar years, quarters, months, "
             "weeks, days and hours are known. Convert them to dates with to_timestamp()."
         )
-    if sheet.our_name(name) in ("observed_at", "date", "period"):
+    if plain(sheet.our_name(name)) in PERIOD_HEADERS:
         sheet = replace(sheet, defaults={"frequency": frequency})
     return named.take(pa.array(codes, mask=codes < 0)), sheet

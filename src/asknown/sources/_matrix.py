@@ -37,6 +37,13 @@ class _Cells:
     marked: np.ndarray
     """Not blank: a value, or a marker such as `.` that there is none."""
 
+    @classmethod
+    def of(cls, sheet: Sheet, headers: Sequence[str]) -> _Cells:
+        return cls(
+            np.stack([np.asarray(floats(sheet, header)) for header in headers]),
+            np.stack([np.asarray(pc.is_valid(sheet.table[header])) for header in headers]),
+        )
+
     @property
     def filled(self) -> np.ndarray:
         return ~np.isnan(self.values)
@@ -111,7 +118,7 @@ def read(
     columns = [column for column in columns if column.name not in ALL_TIME]
     releases, assumptions = release_times(sheet, columns, day, dates or {})
     try:
-        moments = read_times(releases)
+        moments = read_times(releases, round_up=True)
     except BadTime as error:
         raise sheet.refuse(f"among its vintages, {error}") from None
     order = np.lexsort((moments.micros, np.array([(column.series or "").upper() for column in columns])))
@@ -119,10 +126,7 @@ def read(
 
     periods = clock(sheet, period)
     position = times(sheet, period, periods).micros
-    cells = _Cells(
-        np.stack([np.asarray(floats(sheet, column.header)) for column in columns]),
-        np.stack([np.asarray(pc.is_valid(sheet.table[column.header])) for column in columns]),
-    )
+    cells = _Cells.of(sheet, [column.header for column in columns])
     publisher = columns[0].publisher
     if vintages is None and publisher is None and plain(period) != "observed_at":
         _require_upright(sheet, cells.filled, position > moments.micros[:, None])
@@ -194,10 +198,9 @@ def _transposed(sheet: Sheet, corner: str, headers: Sequence[str]) -> Sheet:
     if len(headers) + 1 < len(sheet.columns):
         raise sheet.refuse("a matrix with its vintages down the side cannot have keys. Transpose it.")
     names = clock(sheet, corner).cast(pa.string()).fill_null("").to_pylist()
-    values = np.stack([np.asarray(floats(sheet, header)) for header in headers], axis=1)
-    table = pa.table(
-        [pa.array(headers), *(pa.array(row, from_pandas=True) for row in values)], ["observed_at", *names]
-    )
+    cells = _Cells.of(sheet, headers)
+    rows = (pa.array(row, mask=~marked) for row, marked in zip(cells.values.T, cells.marked.T, strict=True))
+    table = pa.table([pa.array(headers), *rows], ["observed_at", *names])
     origin = f"{sheet.origin} (transposed)"
     return replace(sheet, table=table, origin=origin, typed=False, rows=range(2, len(headers) + 2), memo={})
 
