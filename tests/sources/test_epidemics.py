@@ -94,7 +94,10 @@ def test_fluview_is_dated_by_its_release_and_never_within_the_week_it_covers(sto
             (202003, "2020-02-07", 5.7),
         ]
     ]
-    store.ingest("flu", write(tmp_path / "flu.json", json.dumps({"result": 1, "epidata": rows})))
+    path = write(tmp_path / "flu.json", json.dumps({"result": 1, "epidata": rows}))
+    with pytest.raises(ak.InputError, match=r"row 2, column issue.*no release_date.*lag_days="):
+        store.ingest("flu", path)
+    store.ingest("flu", ak.sources.epidata(path, lag_days=7))
     assert [row[1:] for row in changes(store, "flu", "wili")] == [
         ("2020-01-10", 5.9),
         ("2020-01-18", 5.8),
@@ -102,3 +105,30 @@ def test_fluview_is_dated_by_its_release_and_never_within_the_week_it_covers(sto
     ]
     with pytest.raises(ak.AsknownError, match="truncated"):
         store.ingest("flu", write(tmp_path / "flu.json", json.dumps({"result": 2, "epidata": rows})))
+
+
+@pytest.mark.parametrize("undated", ["", "2020-01-04"])
+def test_fluview_needs_a_release_after_the_issues_week(store, tmp_path, undated):
+    path = write(
+        tmp_path / "flu.csv", f"region,epiweek,issue,release_date,wili\nnat,202001,202001,{undated},5"
+    )
+    with pytest.raises(ak.InputError, match="lag_days="):
+        store.ingest("flu", path)
+    store.ingest("flu", ak.sources.epidata(path, lag_days=10))
+    assert changes(store, "flu", "wili") == [("2020-01-04", "2020-01-14", 5)]
+
+
+def test_an_issue_that_is_out_late_does_not_replace_a_newer_one(store, tmp_path):
+    text = """region,epiweek,issue,release_date,wili
+        nat,202001,202001,2020-01-20,5.9
+        nat,202001,202002,2020-01-17,5.8"""
+    store.ingest("flu", write(tmp_path / "flu.csv", text))
+    assert changes(store, "flu", "wili") == [("2020-01-04", "2020-01-17", 5.8)]
+
+
+def test_one_reference_date_among_releases_is_still_no_release(store, tmp_path):
+    path = write(tmp_path / "time-series.csv", HUB.replace("2025-11-19", "2025-11-15"))
+    with pytest.raises(ak.InputError, match=r"2025-11-15.*lag_days="):
+        store.ingest("hub", path)
+    store.ingest("hub", ak.sources.hubverse(path, lag_days=4))
+    assert vintages(store, "hub") == ["2025-11-19", "2025-11-26"]

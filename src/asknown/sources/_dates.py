@@ -147,7 +147,7 @@ def _by_format(text: str, date_format: str) -> str:
     if "%y" in date_format and spelt >= "2050":
         raise Unreadable(f"would be in {spelt[:4]}, as %y runs from 1969 to 2068. Write the year in full.")
     # A format without a day names a month or a year, which as a release is its last day and not its first.
-    for directives, length in (("%[HI]", None), ("%[djwua]", 10), ("%[mbB]", 7)):
+    for directives, length in (("%[HIX]", None), ("%[djwuaA]", 10), ("%[mbB]", 7)):
         if re.search(directives, date_format):
             return spelt[:length]
     return spelt[:4]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -13,7 +14,7 @@ from asknown.sources._cells import text
 from asknown.sources._dates import days
 from asknown.sources._long import keys_and_values
 from asknown.sources._numbers import floats, without_missing
-from asknown.sources._options import Options
+from asknown.sources._options import Options, check_lag
 from asknown.sources._reader import reader
 from asknown.sources._sheet import Sheet, first_true, plain
 
@@ -24,9 +25,13 @@ _DELETED = 4
 _WEEK = np.timedelta64(7, "D")
 
 
-def epidata(source: Any, **options: Unpack[Options]) -> Source:
-    """A Delphi Epidata table with an `issue` column, by day or by MMWR week."""
-    return reader(source, options, read)
+def epidata(source: Any, *, lag_days: int | None = None, **options: Unpack[Options]) -> Source:
+    """A Delphi Epidata table with an `issue` column, by day or by MMWR week.
+
+    Where a fluview issue has no `release_date`, `lag_days` says how long after its week it was released.
+    """
+    check_lag(lag_days)
+    return reader(source, options, partial(read, lag_days=lag_days))
 
 
 def recognises(sheet: Sheet) -> bool:
@@ -36,7 +41,7 @@ def recognises(sheet: Sheet) -> bool:
     return bool(dated and sheet.find("issue") and not sheet.find("released_at"))
 
 
-def read(sheet: Sheet) -> Batch:
+def read(sheet: Sheet, *, lag_days: int | None = None) -> Batch:
     if (result := sheet.envelope.get("result", 1)) != 1:
         problem = {2: "was truncated", -2: "holds no rows"}.get(result, "is an error")
         raise sheet.refuse(f"the reply {problem} (result {result}). Ask Epidata again, for another range.")
@@ -44,7 +49,7 @@ def read(sheet: Sheet) -> Batch:
     period = sheet.require(*_PERIODS)
     weekly = _is_weekly(sheet, period)
     issued = _last_days(sheet, sheet.require("issue"), weekly)
-    released, assumptions = _releases(sheet, issued, weekly)
+    released, assumptions = _releases(sheet, issued, weekly, lag_days)
 
     keys = sheet.request.keys
     if keys is None:
@@ -57,18 +62,14 @@ def read(sheet: Sheet) -> Batch:
     columns |= {"observed_at": pa.array(_last_days(sheet, period, weekly)), "released_at": pa.array(released)}
 
     if sheet.find("release_date"):
-        # Issues that were loaded late share a release date, and the newest of them stands.
-        cell = [name for name in (*keys, "observed_at", "released_at") if name in columns]
-        frame = pa.table(columns).select(cell).to_pandas().assign(_issue=issued)
-        newest = (
-            frame.groupby(cell, dropna=False, observed=True)["_issue"].transform("max").to_numpy() == issued
-        )
+        cell = [name for name in (*keys, "observed_at") if name in columns]
+        newest = _newest_at_release(pa.table(columns).select(cell), issued, released)
         sheet, columns = sheet.keep(newest), {name: cells.filter(newest) for name, cells in columns.items()}
     defaults = {"keys": keys, "frequency": "W-SAT" if weekly else "D", "timezone": "America/New_York"}
     return sheet.batch(columns, defaults=defaults, assumptions=assumptions)
 
 
-def week_ends(epiweeks: np.ndarray) -> np.ndarray:
+def _week_ends(epiweeks: np.ndarray) -> np.ndarray:
     """The Saturdays of MMWR weeks given as YYYYWW, or NaT. Week 1 is the one that holds January 4."""
     years, weeks = np.divmod(epiweeks, 100)
     first, next_first = (
@@ -103,23 +104,39 @@ def _last_days(sheet: Sheet, column: str, weekly: bool) -> np.ndarray:
     if not (weekly and _are_epiweeks(sheet, column)):
         dates = days(sheet.with_cells(column, cells), column)
         return _saturday(dates) if weekly else dates
-    ends = week_ends(cells.cast(pa.float64()).fill_null(200000).to_numpy().astype(int))
+    ends = _week_ends(cells.cast(pa.float64()).fill_null(200000).to_numpy().astype(int))
     if (position := first_true(pa.array(np.isnat(ends)))) is not None:
         raise sheet.bad_cell(column, position, "is no MMWR week. They run from YYYY01 to YYYY52 or YYYY53.")
     return ends
 
 
-def _releases(sheet: Sheet, issued: np.ndarray, weekly: bool) -> tuple[np.ndarray, tuple[str, ...]]:
+def _releases(
+    sheet: Sheet, issued: np.ndarray, weekly: bool, lag_days: int | None
+) -> tuple[np.ndarray, tuple[str, ...]]:
     if not sheet.find("epiweek"):
         return issued, ("An issue is known only by its week, so it is dated that week's Saturday.",) * weekly
-    # Here an issue is named after the newest week that it covers, and comes out in the week after.
+    # Here an issue is named after the newest week that it covers, and comes out some time after.
     released = np.full(len(issued), np.datetime64("NaT", "D"))
     if column := sheet.find("release_date"):
         sheet = sheet.with_cells(column, without_missing(sheet, column))
         given = np.asarray(pc.is_valid(sheet.table[column]))
         released[given] = days(sheet.keep(given), column)
-    usable = released > issued
-    assumption = (
-        "An issue with no release_date after its own week is dated the Saturday of the following week."
-    )
-    return np.where(usable, released, issued + _WEEK), () if usable.all() else (assumption,)
+    if (usable := released > issued).all():
+        return released, ()
+    if lag_days is None:
+        raise sheet.bad_cell(
+            sheet.require("issue"),
+            int(usable.argmin()),
+            "has no release_date after its own week. A report is due six days later, but holidays and shutdowns "
+            "delay it. Say how many days to assume: ak.sources.epidata(path, lag_days=10).",
+        )
+    assumption = f"An issue with no release_date after its own week is dated {lag_days} days after that week."
+    return np.where(usable, released, issued + np.timedelta64(lag_days, "D")), (assumption,)
+
+
+def _newest_at_release(cells: pa.Table, issued: np.ndarray, released: np.ndarray) -> np.ndarray:
+    """An issue that was loaded late must not replace a newer one that was out by then."""
+    frame = cells.to_pandas().assign(_issue=issued, _release=released)
+    frame = frame.sort_values(["_release", "_issue"], ascending=[True, False])
+    groups = frame.groupby(cells.column_names, dropna=False, observed=True)
+    return groups["_issue"].cummax().sort_index().to_numpy() == issued

@@ -10,11 +10,10 @@ import pandas as pd
 import pyarrow as pa
 
 from asknown._model.batch import Batch, Source
-from asknown.errors import InputError
 from asknown.sources._cells import measurements
 from asknown.sources._dates import clock, days
 from asknown.sources._long import keys_and_values
-from asknown.sources._options import Options
+from asknown.sources._options import Options, check_lag
 from asknown.sources._reader import reader
 from asknown.sources._sheet import Sheet, plain
 
@@ -25,7 +24,7 @@ _NAME_IS_NO_RELEASE = (
     "not its release, which came days later."
 )
 _AS_OF_IS_NO_RELEASE = (
-    "Its as_of is the newest period that it holds, which is a reference date and not a release: a period's "
+    "Its as_of {} is the newest period that it holds, so a reference date and not a release: a period's "
     "figures come out after it ends. Say how many days later: ak.sources.hubverse(path, lag_days=4)."
 )
 
@@ -35,8 +34,7 @@ def hubverse(source: Any, *, lag_days: int | None = None, **options: Unpack[Opti
 
     Where an `as_of` is just the newest period held, `lag_days` says how much later it was released.
     """
-    if lag_days is not None and lag_days not in range(366):
-        raise InputError(f"lag_days={lag_days!r} is not a whole number of days from 0 to 365. Give one.")
+    check_lag(lag_days)
     return reader(source, options, partial(read, lag_days=lag_days))
 
 
@@ -71,14 +69,14 @@ def read(sheet: Sheet, *, lag_days: int | None = None) -> Batch:
     newest = pd.Series(days(sheet, period)).groupby(released).transform("max").to_numpy("M8[D]")
     is_reference = released == newest
     assumptions = []
-    if lag_days is not None and is_reference.any():
+    if is_reference.any():
+        if lag_days is None:
+            why = _AS_OF_IS_NO_RELEASE.format(released[is_reference][0])
+            return sheet.batch(columns, defaults={"keys": keys}, why_undated=why)
         released = released + np.timedelta64(lag_days, "D") * is_reference
         assumptions.append(
             f"An as_of that is its own newest period is taken as released {lag_days} days later."
         )
-    elif len(np.unique(released[is_reference])) >= min(len(np.unique(released)), 2) > 0:
-        # Twice is enough: FluSight's as_of was a reference date until July 2025, and a release after.
-        return sheet.batch(columns, defaults={"keys": keys}, why_undated=_AS_OF_IS_NO_RELEASE)
     if len(early := np.unique(released[released <= newest])):
         assumptions.append(
             "as_of is taken as the release even where it holds a period that had not ended, "

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict, get_args
 
 from asknown.errors import InputError
 
 CellType = Literal["float", "integer", "boolean", "text", "date", "timestamp"]
+
+# strptime puts a date with no year in 1900, and ignores a week's number unless it has a weekday.
+_DATE_FORMAT = re.compile(r"(?!.*%[UWV]).*%[Yy].*|(?=.*%[YyG]).*%[aAuw].*")
 
 
 class Options(TypedDict, total=False):
@@ -32,6 +36,11 @@ def checked(options: Options) -> Options:
     require_choice("decimal", options.get("decimal", "."), (".", ","))
     for kind in options.get("types", {}).values():
         require_choice("types", kind, get_args(CellType))
+    if "date_format" in options and not _DATE_FORMAT.fullmatch(str(options["date_format"])):
+        raise InputError(
+            f"date_format={options['date_format']!r} needs a year, and a weekday beside any week's number. "
+            'Write it like "%d/%m/%Y".'
+        )
     if isinstance(options.get("missing"), str):
         raise InputError(f"missing= takes a list. Write missing=[{options['missing']!r}].")
     return options
@@ -40,3 +49,8 @@ def checked(options: Options) -> Options:
 def require_choice(name: str, value: object, choices: Sequence[object]) -> None:
     if value not in choices:
         raise InputError(f"{name}= cannot be {value!r}. Use one of {', '.join(map(repr, choices))}.")
+
+
+def check_lag(lag_days: int | None) -> None:
+    if lag_days is not None and lag_days not in range(366):
+        raise InputError(f"lag_days={lag_days!r} is not a whole number of days from 0 to 365. Give one.")
