@@ -157,3 +157,19 @@ def test_real_gdp_vintages_survive_small_windows(store, fred, real_data):
     store.ingest("file", path)
     assert changes(store, "x") == changes(store, "file")
     assert vintages(store, "x") == vintages(store, "file")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_withdrawal_on_the_day_that_two_fetches_meet_is_kept(store, fred, order):
+    fred.series["X"] = [*HISTORY, ("2021-01-01", "2021-05-01", GONE)]
+    for window in ({"until": "2021-04-30"}, {"since": "2021-05-01"})[::order]:
+        fetch(store, fred, **window)
+    fetch(store, fred, "whole")
+    assert series(store, "x", "2021-05-01") == {"2021-02-01": 2.5, "2021-03-01": 3}
+    assert changes(store, "x") == changes(store, "whole")
+    assert vintages(store, "x") == vintages(store, "whole")
+
+
+def test_since_a_year_is_since_its_first_day(store, fred):
+    fetch(store, fred, since="2021")
+    assert changes(store, "x") == HISTORY

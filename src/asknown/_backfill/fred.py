@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 from asknown import sources
 from asknown._backfill.plan import Entry, Fred
 from asknown._model.batch import BASIS, CARRIED, STATED, Batch, Request, Source
-from asknown._time.parse import read_time
 from asknown.errors import ConflictError
+from asknown.sources._fred_api import window
 
 if TYPE_CHECKING:
     from asknown.store import Store
@@ -29,8 +29,9 @@ def newer_vintages(
     """From the newest vintage stored, which is fetched again to see whether FRED still agrees with it."""
     assert entry.fred is not None
     last = store.describe(name).last_release if name in store else None
-    since = entry.since if full or last is None else last
-    if since is not None and until is not None and _day(since) > _day(until):
+    since = entry.since if full or last is None else last + dt.timedelta(days=1)
+    first_day, last_day = window(since, until)
+    if first_day > last_day:
         return None
     fetch = partial(sources.fred, entry.fred, until=until, **api.model_dump())
     series = fetch(since=since)
@@ -84,7 +85,3 @@ def _without_what_is_stored(batch: Batch, store: Store, name: str, *, overwrite:
     }
     parts = [table.filter(pc.invert(is_carried)), pa.table(restated)]
     return replace(batch, table=pa.concat_tables(parts, promote_options="default"), locate=None)
-
-
-def _day(time: object) -> str:
-    return read_time(time, "until=").text()[:10]

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import datetime as dt
 import re
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Iterator
+
+import pandas as pd
 
 from asknown._model.batch import Batch, Request, Source
 from asknown._time.parse import read_time
@@ -35,7 +37,8 @@ def fred(
     """Every vintage of a series, or those from `since` to `until`. Nothing is fetched until it is ingested.
 
     The key is read from `FRED_API_KEY`. A failed request is tried `retries` more times, after `backoff`
-    seconds and then twice as long each time. A `since` between two vintages starts at the earlier one.
+    seconds and then twice as long each time. The fetch starts at the last vintage before `since`, against
+    which a withdrawal on that day shows.
     """
     if not isinstance(series_id, str) or not re.fullmatch(r"[A-Za-z0-9_]{1,60}", series_id):
         raise InputError(f"{series_id!r} is not a FRED series id. Give one id, such as 'UNRATE'.")
@@ -43,7 +46,7 @@ def fred(
         raise InputError(
             f"retries={retries!r}, backoff={backoff!r}: give 0 to 10 retries and 0 to 60 seconds."
         )
-    first, last = _day(since, "since", ALL_TIME[0]), _day(until, "until", ALL_TIME[1])
+    first, last = window(since, until)
     if first > last:
         raise InputError(f"since={first} is after until={last}. Swap them.")
 
@@ -58,21 +61,26 @@ def fred(
     return Source(read)
 
 
-def _day(value: str | dt.date | None, name: str, default: str) -> str:
-    return default if value is None else read_time(value, f"{name}=").text()[:10]
+def window(since: str | dt.date | None, until: str | dt.date | None) -> tuple[str, str]:
+    """The first and the last day asked for. A month or a year counts whole."""
+    first, last = ALL_TIME
+    if since is not None:
+        start = read_time(since, "since=")
+        first = str(pd.Period(start.text()[:10], start.named or "D").asfreq("D", "start"))
+    return first, last if until is None else read_time(until, "until=").text()[:10]
 
 
 def _edges(client: Client, series: str, first: str, last: str) -> list[str]:
     """Where a window may start or end. These are FRED's own dates, so our clock does not matter."""
-    _, dates = client.rows("series/vintagedates", "vintage_dates", series_id=series, **_window(*ALL_TIME))
+    _, dates = client.rows("series/vintagedates", "vintage_dates", series_id=series, **_parameters(*ALL_TIME))
     vintages = sorted(date for date in dates if date <= last)
     if not vintages:
         opens = f"; its archive starts on {min(dates)}" if dates else ""
         raise FredError(f"FRED has no vintage of {series} by {last}{opens}. Ask for a later date.")
-    start = max(bisect_right(vintages, first) - 1, 0)
+    start = max(bisect_left(vintages, first) - 1, 0)
     edges = vintages[start:] if len(vintages) - start > 1 else vintages[start:] * 2
     # Opening the outer edges adds no vintage, and shows that nothing there was clipped.
-    if first < vintages[0]:
+    if first <= vintages[0]:
         edges[0] = ALL_TIME[0]
     if last == ALL_TIME[1]:
         edges[-1] = last
@@ -84,18 +92,18 @@ def _windows(client: Client, series: str, edges: list[str]) -> Iterator[tuple[st
     size = MAX_VINTAGES
     while len(edges) > 1:
         size = min(size, len(edges))
-        window = _window(edges[0], edges[size - 1])
+        asked = _parameters(edges[0], edges[size - 1])
         try:
-            reply, rows = client.rows("series/observations", "observations", series_id=series, **window)
+            reply, rows = client.rows("series/observations", "observations", series_id=series, **asked)
         except FredError as error:
             if "maximum number of vintage dates" not in str(error) or size == 2:
                 raise
             size = max(size // 2, 2)
             continue
-        echoed = {name: reply.get(name, date) for name, date in window.items()}
-        if echoed != window or not all(isinstance(row, dict) and row.keys() >= _FIELDS for row in rows):
+        echoed = {name: reply.get(name, date) for name, date in asked.items()}
+        if echoed != asked or not all(isinstance(row, dict) and row.keys() >= _FIELDS for row in rows):
             raise FredError(
-                f"FRED's reply for {series} is not the window asked for, {window}. Check base_url."
+                f"FRED's reply for {series} is not the window asked for, {asked}. Check base_url."
             )
         yield edges[0], rows
         edges = edges[size - 1 :]
@@ -119,5 +127,5 @@ def _values(rows: dict[str, Row]) -> dict[str, str]:
     return {date: row["value"] for date, row in rows.items()}
 
 
-def _window(start: str, end: str) -> dict[str, str]:
+def _parameters(start: str, end: str) -> dict[str, str]:
     return {"realtime_start": start, "realtime_end": end}
