@@ -182,7 +182,7 @@ def test_a_plan_gives_readers_and_ingest_their_options(store, tmp_path):
         ('path = "a.csv"\nreader = "pickle"', "reader = 'pickle'"),
         ('path = "a.csv"\noptions = { blanks = "absent" }', "blanks= is not an option"),
         (f'fred = "X"\napi_key = "{KEY}"', "FRED_API_KEY"),
-        ("fred = X", "must be a TOML file"),
+        ("fred = X", "as TOML"),
     ],
 )
 def test_a_bad_plan_is_refused_before_anything_is_loaded(store, fred, tmp_path, entry, message):
@@ -235,3 +235,24 @@ def test_a_killed_command_resumes_where_it_stopped(store, fred, tmp_path):
     fred.before = lambda *_: None
     assert statuses(store.backfill(path)) == {"x": "current", "y": "updated"}
     assert changes(store, "y") == HISTORY
+
+
+@pytest.mark.parametrize("stop", ["2021-04-01", "2021-04-30", "2021-05-01"])
+def test_a_withdrawal_where_two_runs_meet_is_kept(store, fred, stop):
+    fred.series["X"] = [*HISTORY, ("2021-01-01", "2021-05-01", GONE)]
+    store.backfill(plan(fred), until=stop)
+    store.backfill(plan(fred))
+    assert changes(store, "x") == [HISTORY[0], ("2021-01-01", "2021-05-01", None), *HISTORY[1:]]
+
+
+@pytest.mark.parametrize(
+    "entry", [{"reader": "dumps"}, {"snapshot": "dataset", "released_at": "2021-02-05"}], ids=str
+)
+def test_correcting_one_part_of_a_snapshot_withdraws_nothing_of_the_others(store, tmp_path, entry):
+    parts = {"datasets": {"x": {"path": str(tmp_path / "in"), "keys": ["shop"], **entry}}}
+    write(tmp_path / "in/2021-02-05/a.csv", "shop,period,value\na,2021-01,1")
+    write(tmp_path / "in/2021-02-05/b.csv", "shop,period,value\nb,2021-01,2")
+    store.backfill(parts)
+    write(tmp_path / "in/2021-02-05/b.csv", "shop,period,value\nb,2021-01,3")
+    store.backfill(parts, on_conflict="last")
+    assert store.as_of().read("x")["value"].tolist() == [1, 3]

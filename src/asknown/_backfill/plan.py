@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime as dt
 import os
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -14,6 +13,7 @@ from pydantic import Field, model_validator
 from asknown import sources
 from asknown._model.batch import Source
 from asknown._model.spec import Model
+from asknown._toml import read_toml
 from asknown.errors import InputError
 from asknown.sources._fred_client import BASE_URL
 
@@ -105,11 +105,7 @@ def load(plan: Plan | Mapping[str, Any] | str | os.PathLike[str]) -> tuple[Plan,
     if isinstance(plan, Mapping):
         return _checked(plan, "The plan"), Path()
     path = Path(plan).expanduser()
-    try:
-        values = tomllib.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read the plan {path}: {error}. It must be a TOML file.") from None
-    return _checked(values, str(path)), path.parent
+    return _checked(read_toml(path), str(path)), path.parent
 
 
 def store_of(path: str | os.PathLike[str]) -> str:

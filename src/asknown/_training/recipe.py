@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-import tomllib
-from datetime import date, datetime
-from pathlib import Path
+from datetime import date
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -20,11 +18,10 @@ from asknown._time.duration import DAY
 from asknown._time.frequency import CALENDAR, frequency_name
 from asknown._time.parse import read_time
 from asknown._time.times import Times
+from asknown._toml import read_toml
 from asknown.errors import InputError
 
-Time = Annotated[
-    str, BeforeValidator(lambda time: time.isoformat() if isinstance(time, date | datetime) else time)
-]
+Time = Annotated[str, BeforeValidator(lambda time: time.isoformat() if isinstance(time, date) else time)]
 
 
 class DecisionRule(Model):
@@ -80,11 +77,7 @@ class Recipe(Model):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        try:
-            values = tomllib.loads(Path(path).read_text("utf-8-sig"))
-        except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
-            raise InputError(f"Cannot read {path} as TOML: {error}") from None
-        return cls.checked(values, os.fspath(path))
+        return cls.checked(read_toml(path), os.fspath(path))
 
 
 def parsed(texts: dict[str, str]) -> dict[str, Expr]:
