@@ -49,3 +49,12 @@ def test_a_damaged_gzip_is_refused(store, tmp_path, damage):
     (tmp_path / "a.csv.gz").write_bytes(damage(gzip.compress(ROWS)))
     with pytest.raises(ak.InputError, match="file is whole"):
         store.ingest("x", tmp_path / "a.csv.gz")
+
+
+@pytest.mark.parametrize(("field", "value"), [(8, 1), (10, 9)], ids=["a password", "Deflate64"])
+def test_a_zip_that_python_cannot_open_is_refused(store, tmp_path, field, value):
+    data = bytearray(zipped("a.csv", ROWS))
+    data[data.index(b"PK\1\2") + field] = value
+    (tmp_path / "a.zip").write_bytes(data)
+    with pytest.raises(ak.InputError, match="Unpack it yourself"):
+        store.ingest("x", tmp_path / "a.zip")

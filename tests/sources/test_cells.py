@@ -5,6 +5,7 @@ import gzip
 import json
 from itertools import pairwise
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -249,3 +250,36 @@ def test_a_workbooks_midnight_is_an_hour_but_not_silently_a_release(store, tmp_p
 def test_a_long_code_loses_no_digit(store, tmp_path):
     load(store, tmp_path, with_values("12345678901234567890123", "5"))
     assert store.as_of().read("x")["v"].tolist() == ["12345678901234567890123", "5"]
+
+
+@pytest.mark.parametrize("date_format", ["%d/%m", "%Y-W%W", "%x", 7])
+def test_a_format_that_would_lose_the_year_or_the_day_is_refused(date_format):
+    with pytest.raises(ak.InputError, match="date_format="):
+        ak.sources.file("a.csv", date_format=date_format)
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [
+        ("XFD1048576", "sheet 'Data' spans too many cells.*stray"),
+        ("E1048576", "row 1048576 has a value in column 5"),
+        ("XFD9", "row 9 has a value in column 16384"),
+    ],
+)
+def test_a_far_stray_cell_is_refused_unless_its_sheet_is_not_needed(store, tmp_path, cell, message):
+    book = openpyxl.load_workbook(path := workbook(tmp_path / "a.xlsx", Data=typed_rows(CLEAN)))
+    book.copy_worksheet(book["Data"]).title = "Tidy"
+    book["Data"][cell] = "x"
+    book.save(path)
+    with pytest.raises(ak.InputError, match=message):
+        store.ingest("x", ak.sources.file(path, sheet="Data"))
+    store.ingest("x", ak.sources.file(path, sheet="Tidy"))
+    assert series(store, "x") == VALUES
+
+
+def test_a_table_may_start_anywhere_on_its_sheet(store, tmp_path):
+    rows = [[None, None, *row] for row in typed_rows(CLEAN)]
+    store.ingest("x", workbook(tmp_path / "a.xlsx", Empty=[], Data=[*[[]] * 200, *rows]))
+    assert series(store, "x") == VALUES
+    with pytest.raises(ak.InputError, match="row 9 has a value in column 6"):
+        store.ingest("x", workbook(tmp_path / "a.xlsx", Data=[[], [], *rows, [], [*[None] * 5, "x"]]))

@@ -127,7 +127,14 @@ def _unpacked(data: bytes, name: PurePath, sheet: Sheet) -> Iterator[Sheet]:
 def _unzip(data: bytes, sheet: Sheet) -> Iterator[Sheet]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         members = {name: PurePath(name) for name in sorted(archive.namelist())}
-        readme = b"\n".join(archive.read(name) for name, path in members.items() if _is_readme(path))
+
+        def read(name: str) -> bytes:
+            try:
+                return archive.read(name)
+            except RuntimeError as error:  # a password, or the compression that Windows gives large files
+                raise sheet.refuse(f"{error}. Unpack it yourself.") from error
+
+        readme = b"\n".join(read(name) for name, path in members.items() if _is_readme(path))
         tables = [name for name, path in members.items() if path.suffix.lower() in _DATA and _is_data(path)]
         if not tables:
             raise sheet.refuse("the archive holds no data file. Check the download.")
@@ -135,9 +142,7 @@ def _unzip(data: bytes, sheet: Sheet) -> Iterator[Sheet]:
             # A lone member goes by the archive's name, which is the one that the user knows.
             origin = sheet.origin if len(tables) == 1 else f"{sheet.origin}/{name}"
             member = replace(sheet, origin=origin, path=Path(sheet.origin, name), memo={})
-            yield from _unpacked(
-                archive.read(name), members[name], replace(member, notes=readme.decode("latin-1"))
-            )
+            yield from _unpacked(read(name), members[name], replace(member, notes=readme.decode("latin-1")))
 
 
 def _unzipped_readme(path: Path) -> str:

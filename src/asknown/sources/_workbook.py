@@ -5,7 +5,8 @@ from __future__ import annotations
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,63 +14,83 @@ import pyarrow as pa
 from asknown.sources._grid import HEAD_ROWS, Row, find_header, label, named_header, under_header
 from asknown.sources._sheet import Cells, Sheet, plain
 
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
+
 _BLANK = frozenset({"", "#N/A"})
 _NOTES = ("readme", "notes")
 
 
+Page = dict[int, Row]
+"""The rows that hold anything, by their numbers."""
+
+
 def read_workbook(data: bytes, sheet: Sheet) -> Iterator[Sheet]:
     pages = _pages(data, sheet)
-    notes = [" ".join(map(label, row)) for name in pages if plain(name) in _NOTES for row in pages[name]]
+    notes = [
+        " ".join(map(label, row)) for name in pages if plain(name) in _NOTES for row in pages[name].values()
+    ]
     for name in _data_pages(pages, sheet):
-        rows = pages[name]
-        header = find_header(rows[:HEAD_ROWS], sheet)
-        body = rows[header + 1 :]
-        columns = [_to_cells(cells) for cells in (zip(*body, strict=True) if body else [()] * len(rows[0]))]
+        rows = list(pages[name].values())
+        below = find_header(rows[:HEAD_ROWS], sheet) + 1
+        columns = zip(*rows[below:], strict=True) if rows[below:] else [()] * len(rows[0])
         yield under_header(
             replace(sheet, notes="\n".join([sheet.notes, *notes])),
-            rows[: header + 1],
-            columns,
-            np.arange(len(body)) + header + 2,
+            rows[:below],
+            list(map(_to_cells, columns)),
+            np.array(list(pages[name])[below:], int),
         )
 
 
 def _to_cells(cells: Sequence[Any]) -> Cells:
     """Numbers as numbers if all are; anything else as text, to be read like a CSV file's."""
+    if cells.count("") == len(cells):
+        return pa.chunked_array([pa.nulls(len(cells))])
     values = [None if type(cell) is str and cell in _BLANK else cell for cell in cells]
     if set(map(type, values)) <= {float, int, type(None)}:
         return pa.chunked_array([pa.array(values, pa.float64())])
     texts = [label(value) for value in values]
     if "#N/A" in texts:  # as an error cell, or among spaces
         return _to_cells([None if text in _BLANK else cell for text, cell in zip(texts, cells, strict=True)])
-    return pa.chunked_array([pa.array(texts, pa.string())])
+    return pa.chunked_array([pa.array([text or None for text in texts], pa.string())])
 
 
-def _pages(data: bytes, sheet: Sheet) -> dict[str, list[Row]]:
+def _pages(data: bytes, sheet: Sheet) -> dict[str, Page]:
     from python_calamine import CalamineError, CalamineWorkbook
 
+    wanted, pages, name = sheet.options.get("sheet"), {}, None
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        return {
-            name: list(
-                book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                    skip_empty_area=False, preserve_errors=True
-                )
-            )
-            for name in book.sheet_names
-        }
+        if wanted not in (None, *book.sheet_names):
+            raise sheet.refuse(f"it has no sheet {wanted!r}. Choose from {book.sheet_names}.")
+        for name in book.sheet_names:
+            if wanted in (None, name) or plain(name) in _NOTES:
+                pages[name] = _page(book.get_sheet_by_name(name, load_merged_cells=False))
     except CalamineError as error:
+        if "Cell limit" in str(error):
+            raise sheet.refuse(
+                f"{f'the sheet {name!r}' if name else 'a sheet'} spans too many cells. Delete any stray cell far from "
+                "its table (Ctrl+End finds the last one), or save the table as CSV."
+            ) from error
         raise sheet.refuse(
             f"it is not a workbook ({error}). A failed download is often a web page; fetch it again."
         ) from error
+    return pages
 
 
-def _data_pages(pages: dict[str, list[Row]], sheet: Sheet) -> list[str]:
+def _page(grid: CalamineSheet) -> Page:
+    """Row by row, since one stray cell can put millions of empty ones between itself and the table."""
+    margin = [""] * (grid.start or (0, 0))[1]
+    rows: Iterator[Row] = grid.iter_rows(preserve_errors=True)
+    return {number: [*margin, *row] for number, row in enumerate(rows, 1) if row.count("") < len(row)}
+
+
+def _data_pages(pages: dict[str, Page], sheet: Sheet) -> list[str]:
     if (wanted := sheet.options.get("sheet")) is not None:
-        if wanted not in pages:
-            raise sheet.refuse(f"it has no sheet {wanted!r}. Choose from {list(pages)}.")
         return [wanted]
-    filled = [name for name, rows in pages.items() if rows and plain(name) not in _NOTES]
-    tables = [name for name in filled if named_header(pages[name][:HEAD_ROWS], sheet) is not None] or filled
+    heads = {name: list(islice(page.values(), HEAD_ROWS)) for name, page in pages.items()}
+    filled = [name for name, head in heads.items() if head and plain(name) not in _NOTES]
+    tables = [name for name in filled if named_header(heads[name], sheet) is not None] or filled
     if not tables:
         raise sheet.refuse("it holds no table. Check the download.")
     # ALFRED continues a wide matrix on further sheets.
