@@ -6,6 +6,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -72,29 +73,40 @@ def _body(data: bytes, encoding: str, sheet: Sheet, skip: int, width: int) -> tu
         return "skip"
 
     names = [str(index) for index in range(width)]
-    columns = pa.csv.read_csv(
-        pa.BufferReader(data),
-        # With threads, a ragged row would have no number.
-        pa.csv.ReadOptions(
-            column_names=names, skip_rows=skip, encoding=encoding, block_size=_BLOCK_BYTES, use_threads=False
-        ),
-        pa.csv.ParseOptions(
-            delimiter=sheet.delimiter,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        pa.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
-        ),
-    ).columns
+    has_quotes = b'"' in data
+
+    def read(on_ragged: Callable[[pa.csv.InvalidRow], str] | None) -> list[Cells]:
+        return pa.csv.read_csv(
+            pa.BufferReader(data),
+            pa.csv.ReadOptions(
+                column_names=names,
+                skip_rows=skip,
+                encoding=encoding,
+                block_size=_BLOCK_BYTES,
+                use_threads=not on_ragged,
+            ),
+            pa.csv.ParseOptions(
+                delimiter=sheet.delimiter,
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_ragged,
+            ),
+            pa.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+            ),
+        ).columns
+
+    try:
+        columns = read(None)
+    except pa.ArrowInvalid:  # again on one thread, since with several a ragged row has no number
+        columns = read(set_aside)
     for row in ragged:
         if row.text.replace(sheet.delimiter, "").strip():
             raise sheet.refuse(
                 f"row {row.number} is {row.actual_columns} wide where the others have {width} cells: "
                 f"{row.text[:80]!r}. Complete or remove that row."
             )
-    rows = np.arange(len(columns[0]) + len(ragged)) + skip + 1
+    rows = np.arange(skip + 1, skip + 1 + len(columns[0]) + len(ragged))
     rows = np.delete(rows, [row.number - skip - 1 for row in ragged])
     if (
         len(rows)
@@ -102,7 +114,8 @@ def _body(data: bytes, encoding: str, sheet: Sheet, skip: int, width: int) -> tu
         and not data[-80:].rstrip(b"\r\n\0 ").endswith(b'"')
     ):
         raise sheet.refuse(f"a quote opens in row {rows[-1]} and never closes. Close or remove it.")
-    if f'{sheet.delimiter} "'.encode() in data:  # Arrow takes a quote after a space for text
+    # Arrow takes a quote after a space for text.
+    if has_quotes and f'{sheet.delimiter} "'.encode() in data:
         columns = [pc.replace_substring_regex(cells, '^ +"([^"]*)" *$', r"\1") for cells in columns]
     return columns, rows
 

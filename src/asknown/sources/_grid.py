@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._storage.budget import in_order
-from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet, blank_out, is_text, plain
+from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet, blank_out, is_text, plain, text_bytes
 
 _THREADED_FROM = 100_000
 HEAD_ROWS = 100
@@ -63,8 +63,7 @@ def find_header(head: Sequence[Row], sheet: Sheet) -> int:
 def under_header(sheet: Sheet, head: Sequence[Row], columns: Sequence[Cells], rows: np.ndarray) -> Sheet:
     """`head` ends with the header; `columns` and their row numbers are what lies below it."""
     names = [label(cell) for cell in head[-1]] + [""] * len(columns)
-    each = in_order if len(rows) > _THREADED_FROM else map
-    trimmed = list(each(lambda c: blank_out(pc.utf8_trim_whitespace(c), [""]) if is_text(c) else c, columns))
+    trimmed = list((in_order if len(rows) > _THREADED_FROM else map)(_trimmed, columns))
     filled = np.zeros(len(rows), bool)
     for cells in trimmed:
         filled |= np.asarray(pc.is_valid(cells))
@@ -82,6 +81,13 @@ def under_header(sheet: Sheet, head: Sequence[Row], columns: Sequence[Cells], ro
     table = pa.table([cells for _, cells in kept], names=[name for name, _ in kept])
     sheet = replace(sheet, table=table, rows=rows, typed=False, notes=f"{sheet.notes}\n{title}", memo={})
     return sheet if filled.all() else sheet.keep(filled)
+
+
+def _trimmed(cells: Cells) -> Cells:
+    # As signed bytes, all that is not ASCII lies below a space.
+    if is_text(cells) and any((part <= ord(" ")).any() for part in text_bytes(cells)):
+        return blank_out(pc.utf8_trim_whitespace(cells), [""])
+    return cells
 
 
 def _widths(head: Sequence[Row]) -> list[int]:

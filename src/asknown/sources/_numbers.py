@@ -5,7 +5,7 @@ from __future__ import annotations
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown.sources._sheet import Cells, Sheet, blank_out, first_true, is_text
+from asknown.sources._sheet import Cells, Sheet, blank_out, first_true, is_text, text_bytes
 
 _MISSING = [
     ".", "..", "#N/A", "#NA", "#n/a", "NA", "na", "N/A", "n/a", "n.a.", "NaN", "nan", "NULL", "null", "None", "<NA>",
@@ -97,6 +97,7 @@ def _marks(sheet: Sheet, containing: str) -> set[str]:
     """The decimal marks that the sheet's cells prove, among those with this character."""
     if (topic := f"decimal marks in cells with {containing}") not in sheet.memo:
         texts = (cells.cast(pa.string()) for cells in sheet.table.columns if is_text(cells))
+        texts = (cells for cells in texts if any(ord(containing) in part for part in text_bytes(cells)))
         chunks = [chunk for cells in texts for chunk in cells.chunks]
         cells = pa.chunked_array(chunks, pa.string())
         sheet.memo[topic] = set(_evidence(_bare(cells.filter(pc.match_substring(cells, containing)))))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -155,3 +155,8 @@ def first_true(mask: Cells) -> int | None:
 def blank_out(cells: Cells, markers: Sequence[str]) -> Cells:
     marked = pc.is_in(cells, pa.array(markers, pa.string()))
     return pc.if_else(marked, None, cells) if pc.any(marked).as_py() else cells
+
+
+def text_bytes(cells: Cells) -> Iterator[np.ndarray]:
+    """The bytes behind a column of plain text, and maybe more: a quick way to rule a character out."""
+    return (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in cells.chunks)
