@@ -5,7 +5,8 @@ from __future__ import annotations
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import pyarrow as pa
 
@@ -17,6 +18,7 @@ from asknown._model.manifest import DataFile, Manifest
 from asknown._storage import parquet
 from asknown._storage.arrays import integers, match
 from asknown._storage.budget import Budget, in_order
+from asknown._storage.cache import Cache
 from asknown._storage.commit import commit, merged
 from asknown._storage.dataset import Dataset
 from asknown._storage.folder import Folder
@@ -52,34 +54,30 @@ class IngestReport:
 def ingest(log: Log, budget: Budget, name: str, source: Source, options: Options) -> IngestReport:
     filed = folded(name)
     with tempfile.TemporaryDirectory(prefix="asknown-") as scratch:
-        attempt = _Attempts(name, source, options, log, budget, Folder(scratch))
+        attempt = _Attempts(name, source, options, log.cache, budget, Folder(scratch))
         manifest = commit(log, filed, attempt)
     counts = {kind: attempt.counts[kind] for kind in ("new", "revised", "withdrawn", "unchanged")}
     return IngestReport(name, manifest.version if manifest else 0, attempt.changed, **counts)
 
 
+@dataclass
 class _Attempts:
     """Compares the source with the current version, again after each lost race."""
 
-    def __init__(
-        self, name: str, source: Source, options: Options, log: Log, budget: Budget, scratch: Folder
-    ) -> None:
-        self.name, self.source, self.options, self.budget, self.scratch = (
-            name,
-            source,
-            options,
-            budget,
-            scratch,
-        )
-        self.cache = log.cache
-        self.staged: Staged | None = None
-        self.counts: Counter[str] = Counter()
-        self.changed = False
+    name: str
+    source: Source
+    options: Options
+    cache: Cache
+    budget: Budget
+    scratch: Folder
+    staged: Staged | None = None
+    counts: Counter[str] = field(default_factory=Counter)
+    changed: bool = False
 
     def __call__(self, current: Manifest | None, folder: Folder) -> Manifest | None:
         base = None if current is None or current.dropped else current
         staged = self._stage(base)
-        defined = {field: getattr(staged.manifest, field) for field in _DEFINITION}
+        defined = _definition(staged.manifest)
         before = Dataset(folder, base.model_copy(update=defined) if base else staged.manifest, self.cache)
         if base is not None:
             _refuse_lossy_widening(Dataset(folder, base, self.cache), before.manifest, self.budget)
@@ -117,9 +115,8 @@ class _Attempts:
                 keys = (*(keys or ()), spec["event_id"])
             types = {**base.key_types, **base.columns} if base and base.files else {}
             types = {name: kind for name, kind in types.items() if base and name not in base.untyped}
-            dated = self.options.released_at is not None or self.options.delay is not None
             self.staged = Staged(self.name, base, self.options, self.budget, self.scratch)
-            self.staged.load(self.source.read(Request(keys, self.options.rename, types, dated)))
+            self.staged.load(self.source.read(Request(keys, self.options.rename, types)))
         return self.staged
 
     def _new_rows(self, before: Dataset, staged: Staged) -> Iterator[pa.Table]:
@@ -200,8 +197,8 @@ def _new_mentions(dataset: Dataset, mentions: pa.Table) -> Iterator[pa.Table]:
         yield mentions.filter(match(mentions.columns, known.columns, len(mentions)) < 0)
 
 
-def _definition(manifest: Manifest | None) -> object:
-    return manifest and [getattr(manifest, field) for field in _DEFINITION]
+def _definition(manifest: Manifest | None) -> dict[str, Any]:
+    return {name: getattr(manifest, name) for name in _DEFINITION} if manifest else {}
 
 
 def _by_release(snapshot: tuple[int, int | None, int | None]) -> tuple[int, str]:
