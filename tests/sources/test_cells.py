@@ -261,20 +261,22 @@ def test_a_format_that_would_lose_the_year_or_the_day_is_refused(date_format):
 @pytest.mark.parametrize(
     ("cell", "message"),
     [
-        ("XFD1048576", "sheet 'Data' spans too many cells.*stray"),
-        ("E1048576", "row 1048576 has a value in column 5"),
+        ("XFD1048576", "reaches to XFD1048576.*stray"),
+        ("E1048576", "reaches to E1048576.*stray"),
+        ("XFD900", "reaches to XFD900.*stray"),
         ("XFD9", "row 9 has a value in column 16384"),
     ],
 )
-def test_a_far_stray_cell_is_refused_unless_its_sheet_is_not_needed(store, tmp_path, cell, message):
+def test_a_far_stray_cell_is_refused_unless_it_is_only_formatted(store, tmp_path, cell, message):
     book = openpyxl.load_workbook(path := workbook(tmp_path / "a.xlsx", Data=typed_rows(CLEAN)))
-    book.copy_worksheet(book["Data"]).title = "Tidy"
+    book["Data"][cell].number_format = "0.00"
+    book.save(path)
+    store.ingest("x", path)
+    assert series(store, "x") == VALUES
     book["Data"][cell] = "x"
     book.save(path)
     with pytest.raises(ak.InputError, match=message):
-        store.ingest("x", ak.sources.file(path, sheet="Data"))
-    store.ingest("x", ak.sources.file(path, sheet="Tidy"))
-    assert series(store, "x") == VALUES
+        store.ingest("x", path)
 
 
 def test_a_table_may_start_anywhere_on_its_sheet(store, tmp_path):
@@ -283,3 +285,15 @@ def test_a_table_may_start_anywhere_on_its_sheet(store, tmp_path):
     assert series(store, "x") == VALUES
     with pytest.raises(ak.InputError, match="row 9 has a value in column 6"):
         store.ingest("x", workbook(tmp_path / "a.xlsx", Data=[[], [], *rows, [], [*[None] * 5, "x"]]))
+
+
+@pytest.mark.parametrize("space", [" ", "\t", "\xa0", "\u2003"])
+def test_spaces_of_any_kind_are_trimmed_from_a_key(store, tmp_path, space):
+    text = f"shop,period,released_at,value\n{space}a{space},2021-01,2021-02-05,1"
+    store.ingest("x", write(tmp_path / "a.csv", text), keys=["shop"])
+    assert store.as_of().read("x")["shop"].tolist() == ["a"]
+
+
+def test_a_dump_with_only_a_header_says_so(store, tmp_path):
+    with pytest.raises(ak.InputError, match="no rows"):
+        store.ingest("x", write(tmp_path / "a.csv", "period,value"), released_at="2021-02-05")

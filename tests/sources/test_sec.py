@@ -55,3 +55,9 @@ def test_an_unknown_tag_is_refused(store, tmp_path):
         store.ingest(
             "facts", ak.sources.sec_facts(company_facts(tmp_path / "f.json", FACTS), tags=["Revenue"])
         )
+
+
+@pytest.mark.parametrize("cik", ["0000320190", "320190", "320190.0"])
+def test_a_cik_is_one_company_however_it_is_spelt(store, tmp_path, cik):
+    store.ingest("x", write(tmp_path / "a.csv", f"cik,end,val,filed\n{cik},2021-06-30,1,2021-08-05"))
+    assert store.as_of().read("x")["cik"].tolist() == ["320190"]

@@ -25,13 +25,15 @@ _POINTS = {
 
 def infer_frequency(observed: Sequence[Times], zone: str | None) -> tuple[str, str]:
     """The frequency, and the point by which its periods are dated."""
+    if not observed:
+        raise InputError("The source has no rows to show its frequency. Check it, or give frequency=.")
     names = {times.named for times in observed}
     if len(names) == 1 and (name := names.pop()):
         return name, "names"
     distinct = [Times(times.kind, pa.array(times.micros).unique().to_numpy()) for times in observed]
     candidates = [(unit, point) for unit in ("Y", "Q", "M") for point in ("first_day", "last_day")]
     candidates += [("Q", "last_month"), *((week, "last_day") for week in WEEKLY), ("D", "first_day")]
-    for unit, point in [*candidates, ("h", "first_day")] if distinct else ():
+    for unit, point in [*candidates, ("h", "first_day")]:
         calendar = Calendar(unit, zone)
         position = np.concatenate([calendar.beginning(times) for times in distinct])
         if not _at_point(position, calendar, point).all():
@@ -41,9 +43,7 @@ def infer_frequency(observed: Sequence[Times], zone: str | None) -> tuple[str, s
         could_be_trading_days = unit == "D" and not {2, 3} <= set(np.unique(periods % 7).tolist())
         if 1 in np.diff(periods) and not could_be_trading_days:
             return unit, point
-    shown = (
-        ", ".join(observed[0].text(row) for row in range(min(len(observed[0]), 3))) if observed else "none"
-    )
+    shown = ", ".join(observed[0].text(row) for row in range(min(len(observed[0]), 3)))
     raise InputError(
         f"The periods ({shown}, ...) do not settle the frequency. Give frequency= as Y, Q, M, W-SAT or "
         "another weekday, D, h, 'irregular' (such as trading days) or 'records'."

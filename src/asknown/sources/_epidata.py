@@ -42,7 +42,7 @@ def recognises(sheet: Sheet) -> bool:
 
 
 def read(sheet: Sheet, *, lag_days: int | None = None) -> Batch:
-    if (result := sheet.envelope.get("result", 1)) != 1:
+    if (result := sheet.envelope.get("result", 1)) not in (1, "1"):
         problem = {2: "was truncated", -2: "holds no rows"}.get(result, "is an error")
         raise sheet.refuse(f"the reply {problem} (result {result}). Ask Epidata again, for another range.")
     sheet = sheet.with_plain_names()

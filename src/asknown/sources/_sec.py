@@ -60,7 +60,7 @@ def figures(sheet: Sheet, tags: Collection[str] | None = None) -> tuple[Sheet, p
         if (c := sheet.find(n))
     }
     if "cik" in keys:
-        keys["cik"] = pc.utf8_ltrim(keys["cik"], "0")
+        keys["cik"] = pc.replace_substring_regex(keys["cik"], r"^0*(\d+?)(?:\.0)?$", r"\1")
     keys["span"] = _spans(sheet, ends)
     rename = sheet.request.rename
     table = pa.table(

@@ -44,8 +44,6 @@ def read_workbook(data: bytes, sheet: Sheet) -> Iterator[Sheet]:
 
 def _to_cells(cells: Sequence[Any]) -> Cells:
     """Numbers as numbers if all are; anything else as text, to be read like a CSV file's."""
-    if cells.count("") == len(cells):
-        return pa.chunked_array([pa.nulls(len(cells))])
     values = [None if type(cell) is str and cell in _BLANK else cell for cell in cells]
     if set(map(type, values)) <= {float, int, type(None)}:
         return pa.chunked_array([pa.array(values, pa.float64())])
@@ -58,7 +56,7 @@ def _to_cells(cells: Sequence[Any]) -> Cells:
 def _pages(data: bytes, sheet: Sheet) -> dict[str, Page]:
     from python_calamine import CalamineError, CalamineWorkbook
 
-    wanted, pages, name = sheet.options.get("sheet"), {}, None
+    wanted, pages = sheet.options.get("sheet"), {}
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         if wanted not in (None, *book.sheet_names):
@@ -67,11 +65,6 @@ def _pages(data: bytes, sheet: Sheet) -> dict[str, Page]:
             if wanted in (None, name) or plain(name) in _NOTES:
                 pages[name] = _page(book.get_sheet_by_name(name, load_merged_cells=False))
     except CalamineError as error:
-        if "Cell limit" in str(error):
-            raise sheet.refuse(
-                f"{f'the sheet {name!r}' if name else 'a sheet'} spans too many cells. Delete any stray cell far from "
-                "its table (Ctrl+End finds the last one), or save the table as CSV."
-            ) from error
         raise sheet.refuse(
             f"it is not a workbook ({error}). A failed download is often a web page; fetch it again."
         ) from error
@@ -79,7 +72,6 @@ def _pages(data: bytes, sheet: Sheet) -> dict[str, Page]:
 
 
 def _page(grid: CalamineSheet) -> Page:
-    """Row by row, since one stray cell can put millions of empty ones between itself and the table."""
     margin = [""] * (grid.start or (0, 0))[1]
     rows: Iterator[Row] = grid.iter_rows(preserve_errors=True)
     return {number: [*margin, *row] for number, row in enumerate(rows, 1) if row.count("") < len(row)}
