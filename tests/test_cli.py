@@ -151,3 +151,14 @@ def test_awkward_cells_survive_csv_and_json(run):
             texts,
             [True, None, False],
         ]
+
+
+def test_numbers_stay_numbers_in_an_audit_of_mixed_columns(run, tmp_path):
+    ak.Store("s").ingest("x", monthly([1.5]).assign(flag=True, note="a", n=1), frequency="M")
+    features = [f"features.{name} = 'ak.col(\"x.{name}\")'" for name in ("value", "flag", "note", "n")]
+    (tmp_path / "t.toml").write_text("\n".join(['store = "s"', *features]))
+    (tmp_path / "t.csv").write_text("decided_at,value,flag,note,n\n2021-03-01,-2.5,false,=1+1,-3\n")
+    listed = json.loads(run("audit", "t.toml", "t.csv", "--format", "json"))
+    assert repr([cell["value"] for cell in listed]) == "[-2.5, False, '=1+1', -3]"
+    lines = run("audit", "t.toml", "t.csv", "--format", "csv").splitlines()
+    assert [line.split(",")[3] for line in lines] == ["value", "-2.5", "false", "'=1+1", "-3"]

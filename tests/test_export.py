@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import asknown as ak
 from asknown import _export
+from asknown._text import write_csv
 from asknown.cli import main
 
 ROWS = pd.DataFrame(
@@ -24,11 +25,11 @@ ROWS = pd.DataFrame(
 
 
 def export(view, name, path, **options):
-    _export.write_file(_export.export_table(view, name, **options), path)
+    _export.export_file(view, name, path, **options)
 
 
 def text(view, name, **options):
-    _export.write_csv(_export.export_table(view, name, **options), stream := io.StringIO())
+    write_csv(_export.export_table(view, name, **options), (stream := io.StringIO()).write)
     return stream.getvalue()
 
 
@@ -64,7 +65,7 @@ def test_a_matrix_is_of_one_column_and_may_be_of_some_entities(store, monkeypatc
         view.vintages("x")
     assert view.vintages("x", column="note").index.names == ["shop", "observed_at"]
     assert view.vintages("x", column="value", keys={"shop": "b"}).to_numpy().tolist() == [[1]]
-    monkeypatch.setattr(_export, "MAX_MATRIX_CELLS", 11)
+    monkeypatch.setattr(_export.matrix, "MAX_CELLS", 11)
     with pytest.raises(ak.AsknownError, match="12 cells, past the limit"):
         view.vintages("x", column="value")
 
@@ -209,3 +210,35 @@ def test_an_event_log_comes_back_with_its_cancellations(store, tmp_path, suffix)
     store.ingest("back", path, **(spec if suffix == "csv" else {}))
     assert store.describe("back").spec == store.describe("x").spec
     assert_same(store, "x", "back")
+
+
+@pytest.mark.parametrize("key", ["index", "level_0", "2021-03-05"])
+def test_a_keys_name_does_not_change_its_matrix(store, key):
+    store.ingest("x", pd.concat([ROWS[:3].assign(**{key: 1}), ROWS[:1].assign(**{key: 0})]), keys=key)
+    assert text(store.as_of(), "x", layout="matrix").splitlines() == [
+        f"{key},observed_at,2021-02-05,2021-03-05",
+        "0,2021-01-01,1.0,",
+        "1,2021-01-01,1.0,1.5",
+        "1,2021-02-01,,2.0",
+    ]
+
+
+def test_quiet_vintages_repeat_each_entitys_own_last_change(store):
+    rows = [
+        ("a", "2021-01", "2021-03-01", None),
+        ("b", "2021-02", "2021-03-01", 2.0),
+        ("b", "2021-02", "2021-03-02", 2.0),
+        ("b", "2021-02", "2021-03-03", 2.0),
+        ("b", "2021-01", "2021-03-04", 1.0),
+        ("b", "2021-01", "2021-03-05", 1.0),
+        ("b", "2021-02", "2021-03-06", 3.0),
+    ]
+    store.ingest("x", pd.DataFrame(rows, columns=["shop", *ROWS]).assign(other=0), keys="shop", frequency="M")
+    assert text(store.as_of(), "x", column="value").splitlines()[1:] == [
+        "b,2021-01-01,2021-03-04,2021-03-04,1.0",
+        "b,2021-01-01,2021-03-05,9999-12-31,1.0",
+        "b,2021-02-01,2021-03-01,2021-03-01,2.0",
+        "b,2021-02-01,2021-03-02,2021-03-02,2.0",
+        "b,2021-02-01,2021-03-03,2021-03-05,2.0",
+        "b,2021-02-01,2021-03-06,9999-12-31,3.0",
+    ]

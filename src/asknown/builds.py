@@ -9,6 +9,7 @@ from typing import Any
 
 from asknown._model.expr import Expr
 from asknown._model.nodes import datasets_of
+from asknown._paths import local_path
 from asknown._storage.state import State
 from asknown._time.parse import read_time
 from asknown._training import provenance
@@ -22,14 +23,16 @@ from asknown.view import View
 
 def build(recipe: str | os.PathLike[str], *, memory_limit: int | str | None = None) -> TrainingSet:
     """The training set that a TOML file describes. Its expressions are parsed, never evaluated."""
-    plan, folder = Recipe.load(recipe), Path(recipe).parent
+    plan, folder = load_recipe(recipe)
     if plan.decisions is None:
         raise InputError(f"{recipe} has no [decisions]. Add them: a file; times; or start, end and every.")
     view = view_of(plan, folder, memory_limit)
     features, labels = parsed(plan.features), parsed(plan.labels)
     rule, decisions = plan.decisions, plan.decisions.listed()
     if rule.file is not None:
-        decisions = decisions_in(folder / rule.file, view, [*features.values(), *labels.values()])
+        decisions = decisions_in(
+            folder / os.path.expanduser(rule.file), view, [*features.values(), *labels.values()]
+        )
     elif rule.entities is not None:
         decisions = view.decisions(rule.entities, decisions, max_age=rule.max_age)
     return view.training_set(decisions, features, labels)
@@ -46,7 +49,8 @@ def rebuild(
     `store` is where those versions are now, if the store has moved.
     """
     manifest, decisions = provenance.read(path)
-    opened = store if isinstance(store, Store) else Store(store or manifest.store, memory_limit=memory_limit)
+    place = manifest.store if store is None else store
+    opened = place if isinstance(place, Store) else Store(place, memory_limit=memory_limit)
     state = State.pinned(opened._log, manifest.datasets)
     if missing := [
         f"version {head.version} of {name!r}" for name, head in state.heads.items() if not head.stamp
@@ -68,8 +72,14 @@ def rebuild(
     return training
 
 
+def load_recipe(path: str | os.PathLike[str]) -> tuple[Recipe, Path]:
+    """With the folder that its paths start from."""
+    file = local_path(path, "training.toml")
+    return Recipe.load(file), file.parent
+
+
 def view_of(recipe: Recipe, folder: Path, memory_limit: int | str | None = None) -> View:
-    place = recipe.store if "://" in recipe.store else folder / Path(recipe.store).expanduser()
+    place = recipe.store if "://" in recipe.store else folder / os.path.expanduser(recipe.store)
     store = Store(place, memory_limit=memory_limit)
     return (store if recipe.tag is None else store.at(recipe.tag)).as_of(recipe.as_of)
 

@@ -15,6 +15,9 @@ from asknown._query.scan import Scan
 from asknown._query.values import time_type, to_pandas
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
+from asknown._text import iso
+
+_COVERAGE = ("entities", "rows", "vintages", "first_period", "last_period", "first_release", "last_release")
 
 
 class _Coverage(NamedTuple):
@@ -72,21 +75,12 @@ class Description:
         return self._timestamp(int(last), self.spec.dated_by)
 
     def to_dict(self) -> dict[str, Any]:
-        coverage = (
-            "entities",
-            "rows",
-            "vintages",
-            "first_period",
-            "last_period",
-            "first_release",
-            "last_release",
-        )
         return {
             "name": self.name,
             "version": self.version,
-            **self.spec.model_dump(mode="json", exclude={"observed_by", "inferred_from"}),
+            **self._settings,
             "columns": self.columns,
-            **{name: getattr(self, name) for name in coverage},
+            **{name: getattr(self, name) for name in _COVERAGE},
             "assumptions": list(self.assumptions),
         }
 
@@ -117,6 +111,11 @@ class Description:
             *(("assumes", assumption) for assumption in self.assumptions),
         ]
         return "\n".join([f"{self.name} (version {self.version})", *(f"  {k:<10}{v}" for k, v in lines if v)])
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        """The part of the spec that `ingest` takes as options."""
+        return self.spec.model_dump(mode="json", exclude={"observed_by", "inferred_from"})
 
     @lazy
     def _coverage(self) -> _Coverage:
@@ -156,4 +155,4 @@ class Catalog(dict[str, Description]):
 def _between(first: pd.Timestamp | None, last: pd.Timestamp | None) -> str | None:
     if first is None or last is None:
         return None
-    return " to ".join(time.isoformat().removesuffix("T00:00:00") for time in (first, last))
+    return f"{iso(first)} to {iso(last)}"

@@ -6,7 +6,6 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -14,12 +13,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from asknown import __version__
-from asknown._drafts import replacing
 from asknown._model.manifest import Pin
 from asknown._model.spec import Model
+from asknown._paths import local_path, writing
 from asknown._storage.arrays import plain, whole
 from asknown._training.plan import Plan, known_at
-from asknown.errors import InputError, StoreError
+from asknown.errors import InputError
 
 _OTHER_FORMATS = (
     "csv", "tsv", "txt", "json", "jsonl", "ndjson", "toml", "html", "xls", "xlsx", "ods", "arrow", "feather", "ipc",
@@ -88,9 +87,7 @@ def _canonical(values: pa.Array) -> pa.Array:
 
 def write(plan: Plan, schema: pa.Schema, tables: Iterable[pa.Table], target: str | os.PathLike[str]) -> None:
     """The file appears whole, or not at all."""
-    if "://" in os.fspath(target):
-        raise InputError(f"{target} is a URL. Write the training set to a local path, and copy it.")
-    path = Path(target).expanduser()
+    path = local_path(target, "training.parquet")
     if path.suffix.lower()[1:] in _OTHER_FORMATS:
         raise InputError(
             f"{path.name!r} names another format, and a training set is written as Parquet. End the name in "
@@ -100,17 +97,12 @@ def write(plan: Plan, schema: pa.Schema, tables: Iterable[pa.Table], target: str
     result = Fingerprint(list(plan.job.outputs))
     repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
     try:
-        with replacing(path) as draft, open(draft, "xb") as file:
-            with pq.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
-                for table in tables:
-                    given.update(table)
-                    result.update(table)
-                    writer.write_table(table)
-                writer.add_key_value_metadata({ENTRY: _describe(plan, given, result).model_dump_json()})
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        raise StoreError(f"Could not write {path}: {error.strerror or error}.") from error
+        with writing(path) as file, pq.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
+            for table in tables:
+                given.update(table)
+                result.update(table)
+                writer.write_table(table)
+            writer.add_key_value_metadata({ENTRY: _describe(plan, given, result).model_dump_json()})
     except pa.ArrowNotImplementedError as error:
         raise InputError(f"A column of the decisions cannot go in Parquet: {error}. Drop it.") from None
 
@@ -118,7 +110,7 @@ def write(plan: Plan, schema: pa.Schema, tables: Iterable[pa.Table], target: str
 def read(path: str | os.PathLike[str]) -> tuple[Provenance, pa.Table]:
     """The manifest, and the decisions."""
     try:
-        with pq.ParquetFile(os.fspath(path)) as file:
+        with pq.ParquetFile(local_path(path, "training.parquet")) as file:
             entry = (file.metadata.metadata or {}).get(ENTRY.encode())
             if entry is None:
                 raise InputError(f"{path} carries no manifest. Only a file from to_parquet() can be rebuilt.")

@@ -7,7 +7,6 @@ import numbers
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from asknown._storage.log import unknown
 from asknown._time.times import Array
 from asknown._training.decisions import DECIDED_AT, Decisions
 from asknown._training.plan import Plan, known_at
-from asknown._training.recipe import Recipe, parsed
+from asknown._training.recipe import parsed
 from asknown.audit._claims import Claims
 from asknown.audit._search import CORRECT, VERDICTS
 from asknown.audit._verdicts import Verdicts
@@ -64,11 +63,11 @@ def audit_file(
     recipe: str | os.PathLike[str], table: str | os.PathLike[str] | None = None, tolerance: Tolerance = 0.0
 ) -> Audit:
     """A file's table, by default the recipe's `[decisions] file`, against the recipe's store and expressions."""
-    plan, folder = Recipe.load(recipe), Path(recipe).parent
+    plan, folder = builds.load_recipe(recipe)
     if table is None:
         if plan.decisions is None or plan.decisions.file is None:
             raise InputError(f"{recipe} names no table to audit. Give one, or add [decisions] file = ...")
-        table = folder / plan.decisions.file
+        table = folder / os.path.expanduser(plan.decisions.file)
     view, features, labels = builds.view_of(plan, folder), parsed(plan.features), parsed(plan.labels)
     rows = builds.decisions_in(table, view, [*features.values(), *labels.values()])
     return audit(view, rows, features, labels, tolerance)

@@ -25,6 +25,8 @@ AtTag = Annotated[str | None, typer.Option("--tag", help="Read the state that th
 OutputFormat = Annotated[
     Format | None, typer.Option("--format", help="By default a table, or CSV for a pipe.")
 ]
+Json = Annotated[bool, typer.Option("--json", help="Report in JSON.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Report, but change nothing.")]
 MemoryLimit = Annotated[str | None, typer.Option(help="Such as 4GB. Larger work is spilled to disk.")]
 
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from asknown.cli.arguments import MemoryLimit
-from asknown.cli.output import harmless, progress, show_json
+from asknown.cli.arguments import DryRun, Json, MemoryLimit
+from asknown.cli.output import progress, say, show_json
 
 
 def backfill(
@@ -18,8 +18,8 @@ def backfill(
     full: Annotated[bool, typer.Option("--full", help="Read every file and vintage again.")] = False,
     on_conflict: Annotated[str | None, typer.Option(help="refuse, or let the last value stated win.")] = None,
     memory_limit: MemoryLimit = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, but commit nothing.")] = False,
-    json: Annotated[bool, typer.Option("--json", help="Report in JSON.")] = False,
+    dry_run: DryRun = False,
+    json: Json = False,
 ) -> None:
     """Bring every dataset of a plan up to date. A source that fails does not stop the rest."""
     from asknown._backfill import BackfillError, store_of
@@ -32,7 +32,7 @@ def backfill(
             shown.enter_context(progress(f"Loading {name} ({done + 1} of {total})"))
 
         try:
-            report = Store(store or store_of(plan), memory_limit=memory_limit).backfill(
+            report = Store(store_of(plan) if store is None else store, memory_limit=memory_limit).backfill(
                 plan,
                 only=only,
                 until=until,
@@ -46,6 +46,6 @@ def backfill(
     if json:
         show_json([asdict(outcome) for outcome in report.outcomes])
     else:
-        print(harmless(str(report)))
+        say(report)
     if report.failures:
         raise BackfillError(report)

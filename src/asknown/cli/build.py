@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from asknown.cli.arguments import MemoryLimit
-from asknown.cli.output import harmless, progress
+from asknown.cli.output import progress, say
 
 
 def build(
@@ -24,7 +24,7 @@ def build(
         training = builds.build(recipe, memory_limit=memory_limit)
         if output is not None:
             training.to_parquet(output)
-    print(harmless(training.explain()) if output is None else f"Wrote {len(training):,} rows to {output}.")
+    say(training.explain() if output is None else f"Wrote {len(training):,} rows to {output}.")
 
 
 def rebuild(
@@ -40,4 +40,4 @@ def rebuild(
         training = builds.rebuild(built, store=store, memory_limit=memory_limit)
         if output is not None:
             training.to_parquet(output)
-    print(f"Rebuilt the same {len(training):,} rows" + ("." if output is None else f" in {output}."))
+    say(f"Rebuilt the same {len(training):,} rows" + ("." if output is None else f" in {output}."))

@@ -22,13 +22,15 @@ def export(
 ) -> None:
     """Write a dataset's vintages, up to a cutoff, in a form that ingests back."""
     from asknown import _export
+    from asknown._text import write_csv
 
     view = open_view(store, as_of, tag)
     with progress(f"Exporting {dataset}"):
-        table = _export.export_table(view, dataset, layout=layout, column=column)
-        if output is not None:
-            _export.write_file(table, output)
+        if output is None:
+            table = _export.export_table(view, dataset, layout=layout, column=column)
+        else:
+            _export.export_file(view, dataset, output, layout=layout, column=column)
     if output is None:
-        _export.write_csv(table, sys.stdout)
+        write_csv(table, sys.stdout.write)
     if not (output or "").lower().endswith(".parquet"):
         complain("Note", f"CSV holds no spec. To ingest it back, give {_export.ingest_flags(view, dataset)}")

@@ -1,12 +1,11 @@
 """Commands that write to a store."""
 
-from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
 
-from asknown.cli.arguments import DatasetName, MemoryLimit, StorePath, pairs
-from asknown.cli.output import progress, show_json
+from asknown.cli.arguments import DatasetName, DryRun, Json, MemoryLimit, StorePath, pairs
+from asknown.cli.output import progress, show_report
 
 
 def _option(help: str, panel: str, *names: str) -> Any:
@@ -63,8 +62,8 @@ def ingest(
         bool, _option("Read SEC companyfacts as one figure a quarter.", _CELLS, "--sec-quarters")
     ] = False,
     memory_limit: MemoryLimit = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, but commit nothing.")] = False,
-    json: Annotated[bool, typer.Option("--json", help="Report in JSON.")] = False,
+    dry_run: DryRun = False,
+    json: Json = False,
 ) -> None:
     """Add releases to a dataset, in one atomic commit."""
     import asknown as ak
@@ -85,14 +84,11 @@ def ingest(
     given = {name: value for name, value in spelling.items() if value not in (None, [], {})}
     layout = "dumps" if dumps else next((_READERS[name] for name in given if name in _READERS), "file")
     reader = getattr(ak.sources, "sec_quarters" if sec_quarters else layout)
-    one_time = released_at and len(released_at) == 1 and "=" not in released_at[0]
-    options: dict[str, Any] = {
+    # The library checks these, which are typed here as any text.
+    choices: dict[str, Any] = {
         "dated_by": dated_by,
         "on_conflict": on_conflict,
         "snapshot": snapshot or False,
-        "released_at": released_at[0]
-        if released_at and one_time
-        else dict(pairs(released_at, "--released-at")) or None,
     }
     with progress(f"Loading {dataset}"):
         report = ak.Store(store, memory_limit=memory_limit).ingest(
@@ -108,12 +104,17 @@ def ingest(
             rename=dict(pairs(rename, "--rename")),
             delay=delay,
             dry_run=dry_run,
-            **options,
+            released_at=_release_times(released_at),
+            **choices,
         )
-    if json:
-        show_json(asdict(report))
-    else:
-        print(report)
+    show_report(report, json)
+
+
+def _release_times(given: list[str] | None) -> Any:
+    """One time for all the files, or one for each."""
+    if given and len(given) == 1 and "=" not in given[0]:
+        return given[0]
+    return dict(pairs(given, "--released-at")) or None
 
 
 def tag(

@@ -1,26 +1,21 @@
 """The commands that check, tidy and repair a store."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
 import asknown as ak
-from asknown.cli.arguments import DatasetName, MemoryLimit, OutputFormat, StorePath
-from asknown.cli.output import harmless, progress, show, show_json
+from asknown.cli.arguments import DatasetName, DryRun, Json, MemoryLimit, OutputFormat, StorePath
+from asknown.cli.output import progress, show, show_report
 
 AnyDataset = Annotated[str | None, typer.Argument(metavar="DATASET", help="By default, every dataset.")]
-Json = Annotated[bool, typer.Option("--json", help="Report in JSON.")]
 
 
 def verify(store: StorePath, json: Json = False) -> None:
     """Check every manifest, tag and data file. Exit with 1 if any is missing or damaged."""
     with progress("Verifying"):
         report = ak.Store(store).verify()
-    if json:
-        show_json({"ok": report.ok, **asdict(report)})
-    else:
-        print(harmless(str(report)))
+    show_report(report, json, ok=report.ok)
     raise typer.Exit(0 if report.ok else 1)
 
 
@@ -40,15 +35,11 @@ def vacuum(
     older_than: Annotated[
         str | None, typer.Option(help="Also give up untagged versions replaced this long ago, such as 30d.")
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, but remove nothing.")] = False,
+    dry_run: DryRun = False,
     json: Json = False,
 ) -> None:
     """Remove the files that failed writers left behind."""
-    report = ak.Store(store).vacuum(older_than=older_than, dry_run=dry_run)
-    if json:
-        show_json(asdict(report))
-    else:
-        print(report)
+    show_report(ak.Store(store).vacuum(older_than=older_than, dry_run=dry_run), json)
 
 
 def restore(

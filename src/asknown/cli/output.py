@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from asknown.cli.arguments import Format
@@ -19,18 +20,30 @@ def show(frame: "pd.DataFrame", form: Format | None) -> None:
     if form == Format.table or (form is None and sys.stdout.isatty()):
         show_table(frame, None if form else _SHOWN_ROWS)
     else:
-        import pyarrow as pa
+        from asknown._text import table_of, write_csv, write_json
 
-        from asknown._text import write_csv, write_json
+        (write_json if form == Format.json else write_csv)(table_of(frame), sys.stdout.write)
 
-        columns = [pa.array(column, from_pandas=True) for _, column in _spelt(frame).items()]
-        (write_json if form == Format.json else write_csv)(
-            pa.table(columns, list(map(str, frame.columns))), sys.stdout
-        )
+
+def say(text: object) -> None:
+    print(harmless(str(text)))
 
 
 def show_json(value: Any) -> None:
-    print(json.dumps(value, default=_iso, ensure_ascii=False))
+    from asknown._text import iso
+
+    def plain(other: Any) -> Any:
+        return other.tolist() if hasattr(other, "tolist") else iso(other)
+
+    print(json.dumps(value, default=plain, ensure_ascii=False))
+
+
+def show_report(report: Any, as_json: bool, **facts: Any) -> None:
+    """A dataclass that can describe itself. `facts` go before its fields in JSON."""
+    if as_json:
+        show_json(facts | asdict(report))
+    else:
+        say(report)
 
 
 def show_table(frame: "pd.DataFrame", most: int | None = None) -> None:
@@ -41,17 +54,26 @@ def show_table(frame: "pd.DataFrame", most: int | None = None) -> None:
     from rich.table import Table
     from rich.text import Text
 
+    from asknown._text import iso, iso_times
+
+    def cell(value: Any) -> Text:
+        if value is None:
+            return Text("null", "dim")
+        return Text(f"{value:.10g}" if isinstance(value, float) else harmless(iso(value)))
+
     total, half = len(frame), (most or 0) // 2
     is_cut = most is not None and total > most
-    frame = _spelt(pd.concat([frame.head(half), frame.tail(half)]) if is_cut else frame)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    frame = pd.concat([frame.head(half), frame.tail(half)]) if is_cut else frame
+    table, columns = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False), []
     for name, column in frame.items():
         justify: Any = "right" if pd.api.types.is_numeric_dtype(column) else "left"
         table.add_column(Text(harmless(str(name))), justify=justify, overflow="fold")
-    for place, row in enumerate(frame.astype(object).where(frame.notna(), None).itertuples(index=False)):
+        shown = iso_times(column) if column.dtype.kind in "Mm" else column
+        columns.append(shown.astype(object).where(column.notna(), None))
+    for place, row in enumerate(zip(*columns, strict=True)):
         if is_cut and place == half:
             table.add_row("...")
-        table.add_row(*(Text("null", "dim") if cell is None else Text(_cell(cell)) for cell in row))
+        table.add_row(*map(cell, row))
     Console().print(table)
     if is_cut:
         print(f"{most} of {total:,} rows. For all, add --format csv or --format table.")
@@ -78,29 +100,3 @@ def progress(doing: str) -> Iterator[None]:
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         bar.add_task(harmless(doing), total=None)
         yield
-
-
-def _cell(value: Any) -> str:
-    return f"{value:.10g}" if isinstance(value, float) else harmless(str(value))
-
-
-def _iso(value: Any) -> Any:
-    if hasattr(value, "isoformat"):
-        return value.isoformat().removesuffix("T00:00:00")
-    return value.tolist() if hasattr(value, "tolist") else str(value)
-
-
-def _spelt(frame: "pd.DataFrame") -> "pd.DataFrame":
-    """With times as ISO text, and whatever else a file cannot hold as text."""
-    import pandas as pd
-
-    spelt = frame.copy(deep=False)
-    for place, (_, column) in enumerate(frame.items()):
-        if column.dtype.kind in "Mm" or (
-            column.dtype == object and pd.api.types.infer_dtype(column) != "string"
-        ):
-            codes, distinct = pd.factorize(column if column.dtype != object else column.map(str, "ignore"))
-            has_time = isinstance(distinct, pd.DatetimeIndex) and not distinct.is_normalized
-            texts = [value.isoformat() if has_time else _iso(value) for value in distinct]
-            spelt.isetitem(place, pd.array(texts, "string").take(codes, allow_fill=True))
-    return spelt

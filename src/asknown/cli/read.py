@@ -15,7 +15,7 @@ from asknown.cli.arguments import (
     open_view,
     typed_keys,
 )
-from asknown.cli.output import harmless, progress, show, show_json
+from asknown.cli.output import progress, say, show, show_json
 from asknown.errors import StoreError
 
 Keys = Annotated[list[str] | None, typer.Option("--key", help="KEY=VALUE: only these entities. Repeatable.")]
@@ -43,7 +43,7 @@ def describe(
     elif form == Format.csv:
         show(catalog.to_pandas(), form)
     else:
-        print(harmless(repr(catalog)))
+        say(repr(catalog))
 
 
 def _table_command(method: str, description: str) -> Callable[..., None]:

@@ -6,7 +6,7 @@ import typer
 
 from asknown.cli.arguments import AsOf, AtTag, DatasetName, StorePath, open_view, typed_keys
 from asknown.cli.audit import RecipePath, TablePath, Tolerance
-from asknown.cli.output import harmless, progress
+from asknown.cli.output import progress, say
 
 if TYPE_CHECKING:
     from asknown.report import Report
@@ -72,4 +72,4 @@ def backtest(
 
 def _write(page: "Report", output: str) -> None:
     page.write(output)
-    print(f"Wrote {harmless(output)}.")
+    say(f"Wrote {output}.")

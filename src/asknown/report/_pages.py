@@ -6,7 +6,6 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ import pandas as pd
 
 from asknown import evaluate, plots
 from asknown._model.expr import col
+from asknown._paths import local_path, writing
 from asknown._query.values import NUMERIC
 from asknown._storage.log import unknown
 from asknown.audit import Audit
@@ -46,14 +46,11 @@ class Report:
         return _html.page(self.title, self.pieces)
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        if Path(path).suffix.lower() not in (".html", ".htm"):
-            raise InputError(
-                f"A report is a web page, and {os.fspath(path)!r} is not. End the name in .html."
-            )
-        try:
-            Path(path).write_text(self.html, "utf-8")
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error}. Choose a folder that may be written.") from None
+        page = local_path(path, "report.html")
+        if page.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"A report is a web page, and {page.name!r} is not. End the name in .html.")
+        with writing(page) as file:
+            file.write(self.html.encode())
 
     def __repr__(self) -> str:
         return f"<Report: {self.title}>"
