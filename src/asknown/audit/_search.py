@@ -28,6 +28,8 @@ REACH = 12
 
 # The parts of an expression may be off by different counts. Up to this many parts, these are combined.
 _FEW_LEAVES, _MIXED_STEPS = 3, (0, 1, -1, 2, 3)
+# Fewer cells than this wait for the next candidate. More go at once, since those explained need no other.
+_WORTH_A_WALK = 2**12
 
 
 class Origins(NamedTuple):
@@ -82,21 +84,26 @@ class _Trial:
         """Tries the next candidates for these cells; false if there were none."""
         if not (batch := list(islice(self.candidates, count))):
             return False
-        earlier, owners, periods = [tried[:, cells] for tried in self.tried], [], []
+        earlier, waiting = [tried.take(cells, axis=1) for tried in self.tried], []
+        self.tried += batch
         for candidate in batch:
-            period = candidate[:, cells]
-            is_new = is_real(period).any(axis=0) | (not earlier)
+            period = candidate.take(cells, axis=1)
+            is_new = (is_real(period).any(axis=0) | (not earlier)) & (
+                self.origins.verdict[cells] == UNEXPLAINED
+            )
             for other in earlier:
                 is_new &= (period != other).any(axis=0)
             earlier.append(period)
-            owners.append(cells[is_new])
-            periods.append(period[:, is_new])
-        self.tried += batch
-        cell, period = np.concatenate(owners), np.concatenate(periods, axis=1)
+            waiting.append((cells[is_new], period[:, is_new]))
+            if candidate is batch[-1] or sum(len(cell) for cell, _ in waiting) >= _WORTH_A_WALK:
+                self._try(*(np.concatenate(part, axis=-1) for part in zip(*waiting, strict=True)))
+                waiting = []
+        return True
+
+    def _try(self, cell: Array, period: Array) -> None:
         for start in range(0, len(cell), SPREAD):
             some = cell[start : start + SPREAD], period[:, start : start + SPREAD]
             self._record(*some, self._walk(*some))
-        return True
 
     def _candidates(self) -> Iterator[Array]:
         """Each is a period for every part and cell."""
