@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import asknown as ak
+from asknown.audit import audit_file
 from benchmarks import audit as benchmark
 
 MONTHS = pd.period_range("2019-01", "2021-12", freq="M")
@@ -296,3 +297,52 @@ def test_the_benchmark_explains_every_cell(capsys):
     rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines()[4:]]
     assert [row[4] != "0" for row in rows] == [False, True, True, True, True]
     assert {row[6] for row in rows} == {"0 |"}
+
+
+def revised_once(store, first, then, **keys):
+    days = ["2020-02-01", "2020-03-01"]
+    rows = pd.DataFrame({**keys, "observed_at": "2020-01", "released_at": days, "value": [first, then]})
+    store.ingest("x", rows, keys=list(keys), frequency="M")
+
+
+@pytest.mark.parametrize(
+    ("first", "then"), [(np.inf, 2.0), (2.0, np.inf), (2**60 + 1, 2**60 + 2), (1, 2**60)]
+)
+def test_extreme_numbers_equal_only_themselves(store, first, then):
+    revised_once(store, first, then)
+    table = pd.DataFrame({"decided_at": "2020-02-15", "x": [first, then, 7]})
+    audit = store.as_of().audit(table, {"x": ak.col("x")})
+    assert audit.verdicts["x"].tolist() == ["correct", "revised", "unexplained"]
+
+
+def test_large_entities_do_not_hide_a_small_ones_leak(store):
+    revised_once(store, 4e10, 5e10, fact="revenue")
+    revised_once(store, 0.25, 0.26, fact="per share")
+    table = pd.DataFrame(
+        {
+            "decided_at": "2020-02-15",
+            "fact": ["revenue", "revenue", "per share"],
+            "x": [4e10, 4e10 + 1e-3, 0.26],
+        }
+    )
+    audit = store.as_of().audit(table, {"x": ak.col("x")})
+    assert audit.verdicts["x"].tolist() == ["correct", "correct", "revised"]
+
+
+def test_a_files_text_is_compared_as_it_is_written(store, tmp_path):
+    revised_once(store, "1.50", "1.60")
+    (recipe := tmp_path / "t.toml").write_text(f"store = '{store.path}'\nfeatures.x = 'ak.col(\"x\")'")
+    (table := tmp_path / "t.csv").write_text("decided_at,x\n2020-02-15,1.50\n2020-02-15,1.60\n2020-01-15,\n")
+    assert audit_file(recipe, table).verdicts["x"].tolist() == ["correct", "revised", "correct"]
+
+
+def test_candidates_tried_one_by_one_find_what_they_find_together(firms, decisions, monkeypatch):
+    view = firms.as_of()
+    later = decisions.assign(
+        decided_at=decisions["decided_at"] + pd.to_timedelta(np.arange(16) * 20 - 90, "D")
+    )
+    table = decisions.join(view.training_set(later, EXPRESSIONS).x())
+    together = view.audit(table, EXPRESSIONS).cells
+    assert set(together["verdict"]) >= {"unpublished", "stale"}
+    monkeypatch.setattr("asknown.audit._search._WORTH_A_WALK", 1)
+    pd.testing.assert_frame_equal(view.audit(table, EXPRESSIONS).cells, together)

@@ -74,3 +74,16 @@ def test_every_restated_fact_is_counted(store, real_data):
 def test_keys_that_match_nothing_give_no_periods(growth):
     with pytest.warns(ak.AsknownWarning, match="did you mean 'x'"):
         assert growth.as_of().revisions("g", keys="X").periods == 0
+
+
+@pytest.mark.parametrize("key", ["lag", "first", "revision"])
+def test_a_key_named_as_a_statistic_is_kept(store, key):
+    rows = {
+        key: "a",
+        "observed_at": "2020-01",
+        "released_at": ["2020-02-10", "2020-03-05"],
+        "value": [1.0, 3.0],
+    }
+    store.ingest("g", pd.DataFrame(rows), keys=key, frequency="M")
+    row = store.as_of().revisions("g").table.iloc[0]
+    assert (row[f"{key}_key"], row["first"], row["revision"], row["lag"].days) == ("a", 1, 2, 10)

@@ -84,7 +84,11 @@ def view_of(recipe: Recipe, folder: Path, memory_limit: int | str | None = None)
     return (store if recipe.tag is None else store.at(recipe.tag)).as_of(recipe.as_of)
 
 
-def decisions_in(path: Any, view: View, expressions: Iterable[Expr]) -> Any:
-    """A file's table, with its keys at the types of the datasets that the expressions read."""
+def decisions_in(path: Any, view: View, expressions: Iterable[Expr], texts: Iterable[str] = ()) -> Any:
+    """A file's table, with its keys at the types of the datasets that the expressions read.
+
+    The columns named in `texts` are kept as they are written, even if they look like numbers.
+    """
     described = [view.describe(name) for expression in expressions for name in datasets_of(expression.node)]
-    return read_decisions(path, {key: each.key_types[key] for each in described for key in each.spec.keys})
+    key_types = {key: each.key_types[key] for each in described for key in each.spec.keys}
+    return read_decisions(path, key_types, {"types": dict.fromkeys(texts, "text")})

@@ -7,6 +7,7 @@ import numbers
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,18 @@ import pandas as pd
 from asknown import builds
 from asknown._lazy import lazy
 from asknown._model.expr import Expr, roles
+from asknown._series import binder_of
 from asknown._storage.log import unknown
 from asknown._time.times import Array
 from asknown._training.decisions import DECIDED_AT, Decisions
 from asknown._training.plan import Plan, known_at
 from asknown._training.recipe import parsed
 from asknown.audit._claims import Claims
+from asknown.audit._keys import beside
 from asknown.audit._search import CORRECT, VERDICTS
 from asknown.audit._verdicts import Verdicts
 from asknown.errors import InputError
+from asknown.evaluate._backtests import entity_numbers
 from asknown.view import View
 
 Tolerance = float | Mapping[str, float]
@@ -52,8 +56,9 @@ def audit(
     own = [name for name in decisions.names if name not in {*names, *map(known_at, named[1])}]
     bare = given[own] if isinstance(decisions.table, pd.DataFrame) else decisions.table.select(own)
     plan = Plan.of(view._state, view._cutoff, view._budget, replace(decisions, table=bare), *named)
+    entities = cache(lambda: entity_numbers(plan.rows.keys, plan.rows.length))
     claims = {
-        name: Claims.of(given[name], plan.job.outputs[name].type, allowed)
+        name: Claims.of(given[name], plan.job.outputs[name].type, allowed, entities)
         for name, allowed in _tolerances(tolerance, names).items()
     }
     return Audit(plan, given, Verdicts(plan, claims))
@@ -69,7 +74,9 @@ def audit_file(
             raise InputError(f"{recipe} names no table to audit. Give one, or add [decisions] file = ...")
         table = folder / os.path.expanduser(plan.decisions.file)
     view, features, labels = builds.view_of(plan, folder), parsed(plan.features), parsed(plan.labels)
-    rows = builds.decisions_in(table, view, [*features.values(), *labels.values()])
+    named, binder = features | labels, binder_of(view)
+    texts = [name for name, expression in named.items() if binder.term(expression.node).type == "text"]
+    rows = builds.decisions_in(table, view, named.values(), texts)
     return audit(view, rows, features, labels, tolerance)
 
 
@@ -153,16 +160,15 @@ class Audit:
     def _findings(self, cells: Mapping[str, Array]) -> pd.DataFrame:
         given, parts = self._given, []
         places = [DECIDED_AT, *self._plan.rows.keys]
-        shown = [f"{name}_key" if name in _FINDING else name for name in places]
         for name, found in self._verdicts.origins(cells).items():
             rows = given.take(cells[name])
-            where = [rows[place] if place in rows else rows.index.get_level_values(place) for place in places]
+            where = {p: (rows[p] if p in rows else rows.index.get_level_values(p)).array for p in places}
             verdict = pd.Categorical.from_codes(self._verdicts.codes[name][cells[name]], VERDICTS)
-            facts = [rows[name], found["known"], found["period"], found["released"]]
-            columns = [*(c.array for c in where), name, verdict, *(c.array for c in facts)]
-            parts.append(pd.DataFrame(dict(zip([*shown, *_FINDING], columns, strict=True)), rows.index))
+            facts = [c.array for c in (rows[name], found["known"], found["period"], found["released"])]
+            findings = pd.DataFrame(dict(zip(_FINDING, [name, verdict, *facts], strict=True)))
+            parts.append(beside(pd.DataFrame(where), findings).set_axis(rows.index))
         if not parts:
-            return pd.DataFrame(columns=[*shown, *_FINDING])
+            return beside(pd.DataFrame(columns=places), pd.DataFrame(columns=list(_FINDING)))
         # Left to itself, pandas would turn one column's booleans into another's numbers.
         mixed = [name for name in _FINDING if len({part[name].dtype for part in parts}) > 1]
         return pd.concat([part.astype(dict.fromkeys(mixed, object)) for part in parts])

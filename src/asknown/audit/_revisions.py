@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from asknown._model.expr import Expr, col, node_of
+from asknown._model.expr import Expr
 from asknown._query import tables
 from asknown._query.binder import Binder
 from asknown._query.job import Job, Output
@@ -22,8 +22,10 @@ from asknown._query.scan import Scan, key_filter
 from asknown._query.series import Series
 from asknown._query.terms import Block, Term
 from asknown._query.values import NUMERIC, Values, numbers, time_type, to_frame
-from asknown._storage.arrays import integers
+from asknown._series import binder_of, expression_of, periods_of
 from asknown._time.duration import DAY
+from asknown.audit._claims import NOISE
+from asknown.audit._keys import beside
 from asknown.errors import InputError
 from asknown.view import View
 
@@ -51,7 +53,8 @@ class Revisions:
     @property
     def revised(self) -> int:
         """The periods whose value has moved by more than rounding in its last digits."""
-        return int((self.table["revision"].abs() > 1e-10 * self.table["first"].abs()).sum())
+        both = self.table[["first", "latest"]].dropna()
+        return int((~np.isclose(both["latest"], both["first"], NOISE, 0)).sum())
 
     @property
     def mean(self) -> float:
@@ -95,8 +98,8 @@ class Revisions:
 def revisions(
     view: View, expression: Expr | str, n: int = 2, keys: Any = None, start: Any = None, end: Any = None
 ) -> Revisions:
-    series = col(expression) if isinstance(expression, str) else Expr(node_of(expression, "The expression"))
-    binder = Binder(view._state.dataset)
+    series = expression_of(expression)
+    binder = binder_of(view)
     first = binder.series(series.nth_release(1).node)
     (source,) = first.sources
     if first.type not in NUMERIC or source.dataset.spec.observed_by is None:
@@ -105,13 +108,16 @@ def revisions(
             "See its changes with view.history()."
         )
     values = {"first": series.nth_release(1), "nth": series.nth_release(n), "latest": series}
-    table = view.read(values, keys=keys, start=start, end=end).astype(dict.fromkeys(values, float))
+    # Until the end these go by names that no key has.
+    prefix = "_" * max(map(len, source.free_keys), default=0)
+    read = view.read({prefix + name: one for name, one in values.items()}, keys=keys, start=start, end=end)
+    table = pd.DataFrame({name: read.pop(prefix + name) for name in values}).astype(float)
 
     calendar, dating = first.axis.calendar, source.dataset.spec.dated_by
-    period = calendar.period_of(integers(pa.array(table["observed_at"]).cast(calendar.arrow_type)))
+    period = periods_of(read["observed_at"], calendar)
     outputs = {"released_at": Output(_FirstOut(time_type(dating), first.sources, first))}
     cutoff = view._cutoff and interpret(view._cutoff, binder.columns, "The cutoff")
-    rows = Rows(len(table), {key: pa.array(table[key]) for key in source.free_keys}, period=period)
+    rows = Rows(len(table), {key: pa.array(read[key]) for key in source.free_keys}, period=period)
     found = collect(Job(outputs, binder.columns, cutoff, view._budget), rows)
     ended = source.dataset.spec.clock.release_by(calendar.end(period), calendar)
     lag = (numbers(found["released_at"].values) - ended) * (DAY if dating == "day" else 1)
@@ -120,22 +126,20 @@ def revisions(
         "released_at": to_frame(found)["released_at"],
         "lag": pd.to_timedelta(lag, unit="us").round("s"),
     }
-    left_out = table[list(source.free_keys)].assign(observed_at=period)[table["first"].isna()]
+    left_out = read[list(source.free_keys)].assign(observed_at=period)[table["first"].isna()]
     changed = len(left_out) and len(left_out.merge(_changed(view, binder, first, keys)))
-    return Revisions(series, table.assign(**added), changed)
+    return Revisions(series, beside(read, table.assign(**added)), changed)
 
 
 def _changed(view: View, binder: Binder, series: Series, keys: Any) -> pd.DataFrame:
     """The entities and periods of the series in which a stored value was replaced."""
     (source,) = series.sources
-    own, wanted = (
-        source.dataset.spec.calendar,
-        key_filter(keys, source.free_keys) | key_filter(source.fixed, ()),
-    )
+    own = source.dataset.spec.calendar
+    wanted = key_filter(keys, source.free_keys) | key_filter(source.fixed, ())
     scan = Scan(source.dataset, view._budget, sorted(binder.named[source]), wanted)
     history = to_frame(tables.history(scan, view._time(source.dataset)))
     replaced = history.dropna(subset="superseded_at").dropna(subset=scan.columns, how="all")
-    period = own.period_of(integers(pa.array(replaced["observed_at"]).cast(own.arrow_type)))
+    period = periods_of(replaced["observed_at"], own)
     if series.axis.calendar.unit != own.unit:
         period = series.axis.calendar.containing(own, period)
     return replaced[list(source.free_keys)].assign(observed_at=period).drop_duplicates()

@@ -6,10 +6,8 @@ from asknown.evaluate._backtests import (
     both_ways,
     choose_thresholds,
     cost_threshold,
-    model_for,
     score_backtest,
     score_regression,
-    simple_model,
 )
 from asknown.evaluate._forecast import recursive_forecast
 from asknown.evaluate._points import (
@@ -22,6 +20,7 @@ from asknown.evaluate._points import (
     to_points,
 )
 from asknown.evaluate._score import Score, bootstrap, calibration, score
+from asknown.evaluate._simple import model_for, simple_model
 
 if TYPE_CHECKING:
     from asknown.evaluate._averaging import BMA, compare_models

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -78,11 +79,6 @@ def score_regression(backtest: Backtest, naive: str | None = None) -> pd.DataFra
     return pd.DataFrame({"rows": errors.count(), **scores}).rename_axis("forecast")
 
 
-def model_for(y: pd.Series) -> str:
-    """The simple model that suits these labels: `linear` for numbers other than 0 and 1, else `logit`."""
-    return "linear" if y.dtype.kind in "if" and not y.isin((0, 1)).all() else "logit"
-
-
 def both_ways(
     training: TrainingSet, estimator: Any, label: str | None = None, **options: Any
 ) -> dict[str, Backtest]:
@@ -91,31 +87,21 @@ def both_ways(
     return {name: rows.backtest(estimator, label, **options) for name, rows in runs.items()}
 
 
-def simple_model(name: str) -> Any:
-    """`logit`, `bma` or `linear`, after filling nulls with each fold's medians and standardising."""
-    if name not in ("logit", "bma", "linear"):
-        raise InputError(f"The model {name!r} is unknown. Choose logit, bma or linear.")
-    impute, linear, pipeline, scaling = (
-        require(f"sklearn.{module}", extra="evaluate")
-        for module in ("impute", "linear_model", "pipeline", "preprocessing")
-    )
-    if name == "bma":
-        from asknown.evaluate._averaging import BMA
-
-        model = BMA()
-    else:
-        model = linear.LogisticRegression() if name == "logit" else linear.LinearRegression()
-    filled = impute.SimpleImputer(strategy="median", keep_empty_features=True)
-    return pipeline.make_pipeline(filled, scaling.StandardScaler(), model)
-
-
 def places(backtest: Backtest) -> tuple[np.ndarray, np.ndarray]:
     """Each prediction's decision time, and a number for its entity."""
     rows = backtest._splitter.plan.rows.take(backtest._rows)
     assert rows.decided is not None
-    keys = pd.DataFrame({name: column.to_pandas() for name, column in rows.keys.items()})
-    entities = keys.groupby(list(keys), dropna=False).ngroup() if rows.keys else np.zeros(rows.length, int)
-    return rows.decided.micros.view("M8[us]"), np.asarray(entities)
+    return rows.decided.micros.view("M8[us]"), entity_numbers(rows.keys, rows.length)
+
+
+def entity_numbers(keys: Mapping[str, Any], length: int) -> np.ndarray:
+    """From Arrow columns of keys."""
+    frame = pd.DataFrame({name: column.to_pandas() for name, column in keys.items()})
+    return (
+        frame.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
+        if keys
+        else np.zeros(length, int)
+    )
 
 
 def _require_probabilities(backtest: Backtest) -> None:

@@ -1,0 +1,33 @@
+"""Models that need no choices, for a first backtest."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pandas as pd
+
+from asknown._extras import require
+from asknown.errors import InputError
+
+
+def model_for(y: pd.Series) -> str:
+    """The simple model that suits these labels: `linear` for numbers other than 0 and 1, else `logit`."""
+    return "linear" if y.dtype.kind in "if" and not y.isin((0, 1)).all() else "logit"
+
+
+def simple_model(name: str) -> Any:
+    """`logit`, `bma` or `linear`, after filling nulls with each fold's medians and standardising."""
+    if name not in ("logit", "bma", "linear"):
+        raise InputError(f"The model {name!r} is unknown. Choose logit, bma or linear.")
+    impute, linear, pipeline, scaling = (
+        require(f"sklearn.{module}", extra="evaluate")
+        for module in ("impute", "linear_model", "pipeline", "preprocessing")
+    )
+    if name == "bma":
+        from asknown.evaluate._averaging import BMA
+
+        model = BMA()
+    else:
+        model = linear.LogisticRegression() if name == "logit" else linear.LinearRegression()
+    filled = impute.SimpleImputer(strategy="median", keep_empty_features=True)
+    return pipeline.make_pipeline(filled, scaling.StandardScaler(), model)
