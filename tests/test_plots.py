@@ -67,3 +67,11 @@ def test_a_nomograms_scales_are_as_long_as_their_points(ax):
     ]
     points = card.per_unit.abs() * [5, 1]
     assert rules[1:3] == pytest.approx((points / points.max()).tolist())
+
+
+def test_the_newest_vintage_stops_at_a_cutoff_within_its_day(store, ax):
+    rows = pd.DataFrame({"observed_at": "2020-01", "released_at": ["2020-02-10", "2020-03-10"]})
+    for name, time, values in (("early", "08:30", [1.0, 2.0]), ("late", "16:00", [10.0, 20.0])):
+        store.ingest(name, rows.assign(value=values), frequency="M", timezone="UTC", release_time=time)
+    plots.vintages(store.as_of("2020-03-10T12:00Z"), ak.col("early") + ak.col("late"), ax=ax)
+    assert [list(line.get_ydata()) for line in ax.lines] == [[11], [12]]

@@ -1,5 +1,6 @@
 import json
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
@@ -115,3 +116,11 @@ def test_objects_show_in_a_notebook(uk, store, training):
     for text, subject in shown.items():
         page = Page(subject._repr_html_())
         assert text in page.text and "script" not in page.tags
+
+
+def test_a_notebook_does_not_typeset_names_between_dollars(store):
+    rows = pd.DataFrame({"k": ["$a$"], "observed_at": "2020-01", "released_at": "2020-02-10", "value": 1.0})
+    store.ingest("x", rows, keys="k", frequency="M")
+    html = store.as_of().revisions(ak.col("x").where(k="$a$"))._repr_html_()
+    holding = [part for part in ElementTree.fromstring(f"<a>{html}</a>") if "$a$" in "".join(part.itertext())]
+    assert {part.get("class") for part in holding} == {"tex2jax_ignore mathjax_ignore"}

@@ -60,6 +60,10 @@ class Backtest:
         outcomes = to_frame({name: columns[name] for name in (self.label, known_at(self.label))}, numbered)
         outcomes.insert(0, "fold", self.folds["cutoff"].array.take(splitter.next_fold - 1))
         answers = pd.concat([part for part in predicted if len(part)] or predicted[:1]).reindex(numbered)
+        if len({kind for model in self.estimators.values() for kind in getattr(model, "classes_", ())}) > 2:
+            answers = answers[
+                ["prediction"]
+            ]  # a fold that saw only two would give another class's probability
         added = pd.concat([outcomes, answers], axis=1).set_axis(given.index)
         self.predictions = pd.concat([given, added], axis=1).take(self._rows)
         if len(unfitted := self.folds.dropna()):
@@ -121,9 +125,5 @@ def _fit_and_predict(
             hint += f" The features {nulls[:8]} hold nulls: put an imputer before it, or use fill_null."
         reason = str(error).partition("\n")[0]
         raise InputError(f"The estimator failed on the fold cut at {cutoff}: {reason}{hint}") from error
-    return found.astype(
-        {
-            "prediction": {"b": "boolean", "i": "Int64"}.get(found["prediction"].dtype.kind)
-            or found["prediction"].dtype
-        }
-    )
+    nullable = {"b": "boolean", "i": "Int64"}.get(found["prediction"].dtype.kind)
+    return found.astype({"prediction": nullable}) if nullable else found

@@ -4,7 +4,7 @@ import pytest
 import statsmodels.api as sm
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, PolynomialFeatures, RobustScaler, StandardScaler
 from statsmodels.tsa.ar_model import AutoReg
 
 import asknown as ak
@@ -128,3 +128,20 @@ def test_a_threshold_sees_only_the_outcomes_published_by_its_fold(store):
 
     store.ingest("event", events.assign(value=1 - events["value"]), released_at="2012-01-01")
     pd.testing.assert_frame_equal(run()[1], chosen)
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler(), RobustScaler(), MaxAbsScaler()])
+def test_a_scorecard_is_exact_for_features_in_large_units(scaler):
+    X = PEOPLE.assign(age=PEOPLE["age"] * 1e14)
+    model = make_pipeline(scaler, StandardScaler(with_std=False), LogisticRegression()).fit(X, GOOD)
+    found = evaluate.scorecard(model, **SCALE).probability(X).to_numpy()
+    assert found == pytest.approx(model.predict_proba(X)[:, 1], rel=1e-9)
+
+
+def test_a_label_of_three_classes_has_no_probability_even_in_a_fold_that_saw_two(store):
+    months = pd.date_range("2000", periods=24, freq="MS")
+    store.ingest("x", pd.DataFrame({"observed_at": months, "value": [0, 1] * 6 + [0, 1, 2] * 4}), delay="1d")
+    training = store.as_of().training_set(months[2:], {"x": ak.col("x")}, {"y": ak.col("x").exact(0)})
+    backtest = training.backtest(LogisticRegression(), refits=["2000-12-01", "2001-09-01"])
+    assert "probability" not in backtest.predictions
+    assert "accuracy" in ak.report.backtest(backtest).html

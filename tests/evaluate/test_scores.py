@@ -96,3 +96,10 @@ def test_blocks_widen_the_interval_of_rows_that_move_together():
 def test_refusals(y, p, message):
     with pytest.raises(ak.InputError, match=message):
         evaluate.score(y, p)
+
+
+def test_the_bootstrap_short_cut_takes_a_panel():
+    y, p = [0, 1] * 20, [0.2, 0.7, 0.6, 0.4] * 10
+    panel = {"times": [row // 2 for row in range(40)], "entities": ["a", "b"] * 20}
+    expected = evaluate.score(y, p, **panel).intervals(resamples=20)
+    assert evaluate.bootstrap(y, p, resamples=20, **panel).equals(expected)

@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from asknown._extras import require
-from asknown._model.expr import Expr, col, node_of
+from asknown._model.expr import Expr
 from asknown._query.axis import Periods
-from asknown._query.binder import Binder
 from asknown._query.values import NUMERIC, time_type, to_pandas
-from asknown._storage.arrays import integers
+from asknown._series import binder_of, expression_of, periods_of
 from asknown.errors import InputError
 from asknown.evaluate import _inputs
 
@@ -28,10 +26,10 @@ def recursive_forecast(
 
     The estimator is least squares by default. Its features are `lag_1` to `lag_<lags>`.
     """
-    series = col(expression) if isinstance(expression, str) else Expr(node_of(expression, "The expression"))
+    series = expression_of(expression)
     names = [f"lag_{k}" for k in range(1, _inputs.count(lags, "lags", 1000) + 1)]
     known = view.read({"value": series} | {name: series.lag(k) for k, name in enumerate(names, 1)})
-    bound = Binder(view._state.dataset).series(series.node)
+    bound = binder_of(view).series(series.node)
     has_keys = any(source.free_keys for source in bound.sources)
     if has_keys or bound.type not in NUMERIC or not isinstance(bound.axis, Periods):
         raise InputError(
@@ -53,7 +51,7 @@ def recursive_forecast(
     for _ in range(_inputs.count(steps, "steps", 100_000)):
         path.append(float(model.predict(pd.DataFrame([path[: -lags - 1 : -1]], columns=names))[0]))
     calendar = bound.axis.calendar
-    last = calendar.period_of(integers(pa.array(known.index[-1:]).cast(calendar.arrow_type)))
+    last = periods_of(known.index[-1:], calendar)
     shown = calendar.shown(last + np.arange(1, steps + 1))
     index = pd.Index(
         to_pandas(shown, time_type("instant" if calendar.stamped else "day")), name="observed_at"

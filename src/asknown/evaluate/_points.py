@@ -107,10 +107,13 @@ def _of_sklearn(model: Any) -> tuple[float, pd.Series]:
             "classes, alone or after scalers, or a statsmodels Logit."
         )
     names, width = getattr(model, "feature_names_in_", None), model.n_features_in_
-    # Every step is linear, so the origin and one unit along each feature tell the whole.
-    probes = np.vstack([np.zeros(width), np.eye(width)])
-    z = model.decision_function(probes if names is None else pd.DataFrame(probes, columns=names))
-    return float(z[0]), pd.Series(z[1:] - z[0], names)
+    slopes = last.coef_[0]
+    for step in before:
+        if step.scale_ is not None:
+            slopes = slopes * step.scale_ if isinstance(step, scaling.MinMaxScaler) else slopes / step.scale_
+    origin = np.zeros((1, width))
+    z = model.decision_function(origin if names is None else pd.DataFrame(origin, columns=names))
+    return float(z[0]), pd.Series(slopes, names)
 
 
 def _factor(pdo: float) -> float:

@@ -57,9 +57,11 @@ def calibration(y: Any, p: Any, bins: int = 10) -> pd.DataFrame:
     return score(y, p).calibration(bins)
 
 
-def bootstrap(y: Any, p: Any, threshold: Any = 0.5, *, times: Any = None, **options: Any) -> pd.DataFrame:
+def bootstrap(
+    y: Any, p: Any, threshold: Any = 0.5, *, times: Any = None, entities: Any = None, **options: Any
+) -> pd.DataFrame:
     """The options are those of `Score.intervals`."""
-    return score(y, p, threshold, times=times).intervals(**options)
+    return score(y, p, threshold, times=times, entities=entities).intervals(**options)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from asknown._model.expr import Expr, col, node_of
-from asknown._query.binder import Binder
+from asknown._model.expr import Expr
 from asknown._query.values import NUMERIC
+from asknown._series import binder_of, expression_of
 from asknown._time.parse import read_time
 from asknown._time.times import Array
 from asknown._training.plan import Plan, known_at
+from asknown.audit._search import VERDICTS
 from asknown.errors import InputError
 from asknown.plots import _style
 from asknown.plots._style import BLUE, GREY, ORANGE, PALE, PINK, RED, SKY
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from asknown.audit import Audit
     from asknown.training import TrainingSet
 
-_VERDICTS = {"correct": PALE, "revised": ORANGE, "unpublished": RED, "stale": SKY, "unexplained": PINK}
+_VERDICTS = dict(zip(VERDICTS, (PALE, ORANGE, RED, SKY, PINK), strict=True))
 _MOST_BARS = 80
 
 
@@ -118,9 +119,9 @@ def _strips(ax: Any, title: str, plan: Plan, states: Mapping[str, Array], colour
 
 def _vintages(view: View, expression: Expr | str, start: Any, end: Any) -> tuple[Expr, pd.DatetimeIndex]:
     """The series, and its releases from the first of these periods on."""
-    series = col(expression) if isinstance(expression, str) else Expr(node_of(expression, "The expression"))
+    series = expression_of(expression)
     newest = view.read({"value": series}, start=start, end=end)
-    bound = Binder(view._state.dataset).series(series.node)
+    bound = binder_of(view).series(series.node)
     if list(newest) != ["observed_at", "value"] or bound.type not in NUMERIC or newest.empty:
         raise InputError(
             f"{series} is not one series of numbers with periods in this view. "
@@ -136,10 +137,13 @@ def _vintages(view: View, expression: Expr | str, start: Any, end: Any) -> tuple
 
 
 def _matrix(view: View, series: Expr, releases: Sequence[pd.Timestamp], start: Any, end: Any) -> pd.DataFrame:
-    columns = {
-        release: View(view._state, read_time(release, "A vintage"), view._budget)
-        .read({"value": series}, start=start, end=end)
-        .set_index("observed_at")["value"]
-        for release in releases
-    }
+    datasets, columns = [source.dataset for source in binder_of(view).series(series.node).sources], {}
+    for release in releases:
+        then = View(view._state, read_time(release, "A vintage"), view._budget)
+        # A release's whole day may run past a cutoff that is an instant.
+        if any(then._time(dataset) > view._time(dataset) for dataset in datasets):
+            then = view
+        columns[release] = then.read({"value": series}, start=start, end=end).set_index("observed_at")[
+            "value"
+        ]
     return pd.DataFrame(columns).sort_index().astype(float)

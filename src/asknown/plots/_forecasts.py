@@ -23,10 +23,8 @@ def roc(scored: Scored, *, ax: Any = None) -> Any:
     scores = _scores(scored)
     if any(np.isnan(score.auc) for score in scores.values()):
         raise InputError("The outcomes are all of one class, so there is no ROC curve. Score a longer span.")
-    ax, curve = (
-        _square(ax, "ROC", "false alarm rate", "recall"),
-        require("sklearn.metrics", extra="evaluate").roc_curve,
-    )
+    ax = _square(ax, "ROC", "false alarm rate", "recall")
+    curve = require("sklearn.metrics", extra="evaluate").roc_curve
     lines = [
         ax.plot(*curve(s.y, s.p)[:2], color=colour)[0] for s, colour in zip(scores.values(), cycle(LINES))
     ]
@@ -51,7 +49,7 @@ def calibration(scored: Scored, *, bins: int = 10, ax: Any = None) -> Any:
 
 def probabilities(backtests: Backtest | Mapping[str, Backtest], *, ax: Any = None) -> Any:
     """Forecasts through time, over the first backtest's positive outcomes, shaded. A panel is averaged by time."""
-    named, handles = _named(backtests), list[Any]()
+    named, handles = by_name(backtests), list[Any]()
     ax = _style.axes(ax, "Forecasts and outcomes", "decision", "probability")
     for backtest, colour in zip(named.values(), cycle(LINES)):
         score_backtest(backtest)  # refuses what has no probabilities
@@ -118,11 +116,11 @@ def _square(ax: Any, title: str, x: str, y: str) -> Any:
     return ax
 
 
-def _named(given: Any) -> dict[str, Any]:
+def by_name(given: Any) -> dict[str, Any]:
     return dict(given) if isinstance(given, Mapping) else {"model": given}
 
 
 def _scores(scored: Scored) -> dict[str, Score]:
     return {
-        name: one if isinstance(one, Score) else score_backtest(one) for name, one in _named(scored).items()
+        name: one if isinstance(one, Score) else score_backtest(one) for name, one in by_name(scored).items()
     }

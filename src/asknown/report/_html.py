@@ -23,6 +23,8 @@ img { max-width: 100% }
 """
 # The page needs no script and no network, so it is allowed neither.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+# Keeps notebooks from typesetting what lies between dollars.
+_AS_TEXT = 'class="tex2jax_ignore mathjax_ignore"'
 
 
 def page(title: str, pieces: Iterable[str]) -> str:
@@ -36,11 +38,11 @@ def page(title: str, pieces: Iterable[str]) -> str:
 
 
 def heading(text: str) -> str:
-    return f"<h2>{escape(text)}</h2>"
+    return f"<h2 {_AS_TEXT}>{escape(text)}</h2>"
 
 
 def paragraph(text: str) -> str:
-    return f"<p>{escape(text)}</p>"
+    return f"<p {_AS_TEXT}>{escape(text)}</p>"
 
 
 def table(frame: pd.DataFrame, *, header: bool = True) -> str:
@@ -55,22 +57,17 @@ def table(frame: pd.DataFrame, *, header: bool = True) -> str:
 
     rows = [row("td", values) for values in frame.itertuples(index=False)]
     head = f"<thead>{row('th', frame.columns)}</thead>" if header else ""
-    # The classes keep notebooks from typesetting what lies between dollars.
     return (
-        '<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">'
-        f"<table>{head}<tbody>{''.join(rows)}</tbody></table></div>"
+        f'<div {_AS_TEXT} style="overflow-x:auto"><table>{head}<tbody>{"".join(rows)}</tbody></table></div>'
     )
 
 
 def picture(description: str, draw: Callable[..., Any], size: tuple[float, float] = (9.6, 3.8)) -> str:
-    figure, image = (
-        require("matplotlib.figure", extra="plots").Figure(size, layout="constrained"),
-        io.BytesIO(),
-    )
+    figure = require("matplotlib.figure", extra="plots").Figure(size, layout="constrained")
+    image = io.BytesIO()
     with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph|Matplotlib currently does not support"
-        )  # tables show those names
+        # A name that the font lacks is still shown in the tables.
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         draw(ax=figure.subplots())
         figure.savefig(image, format="png", dpi=150, metadata={"Software": None})
     source = "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()

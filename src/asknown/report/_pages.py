@@ -19,6 +19,7 @@ from asknown._storage.log import unknown
 from asknown.audit import Audit
 from asknown.backtest import Backtest
 from asknown.errors import InputError
+from asknown.plots._forecasts import by_name
 from asknown.report import _html
 from asknown.report._html import heading, paragraph, picture, table
 from asknown.report._tables import fragment
@@ -115,7 +116,7 @@ def backtest(
     backtests: Backtest | Mapping[str, Backtest], *, threshold: float | pd.DataFrame = 0.5
 ) -> Report:
     """One backtest, or several by name, such as in real time and with hindsight. Baselines are the first's."""
-    named = dict(backtests) if isinstance(backtests, Mapping) else {"model": backtests}
+    named = by_name(backtests)
     if not named or not all(isinstance(one, Backtest) for one in named.values()):
         raise InputError(f"{backtests!r:.80} is not a backtest. Pass what training.backtest() returns.")
     first = next(iter(named.values()))
