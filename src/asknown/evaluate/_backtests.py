@@ -96,12 +96,10 @@ def places(backtest: Backtest) -> tuple[np.ndarray, np.ndarray]:
 
 def entity_numbers(keys: Mapping[str, Any], length: int) -> np.ndarray:
     """From Arrow columns of keys."""
+    if not keys:
+        return np.zeros(length, int)
     frame = pd.DataFrame({name: column.to_pandas() for name, column in keys.items()})
-    return (
-        frame.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
-        if keys
-        else np.zeros(length, int)
-    )
+    return frame.groupby(list(keys), sort=False, observed=True, dropna=False).ngroup().to_numpy()
 
 
 def _require_probabilities(backtest: Backtest) -> None:
