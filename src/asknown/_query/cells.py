@@ -158,19 +158,6 @@ class Cells(Memo):
         return running(np.minimum, self.release, self.entity_rows)
 
     @lazy
-    def frontier(self) -> tuple[Array, Search]:
-        """The rows that were ever in force for their entity's newest period, and when they were released."""
-        is_last = np.ones(len(self), bool)
-        np.not_equal(self.reached[:-1], self.reached[1:], out=is_last[:-1])
-        is_last[self.entity_rows[self.entity_rows > 0] - 1] = True
-        rows = np.flatnonzero(is_last)
-        return rows, Search(self.release.take(rows), np.searchsorted(rows, self.entity_rows))
-
-    @lazy
-    def releases(self) -> Search:
-        return Search(self.release, self.entity_rows)
-
-    @lazy
     def entity_of_row(self) -> Array:
         return np.repeat(np.arange(len(self.entity_rows) - 1), np.diff(self.entity_rows))
 

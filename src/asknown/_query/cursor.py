@@ -90,11 +90,10 @@ class Cursor:
         return row
 
     def frontier(self) -> Array:
-        """The row in force for the newest period that was released."""
-        rows, released = self.cells.frontier
-        found = released.last_at_most(self.entity, self.time)
-        row = rows.take(found, mode="clip") if len(rows) else found
-        row[found < released.offsets.take(self.entity)] = -1
+        """The last row that was released, which is in force for the newest period."""
+        low, high = (self.cells.entity_rows[edge:].take(self.entity) for edge in (0, 1))
+        row = last_at_most(self.cells.reached, low, high, self.time)
+        row[row < low] = -1
         return row
 
     def up_to(self, upper: Array, row: Array) -> Array:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cache, partial
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -74,19 +72,19 @@ class Job:
     def is_small(self, dataset: Dataset) -> bool:
         return cells.is_small(dataset, self.columns[dataset], self.budget)
 
-    def passes(self, rows: Rows) -> list[Pass]:
-        """One for each large dataset, so that a task's arrays stay in the processor's cache."""
-
-        def lead(term: Term) -> Hashable:
-            source = _largest(term.sources)
-            return source.free_keys, None if self.is_small(source.dataset) else source.dataset
-
-        found, order = [], cache(partial(Order, rows))
-        for names in _grouped(self.outputs, lead):
+    def passes(self, rows: Rows) -> Iterator[Pass]:
+        """Outputs whose largest datasets have the same keys are answered together."""
+        for names in _grouped(self.outputs, lambda term: _largest(term.sources).free_keys):
             job = replace(self, outputs={name: self.outputs[name] for name in names})
             sources = _largest(job.sources), *job.sources
-            found.append(Pass(job, order(tuple(dict.fromkeys(k for s in sources for k in s.free_keys)))))
-        return found
+            yield Pass(job, Order(rows, list(dict.fromkeys(key for s in sources for key in s.free_keys))))
+
+
+class Piece(NamedTuple):
+    """The answers for some of a pass's distinct rows."""
+
+    rows: slice
+    columns: dict[str, Thin]
 
 
 @dataclass(frozen=True)
@@ -96,8 +94,18 @@ class Pass:
     job: Job
     order: Order
 
-    @lazy
-    def parts(self) -> list[slice]:
+    def run(self, executor: Executor | None) -> Iterator[Piece]:
+        job, order, parts = self.job, self.order, self._parts()
+        for dataset in job.surveyed:
+            _ = dataset.releases  # found once, here, and then carried to each worker
+        if executor is None and len(parts) > 1:
+            for source in job.sources:  # else each thread would read the same small datasets
+                if job.is_small(source.dataset):
+                    cells.cached(source.dataset, KeyRange(), job.columns[source.dataset])
+        tasks = (Task(job, *order.entities_in(part), order.times_in(part)) for part in parts)
+        return map(Piece, parts, in_order(_answer, tasks, executor))
+
+    def _parts(self) -> list[slice]:
         job, length, lead = self.job, self.order.length, _largest(self.job.sources)
         keys, shelf, edges = lead.free_keys, lead.dataset.shelf, {0, length}
         if keys and not job.is_small(lead.dataset):
@@ -116,33 +124,6 @@ class Pass:
             for edge in pairwise(np.linspace(low, high, (high - low - 1) // most + 2).astype(int).tolist())
         ]
 
-    def tasks(self, *, in_threads: bool) -> Iterator[Task]:
-        job = self.job
-        for dataset in job.surveyed:
-            _ = dataset.releases  # found once, here, and then carried to each worker
-        if in_threads and len(self.parts) > 1:
-            for source in job.sources:  # else each thread would read the same small datasets
-                if job.is_small(source.dataset):
-                    cells.cached(source.dataset, KeyRange(), job.columns[source.dataset])
-        for part in self.parts:
-            yield Task(job, *self.order.entities_in(part), self.order.times_in(part))
-
-
-class Piece(NamedTuple):
-    """The answers for some of a pass's distinct rows."""
-
-    rows: slice
-    columns: dict[str, Thin]
-
-
-def run(job: Job, rows: Rows, executor: Executor | None) -> Iterator[tuple[Pass, Iterator[Piece]]]:
-    """Each pass, with its answers. Workers go on to the next pass while the caller deals with these."""
-    passes = job.passes(rows)
-    tasks = (task for work in passes for task in work.tasks(in_threads=executor is None))
-    with closing(in_order(_answer, tasks, executor)) as answers:
-        for work in passes:
-            yield work, map(Piece, work.parts, answers)
-
 
 class Task(NamedTuple):
     job: Job
@@ -153,17 +134,17 @@ class Task(NamedTuple):
 
 
 def _answer(task: Task) -> dict[str, Thin]:
-    job, rows = task.job, task.rows
-    loaded = _load_all(task)
-    entity = np.repeat(np.arange(len(task.counts)), task.counts)
-    block, answers = _block(job, loaded, entity, rows), dict[str, Thin]()
+    job, loaded = task.job, _Loader(task)
+    block, answers = _block(job, loaded, task.counts, task.rows), dict[str, Thin]()
+    groups = list(_grouped(job.outputs, lambda term: term.sources))
+    last_reader = {s.dataset: names for names in groups for s in job.outputs[names[0]].term.sources}
     with np.errstate(all="ignore"):
-        for names in _grouped(job.outputs, lambda term: term.sources):
-            block.has_one_output = len(names) == 1
+        for names in groups:
             answers |= {name: job.outputs[name].thin(block) for name in names}
-            if len(names) == 1:  # one value is as quick to move as its place
-                answers[names[0]] = Thin(answers[names[0]].spread())
             block.forget()
+            loaded.forget(
+                {s.dataset for s in job.outputs[names[0]].term.sources if last_reader[s.dataset] is names}
+            )
     return answers
 
 
@@ -174,23 +155,25 @@ def _grouped(outputs: Mapping[str, Output], key: Callable[[Term], Hashable]) -> 
     return groups.values()
 
 
-def _block(job: Job, loaded: Mapping[Selection, Loaded], entity: Array, rows: Rows) -> Block:
+def _block(job: Job, loaded: Mapping[Selection, Loaded], counts: Array, rows: Rows) -> Block:
     cutoffs = tuple(limit for limit in (job.cutoff, *rows.cutoffs) if limit is not None)
-    at_cutoff = Readings(loaded, entity, rows.decided, cutoffs, until_newest=job.cutoff is None)
-    decision = (
-        at_cutoff
-        if rows.decided is None
-        else Readings(loaded, entity, rows.decided, (rows.decided, *cutoffs), by_decision=True)
-    )
+    at_cutoff = Readings(loaded, counts, rows.decided, cutoffs, until_newest=job.cutoff is None)
+    decision = at_cutoff
+    if rows.decided is not None:
+        decision = Readings(loaded, counts, rows.decided, (rows.decided, *cutoffs), by_decision=True)
     return Block(
         decision, replace(at_cutoff, outcomes=True), replace(at_cutoff, hindsight=job.hindsight), rows.period
     )
 
 
-def _load_all(task: Task) -> dict[Selection, Loaded]:
-    loaded, read = {}, {}
-    for source in task.job.sources:
-        dataset, count = source.dataset, len(task.counts)
+class _Loader(dict[Selection, Loaded]):
+    """Reads a source when it is first needed, so that its rows are still in the processor's cache."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.read = task, dict[tuple[Dataset, KeyRange], cells.Cells]()
+
+    def __missing__(self, source: Selection) -> Loaded:
+        task, dataset, count = self.task, source.dataset, len(self.task.counts)
         keys = dataset.spec.keys
         wanted = pa.table(
             {
@@ -199,14 +182,19 @@ def _load_all(task: Task) -> dict[Selection, Loaded]:
             }
         )
         span = KeyRange() if task.job.is_small(dataset) or not keys else _span(wanted)
-        if (dataset, span) not in read:
+        if (dataset, span) not in self.read:
             load = cells.cached if span == KeyRange() or not source.free_keys else cells.load
-            read[dataset, span] = load(dataset, span, task.job.columns[dataset])
-        found = read[dataset, span]
+            self.read[dataset, span] = load(dataset, span, task.job.columns[dataset])
+        found = self.read[dataset, span]
         entity = match(wanted.columns, found.entities.columns, count)
         entity[entity < 0] = len(found.entity_rows) - 2
-        loaded[source] = Loaded(found, entity)
-    return loaded
+        self[source] = Loaded(found, entity)
+        return self[source]
+
+    def forget(self, datasets: Collection[Dataset]) -> None:
+        self.read = {key: found for key, found in self.read.items() if key[0] not in datasets}
+        for source in [source for source in self if source.dataset in datasets]:
+            del self[source]
 
 
 def _span(entities: pa.Table) -> KeyRange:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from asknown._query.job import Job, Pass, Piece, run
+from asknown._query.job import Job, Pass
 from asknown._query.rows import Rows
 from asknown._query.values import ARROW_TYPES, Columns, Thin, Typed, Values, concatenate, to_arrow
 from asknown._storage.arrays import sort_order, whole
@@ -23,8 +23,8 @@ from asknown.errors import StoreError
 def collect(job: Job, rows: Rows, executor: Executor | None = None) -> Columns:
     """All the answers, in memory."""
     found: dict[str, Values] = {}
-    for work, pieces in run(job, rows, executor) if rows.length else ():
-        found |= _collect_pass(work, pieces)
+    for work in job.passes(rows) if rows.length else ():
+        found |= _collect_pass(work, executor)
     return {name: Typed(found.get(name, _nothing(o.type)), o.type) for name, o in job.outputs.items()}
 
 
@@ -38,8 +38,8 @@ def stream(job: Job, rows: Rows, executor: Executor | None = None) -> Iterator[t
     try:
         with tempfile.TemporaryDirectory(prefix="asknown-") as scratch:
             spilled = [
-                _spill(work, pieces, edges, Path(scratch, str(number)))
-                for number, (work, pieces) in enumerate(run(job, rows, executor))
+                _spill(work, edges, Path(scratch, str(number)), executor)
+                for number, work in enumerate(job.passes(rows))
             ]
             for bucket, (low, high) in enumerate(pairwise(edges)):
                 found = {
@@ -52,9 +52,9 @@ def stream(job: Job, rows: Rows, executor: Executor | None = None) -> Iterator[t
         ) from error
 
 
-def _collect_pass(work: Pass, pieces: Iterator[Piece]) -> dict[str, Values]:
+def _collect_pass(work: Pass, executor: Executor | None) -> dict[str, Values]:
     gathered = {name: _Gathered(work.order.length, output.type) for name, output in work.job.outputs.items()}
-    for piece in pieces:
+    for piece in work.run(executor):
         for name, block in piece.columns.items():
             gathered[name].append(block)
     sharing: dict[tuple[int, ...], list[str]] = {}
@@ -116,11 +116,11 @@ class _Gathered:
         return self.floats[: self.filled] if is_floats else concatenate(parts, self.kind)
 
 
-def _spill(work: Pass, pieces: Iterator[Piece], edges: list[int], prefix: Path) -> list[Path]:
+def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None) -> list[Path]:
     """One file a piece, with one record batch for each bucket of rows."""
     paths, opens = [], np.ones(work.order.length, bool) if work.order.opens is None else work.order.opens
     first_given = np.append(np.flatnonzero(opens), len(opens))
-    for number, piece in enumerate(pieces):
+    for number, piece in enumerate(work.run(executor)):
         given = slice(first_given[piece.rows.start], first_given[piece.rows.stop])
         order = sort_order([work.order.given[given]], int(given.stop - given.start))
         row, place = work.order.given[given][order], (np.cumsum(opens[given]) - 1)[order]

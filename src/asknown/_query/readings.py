@@ -13,6 +13,7 @@ import numpy as np
 from asknown._lazy import Memo, lazy
 from asknown._query.cells import Cells
 from asknown._query.cursor import Cursor
+from asknown._query.sweep import Sweep, Timeline
 from asknown._storage.dataset import Dataset
 from asknown._time.calendar import Calendar, elapsed
 from asknown._time.times import Array, Times
@@ -41,7 +42,8 @@ class Readings(Memo):
     """Every lookup gets its time from here, so this is the one place that guards the cutoff."""
 
     loaded: Mapping[Selection, Loaded]
-    entity: Array
+    counts: Array
+    """How many of the readings are each entity's."""
     decided: Times | None
     limits: tuple[Times, ...]
     """The time of reading is the earliest of these. Each has one time, or one for each reading."""
@@ -53,22 +55,38 @@ class Readings(Memo):
     """Whether the decision is among the limits."""
 
     def __len__(self) -> int:
-        return len(self.entity)
+        return self._length
+
+    @lazy
+    def _length(self) -> int:
+        return int(self.counts.sum())
+
+    @lazy
+    def entity(self) -> Array:
+        return np.repeat(np.arange(len(self.counts)), self.counts)
 
     def cursor(self, source: Selection) -> Cursor:
         def compute() -> Cursor:
             cells, entity = self.loaded[source]
-            clock = source.dataset.spec.clock
-            time = self._earliest(
-                self.remembered(("visible", clock, limit), lambda limit=limit: clock.visible(limit))  # type: ignore[misc]
-                for limit in self._limits(source)
-            )
-            return Cursor(cells.outcomes if self.outcomes else cells, entity.take(self.entity), time)
+            time = self._timeline(source).time
+            return Cursor(cells.outcomes if self.outcomes else cells, entity.repeat(self.counts), time)
 
         return self.remembered(source, compute)
 
+    def sweep(self, source: Selection) -> Sweep | None:
+        return self.remembered(
+            ("sweep", source),
+            lambda: self._timeline(source).sweep(self.cursor(source).cells, self.loaded[source].entity),
+        )
+
     def frontier(self, source: Selection) -> Array:
-        return self.remembered(("frontier", source), self.cursor(source).frontier)
+        """The row in force for the newest period that was released."""
+
+        def compute() -> Array:
+            cursor, sweep = self.cursor(source), self.sweep(source)
+            return sweep.frontier(cursor, None) if sweep else cursor.frontier()
+
+        return self.remembered(("frontier", source), compute)
 
     def now(self, source: Selection, calendar: Calendar) -> Array:
         """The time of reading."""
@@ -104,8 +122,19 @@ class Readings(Memo):
 
     def forget_lookups(self) -> None:
         """Points, and lists of them, refer back to their readings, and would wait for the garbage collector."""
-        for key in [key for key, value in self._memo.items() if isinstance(value, Points | Cursor | list)]:
+        for key in [
+            key for key, value in self._memo.items() if isinstance(value, Points | Cursor | Sweep | list)
+        ]:
             del self._memo[key]
+
+    def _timeline(self, source: Selection) -> Timeline:
+        clock, limits = (
+            source.dataset.spec.clock,
+            self.remembered(("limits", source), lambda: self._limits(source)),
+        )
+        return self.remembered(
+            (clock, limits), lambda: Timeline(self._earliest(map(clock.visible, limits)), self.counts)
+        )
 
     def _limits(self, source: Selection) -> tuple[Times, ...]:
         if not self.until_newest:
@@ -133,6 +162,9 @@ class _Subset(Readings):
     def __len__(self) -> int:
         return len(self.index)
 
+    def sweep(self, source: Selection) -> None:
+        return None
+
     def cursor(self, source: Selection) -> Cursor:
         return self.remembered(source, lambda: self.parent.cursor(source).take(self.index))
 
@@ -148,7 +180,7 @@ class _Subset(Readings):
 
 class _Repeated(_Subset):
     def __init__(self, parent: Readings, counts: Array) -> None:
-        self.parent, self.counts, self.length = parent, counts, int(counts.sum())
+        self.parent, self.counts = parent, counts
         self.outcomes, self.hindsight, self.by_decision = (
             parent.outcomes,
             parent.hindsight,
@@ -156,11 +188,11 @@ class _Repeated(_Subset):
         )
 
     def __len__(self) -> int:
-        return self.length
+        return self._length
 
     @lazy
     def index(self) -> Array:
-        return np.repeat(np.arange(len(self.counts)), self.counts)
+        return self.entity
 
     def cursor(self, source: Selection) -> Cursor:
         return self.remembered(source, lambda: self.parent.cursor(source).repeat(self.counts))

@@ -32,12 +32,16 @@ class Search:
             and self._size <= _MOST_BITS_EACH * (len(self.values) + searches)
         )
 
-    def count(self, entity: Array, limit: Array) -> Array:
-        """Numbers the distinct values from 0, entity by entity, and gives the last number up to each limit."""
+    def count(self, entity: Array, limit: Array, repeats: Array | None = None) -> Array:
+        """Numbers the distinct values from 0, entity by entity, and gives the last number up to each limit.
+
+        With `repeats`, so many of the limits are each entity's.
+        """
         (low, high), (words, numbers) = self._range, self._marks
         bit = entity * (high - low + 1)
-        bit += np.clip(limit, low - 1, high)
         bit += 1 - low
+        bit = bit if repeats is None else bit.repeat(repeats)
+        bit += np.clip(limit, low - 1, high)
         word = bit >> 6
         bit &= 63
         later = words.take(word)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -24,14 +25,18 @@ class States(NamedTuple):
 
 def by_vintage(readings: Readings, sources: tuple[Selection, ...], axis: Axis) -> States:
     """A reading repeats the one before it if nothing was released for its entity in between."""
-    cursors = [readings.cursor(source) for source in sources]
-    if not all(cursor.cells.releases.can_count(len(readings)) for cursor in cursors):
+    sweeps = {source: sweep for source in sources if (sweep := readings.sweep(source))}
+    if len(sweeps) < len(sources):
         return States(readings, None)
-    seen = [readings.entity, *(cursor.cells.releases.count(cursor.entity, cursor.time) for cursor in cursors)]
+    opens = reduce(np.logical_or, (sweep.opens for sweep in sweeps.values()))
+    opens[np.cumsum(readings.counts) - readings.counts] = True
     # Where a release can be out before its period begins, the period starts to count without another.
-    if len(sources) > 1 or cursors[0].cells.runs_ahead or not readings.by_decision:
-        seen.append(readings.own_period(axis.calendar))
-    return _thinned(readings, starts(seen, len(readings)))
+    if len(sources) > 1 or readings.cursor(sources[0]).cells.runs_ahead or not readings.by_decision:
+        opens |= starts([readings.own_period(axis.calendar)], len(readings))
+    states = _thinned(readings, opens, kept := np.flatnonzero(opens))
+    for source, sweep in sweeps.items() if states.place is not None else ():
+        states.readings.remember(("frontier", source), sweep.frontier(states.readings.cursor(source), kept))
+    return states
 
 
 def by_period(readings: Readings, sources: tuple[Selection, ...], axis: Axis) -> States:
@@ -39,12 +44,11 @@ def by_period(readings: Readings, sources: tuple[Selection, ...], axis: Axis) ->
     if len(readings) < _FEWEST_READINGS:
         return States(readings, None)
     cutoffs = [limit.micros for limit in readings.limits if len(limit) > 1]
-    return _thinned(
-        readings, starts([readings.entity, readings.own_period(axis.calendar), *cutoffs], len(readings))
-    )
+    opens = starts([readings.entity, readings.own_period(axis.calendar), *cutoffs], len(readings))
+    return _thinned(readings, opens, np.flatnonzero(opens))
 
 
-def _thinned(readings: Readings, opens: Array) -> States:
-    if len(kept := np.flatnonzero(opens)) > _MOST_KEPT * len(readings):
+def _thinned(readings: Readings, opens: Array, kept: Array) -> States:
+    if len(kept) > _MOST_KEPT * len(readings):
         return States(readings, None)
     return States(readings.take(kept), numbered(opens))

@@ -27,7 +27,6 @@ class Block(Memo):
     outcome: Readings
     cutoff: Readings
     period: Array | None
-    has_one_output: bool = False
 
     def __len__(self) -> int:
         return len(self.decision)

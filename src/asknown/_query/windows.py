@@ -26,7 +26,10 @@ _SHORT, _SHORT_LABEL = 16, 3
 
 
 def window(series: Series, points: Points, length: int, wanted: Collection[str]) -> Statistics:
-    """`count`, and those of `sum`, `min`, `max` and `std` that are wanted."""
+    """`count`, and those of `sum`, `min`, `max` and `std` that are wanted.
+
+    Unless `count` is wanted too, the `sum` and `std` of a window that lacks a value may be null.
+    """
     if length > (_SHORT_LABEL if points.readings.outcomes else _SHORT) and len(points):
         return _in_runs(series, points, length, wanted)
     steps = [points]
@@ -37,9 +40,11 @@ def window(series: Series, points: Points, length: int, wanted: Collection[str])
 
 def _direct(parts: list[Array], wanted: Collection[str]) -> Statistics:
     found = {name: reduce(extreme, parts) for name, extreme in EXTREMES.items() if name in wanted}
-    total = reduce(np.add, parts[1:], parts[0] + 0.0)
+    total = parts[0] + 0.0
+    for part in parts[1:]:
+        total += part
     count = np.full(len(total), float(len(parts)))
-    if len(holed := np.flatnonzero(np.isnan(total))):
+    if set(wanted) - {"sum", "std"} and len(holed := np.flatnonzero(np.isnan(total))):
         values = np.stack([part.take(holed) for part in parts])
         missing = np.isnan(values)
         count[holed] -= missing.sum(axis=0)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -60,7 +60,7 @@ class Budget:
         return max(min(self.limit // (2 * _OVERHEAD * cores()), _RANGE_BYTES) // (8 * columns), 1)
 
 
-def in_order(work: Callable[[T], R], items: Iterable[T], executor: Executor | None = None) -> Generator[R]:
+def in_order(work: Callable[[T], R], items: Iterable[T], executor: Executor | None = None) -> Iterator[R]:
     """Maps on all cores, or on `executor`, with only a few results waiting at a time."""
     items = iter(items)
     if executor is not None:

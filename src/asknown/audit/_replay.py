@@ -76,6 +76,9 @@ class Then(Readings):
 
         return self.remembered(source, compute)
 
+    def sweep(self, source: Selection) -> None:
+        return None
+
     def now(self, source: Selection, calendar: Calendar) -> Array:
         return np.full(len(self), _END_OF_TIME)
 

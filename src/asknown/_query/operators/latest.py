@@ -10,7 +10,6 @@ from asknown._model.nodes import Call, Node
 from asknown._query.binder import Binder, require_dates, require_periods
 from asknown._query.cells import NO_PERIOD
 from asknown._query.readings import Points
-from asknown._query.series import Stored
 from asknown._query.states import by_vintage
 from asknown._query.terms import Block, Picked, Term
 from asknown._query.values import Thin, concatenate
@@ -48,8 +47,7 @@ class Latest(Picked):
         return Thin(expires, place).spread() < elapsed(block.decision.decision(calendar))
 
     def _thin_values(self, block: Block) -> Thin:
-        is_one_lookup = block.has_one_output and isinstance(self.series, Stored)
-        if block.cutoff.hindsight or not self.series.steady or is_one_lookup:
+        if block.cutoff.hindsight or not self.series.steady:
             return super()._thin_values(block)
         readings, place = block.states(by_vintage, block.decision, self.series)
         anchor = self.series.anchor(readings)

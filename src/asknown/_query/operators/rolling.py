@@ -25,7 +25,7 @@ def bind(binder: Binder, node: Call, length: int | Duration, min_periods: int | 
     binder.periodic(node)
     operand = binder.countable(node)
     wanted = binder.once(("window", operand, length), set)
-    wanted.add(ingredient(node.statistic))
+    wanted.update([ingredient(node.statistic)], ["count"] if min_periods else [])
     kind = statistic_type(node.statistic)
     return Rolling.of(operand, length, min_periods or length, node.statistic, wanted, type=kind)
 

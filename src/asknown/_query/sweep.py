@@ -1,0 +1,73 @@
+"""Where readings are many and in order, each release is handed to the first reading that sees it.
+
+That takes a few passes in all, where a search would take several for each reading.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from asknown._lazy import lazy
+from asknown._query.cells import Cells
+from asknown._query.cursor import Cursor
+from asknown._query.search import Search
+from asknown._storage.arrays import starts
+from asknown._time.times import Array
+
+_MOST_ROWS_EACH = 8
+
+
+class Sweep(NamedTuple):
+    newest: Array
+    """For each reading, the last of the rows that it is the first to see, or a row of an earlier entity, or -1."""
+
+    @property
+    def opens(self) -> Array:
+        return self.newest >= 0
+
+    def frontier(self, cursor: Cursor, readings: Array | None) -> Array:
+        """The last row that these readings see, which are the cursor's. They include all that open."""
+        row = np.maximum.accumulate(self.newest if readings is None else self.newest.take(readings))
+        row[row < cursor.cells.entity_rows.take(cursor.entity)] = -1
+        return row
+
+
+class Timeline:
+    """The times of some readings, `counts` to an entity."""
+
+    def __init__(self, time: Array, counts: Array) -> None:
+        self.time, self.offsets = time, np.concatenate([[0], np.cumsum(counts), [len(time)]])
+        self.search = Search(time, self.offsets)
+
+    def sweep(self, cells: Cells, entity: Array) -> Sweep | None:
+        """`entity` is each one's place among the cells'. None where searching is cheaper, or the order unfit."""
+        asked = np.flatnonzero(entity < len(cells.entity_rows) - 2)
+        found = entity.take(asked)
+        if not len(found) or (found[1:] <= found[:-1]).any():
+            return None
+        edges = cells.entity_rows[found[0] : found[-1] + 2]
+        rows = np.arange(edges[0], edges[-1])
+        if len(rows) > _MOST_ROWS_EACH * len(self.time) or not self.search.can_count(len(rows)):
+            return None
+        if self._firsts is None:
+            return None
+        owner = np.full(len(edges) - 1, len(entity))  # past the last, where no reading is
+        owner[found - found[0]] = asked
+        earlier = self.search.count(owner, cells.release[edges[0] : edges[-1]] - 1, np.diff(edges))
+        newest = np.full(len(self.time) + 1, -1)
+        np.maximum.at(newest, self._firsts.take(earlier), rows)
+        return Sweep(newest[:-1])
+
+    @lazy
+    def _firsts(self) -> Array | None:
+        """After each distinct time, the next reading; and last, the first of all. None if times ever fall."""
+        moves = np.empty(len(self.time) + 1, bool)
+        np.less(self.time[1:], self.time[:-1], out=moves[1:-1])
+        moves[self.offsets] = False
+        if moves.any():
+            return None
+        moves[:-1] = starts([self.time], len(self.time))
+        moves[self.offsets] = True
+        return np.roll(np.flatnonzero(moves), -1)
