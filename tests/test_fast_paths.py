@@ -29,7 +29,7 @@ SOMETIMES = {
     "_storage.budget._CHUNK": 16,
     "_storage.arrays._THREADED_SORT": 2,
     "_query.windows._SHORT": 1,
-    "_query.sliding._MANY_BLOCKS": 1,
+    "_query.sliding._STRIDE": 2,
     "_query.windows.SPREAD": 64,
     "_query.axis.SPREAD": 64,
     "_query.operators.resample.SPREAD": 512,

@@ -95,7 +95,6 @@ class Grid(NamedTuple):
     last: Array
     first_row: Array
     """For each slot."""
-    floor: Array
 
 
 @dataclass(eq=False)
@@ -288,12 +287,16 @@ class Cells(Memo):
         last = np.cumsum(sizes) - 1
         offset = last - sizes + 2 - first
         first_row = np.full(last[-1] + 1, -1)
-        slots = self.period[:-1] + np.repeat(offset, counts)
+        slots = np.repeat(offset, counts)
+        slots += self.period[:-1]
         first_row[slots] = self.first_row[:-1]
-        floor = (first_row >= 0).astype(np.int64)
-        floor[0] = -1
-        np.cumsum(floor, out=floor)
-        return Grid(offset, last + 1 - sizes, last, first_row, floor)
+        return Grid(offset, last + 1 - sizes, last, first_row)
+
+    @lazy
+    def floor_of_slot(self) -> Array:
+        """The last cell at or before each of the grid's slots."""
+        assert self.grid is not None
+        return numbered(self.grid.first_row >= 0) - 1
 
     @lazy
     def snapshots(self) -> Snapshots:

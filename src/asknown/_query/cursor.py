@@ -53,8 +53,8 @@ class Cursor:
 
     def floor(self, period: Array) -> Array:
         """The entity's last cell at or before each period, released or not; low - 1 if there is none."""
-        if (grid := self.cells.grid) is not None:
-            return grid.floor.take(self._slot(period))
+        if self.cells.grid is not None:
+            return self.cells.floor_of_slot.take(self._slot(period))
         return self.cells.periods.last_at_most(self.entity, period)
 
     def cell(self, period: Array) -> Array:

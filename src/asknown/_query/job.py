@@ -47,10 +47,10 @@ class Output:
     def thin(self, block: Block) -> Thin:
         if self.part == "value":
             return self.term.thin_values(block)
-        (values, place), known = block.remembered((self.term, "label"), lambda: self.term.thin_label(block))
+        (values, repeats), known = block.remembered((self.term, "label"), lambda: self.term.thin_label(block))
         if self.part == "label":
-            return Thin(blank(values, known == np.inf), place)
-        return Thin(blank(known, np.isinf(known) | (is_null(values) & (self.part == "known"))), place)
+            return Thin(blank(values, known == np.inf), repeats)
+        return Thin(blank(known, np.isinf(known) | (is_null(values) & (self.part == "known"))), repeats)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from asknown._query.job import Job, Pass
 from asknown._query.rows import Rows
+from asknown._query.search import Marks
 from asknown._query.values import ARROW_TYPES, Columns, Thin, Typed, Values, concatenate, to_arrow
 from asknown._storage.arrays import sort_order, whole
 from asknown._storage.budget import in_chunks
@@ -59,26 +60,19 @@ def _collect_pass(work: Pass, executor: Executor | None) -> dict[str, Values]:
             gathered[name].append(block)
     sharing: dict[tuple[int, ...], list[str]] = {}
     for name, column in gathered.items():
-        sharing.setdefault(tuple(id(block.place) for block in column.blocks), []).append(name)
+        sharing.setdefault(tuple(id(block.repeats) for block in column.blocks), []).append(name)
     found: dict[str, Values] = {}
     for names in sharing.values():
         index = gathered[names[0]].index(work.order.places)
-        found |= {name: _take(gathered.pop(name).whole(), index, np.float64) for name in names}
+        found |= {name: _take(gathered.pop(name).whole(), index) for name in names}
     return found
 
 
-def _take(values: Values, index: Array, dtype: type) -> Values:
+def _take(values: Values, index: Array) -> Values:
     if not isinstance(values, np.ndarray):
         return values.take(index)
-    taken: Array = np.empty(len(index), dtype)
-
-    def take(part: slice) -> None:
-        if values.dtype == dtype:
-            values.take(index[part], out=taken[part], mode="wrap")
-        else:
-            taken[part] = values.take(index[part])
-
-    in_chunks(take, len(index))
+    taken = np.empty(len(index))
+    in_chunks(lambda part: values.take(index[part], out=taken[part], mode="wrap"), len(index))
     return taken
 
 
@@ -90,25 +84,24 @@ class _Gathered:
         self.blocks: list[Thin] = []
 
     def append(self, block: Thin) -> None:
-        if block.place is not None and len(block.values) > len(block.place):
-            block = Thin(block.spread())
         end = self.filled + len(block.values)
         if isinstance(block.values, np.ndarray):
             self.floats[self.filled : end] = block.values
-            block = Thin(self.floats[self.filled : end], block.place)
+            block = Thin(self.floats[self.filled : end], block.repeats)
         self.blocks.append(block)
         self.filled = end
 
     def index(self, places: Array) -> Array:
         """Where in `whole` each of these rows has its value."""
-        if all(block.place is None for block in self.blocks):
+        if all(block.repeats is None for block in self.blocks):
             return places
-        index, row, first = np.empty(len(self.floats), np.min_scalar_type(self.filled)), 0, 0
-        for values, place in self.blocks:
-            own = np.arange(len(values)) if place is None else place
-            np.add(own, first, out=index[row : row + len(own)], casting="unsafe")
-            row, first = row + len(own), first + len(values)
-        return _take(index, places, np.int64)
+        opens = [
+            np.ones(len(values), bool) if repeats is None else repeats.opens
+            for values, repeats in self.blocks
+        ]
+        marks, index = Marks(np.concatenate(opens)), np.empty_like(places)
+        in_chunks(lambda part: marks.last_before(np.add(places[part], 1, out=index[part])), len(places))
+        return index
 
     def whole(self) -> Values:
         parts = [block.values for block in self.blocks]

@@ -46,9 +46,9 @@ def runs(series: Series, points: Points) -> Runs:
         if not (moves_on := cursor.time[1:] != cursor.time[:-1]).any():
             continue
         disturbed = cursor.cells.disturbances.last_at_most(cursor.entity, cursor.time)
-        cell = cursor.floor(_finest_period(series, source.dataset.spec.calendar, period))
-        newest = points.readings.frontier(source)
-        awaits_more = (cell >= cursor.low) & (cursor.cells.first_row.take(cell) > newest)
+        awaited = np.maximum(cursor.cells.cell_of_row.take(points.readings.frontier(source)) + 1, cursor.low)
+        finest = _finest_period(series, source.dataset.spec.calendar, period)
+        awaits_more = (awaited < cursor.high) & (cursor.cells.period.take(awaited) <= finest)
         opens[1:] |= (disturbed[1:] != disturbed[:-1]) | (moves_on & awaits_more[:-1])
         opens[1:] |= cursor.time[1:] < cursor.time[:-1]
     return Runs(points, opens, order)

@@ -13,6 +13,28 @@ _FEWEST_SEARCHES = 2000
 _MOST_VALUES_EACH, _MOST_BITS_EACH = 8, 64
 
 
+class Marks:
+    """Numbers the marked places from 0. As bits they fit the processor's cache, where their numbers would not."""
+
+    def __init__(self, marked: Array) -> None:
+        self.words = np.zeros(len(marked) // 64 + 1, "<u8")
+        packed = np.packbits(marked, bitorder="little")
+        self.words.view(np.uint8)[: len(packed)] = packed
+        self.numbers = np.bitwise_count(self.words).astype(np.int64)
+        self.numbers[0] -= 1
+        np.cumsum(self.numbers, out=self.numbers)
+
+    def last_before(self, place: Array) -> Array:
+        """Overwrites each place with the number of the last mark before it."""
+        word = place >> 6
+        place &= 63
+        later = self.words.take(word)
+        later >>= place.view(np.uint64)
+        found = self.numbers.take(word, out=place, mode="wrap")
+        found -= np.bitwise_count(later)
+        return found
+
+
 class Search:
     """Entity i has `values[offsets[i]:offsets[i + 1]]`."""
 
@@ -37,18 +59,12 @@ class Search:
 
         With `repeats`, so many of the limits are each entity's.
         """
-        (low, high), (words, numbers) = self._range, self._marks
+        low, high = self._range
         bit = entity * (high - low + 1)
         bit += 1 - low
         bit = bit if repeats is None else bit.repeat(repeats)
         bit += np.clip(limit, low - 1, high)
-        word = bit >> 6
-        bit &= 63
-        later = words.take(word)
-        later >>= bit.view(np.uint64)
-        found = numbers.take(word)
-        found -= np.bitwise_count(later)
-        return found
+        return self._marks.last_before(bit)
 
     @lazy
     def _range(self) -> tuple[int, int]:
@@ -60,12 +76,11 @@ class Search:
         return (high - low + 1) * (len(self.offsets) - 1)
 
     @lazy
-    def _marks(self) -> tuple[Array, Array]:
-        """A bit for each entity and possible value, 64 to a word, and the number of each word's last mark."""
+    def _marks(self) -> Marks:
+        """A place for each entity and possible value."""
         low, high = self._range
         bit = np.repeat(np.arange(-low, self._size - low, high - low + 1), np.diff(self.offsets))
         bit += self.values
-        marked = np.zeros(self._size // 64 * 64 + 64, bool)
+        marked = np.zeros(self._size, bool)
         marked[bit] = True
-        words = np.packbits(marked, bitorder="little").view("<u8")
-        return words, np.cumsum(np.bitwise_count(words), dtype=np.int64) - 1
+        return Marks(marked)

@@ -14,7 +14,7 @@ from asknown._time.times import Array
 Statistics = dict[str, Array]
 
 EXTREMES = {"min": np.fmin, "max": np.fmax}
-_MANY_BLOCKS = 4096
+_STRIDE = 16
 
 
 class Laid(NamedTuple):
@@ -47,14 +47,14 @@ def sliding(laid: Laid, length: int, wanted: Collection[str]) -> Statistics:
         if name in wanted:
             found[name] = _extreme(extreme, laid.values, first, length)
     if "sum" in wanted or "std" in wanted:
-        blocks = _Blocks(laid, length)
+        head, tail = _sides(laid, length, wanted)
         if "sum" in wanted:
-            found["sum"] = blocks.sums()
+            found["sum"] = tail.sums[0] + head.sums[0]
         if "std" in wanted:
-            in_head = blocks.in_head.astype(np.float64)
+            in_head = head.taken.astype(np.float64)
             if len(missing):
-                in_head -= missed[length:].take(first) - missed.take(first + length - blocks.in_head)
-            found["std"] = np.sqrt(blocks.squares(in_head, found["count"]) / (found["count"] - 1))
+                in_head -= missed[length:].take(first) - missed.take(first + length - head.taken)
+            found["std"] = _deviation(head, tail, in_head, found["count"])
     return found
 
 
@@ -66,75 +66,85 @@ def _extreme(extreme: np.ufunc, values: Array, first: Array, length: int) -> Arr
     return extreme(values.take(first), values[length - span :].take(first))
 
 
-class _Blocks:
-    """Values in rows that start at multiples of the windows' length.
+class _Side(NamedTuple):
+    """For each window, its part in one block."""
 
-    A window is the head of the block in which it ends, and the tail of the block before. Each scan is
-    of complex numbers, which makes two sums in the time of one.
-    """
-
-    def __init__(self, laid: Laid, length: int) -> None:
-        before = laid.low % length
-        sizes = (before + laid.counts + length - 1) // length * length
-        starts = np.cumsum(sizes) - sizes + before
-        flat = np.zeros(sizes.sum())  # no window reaches the padding
-        flat[ranges(starts, laid.counts)] = laid.values
-        self.values, self.head = flat.reshape(-1, length), laid.ends(starts)
-        self.block = self.head // length
-        self.in_head = self.head - self.block * length + 1
-        self.tail = self.block * length - self.in_head - 1
-        """Counted in blocks that are turned round."""
-        self.no_tail = np.flatnonzero(self.in_head == length)
-        missing = np.isnan(self.values)
-        self.missing = missing if missing.any() else None
-
-    def sums(self) -> Array:
-        both = np.empty(self.values.shape, np.complex128)
-        both.real, both.imag = self.values, self.values[:, ::-1]
-        if self.missing is not None:
-            both.real[self.missing] = both.imag[self.missing[:, ::-1]] = 0
-        sums = _scanned(both).view(np.float64)
-        tail = sums.take(2 * self.tail + 1, mode="clip")
-        tail[self.no_tail] = 0
-        return tail + sums.take(2 * self.head)
-
-    def squares(self, in_head: Array, count: Array) -> Array:
-        """Of the deviations from each window's mean."""
-        in_tail = count - in_head
-        head = self._moments(1, self.block, self.head, in_head)
-        tail = self._moments(-1, self.block - 1, self.tail, in_tail)
-        tail.squares[self.no_tail] = 0
-        weight = in_head * in_tail / count
-        between = ((head.pivot - tail.pivot) + (head.mean - tail.mean)) ** 2 * weight
-        between[~(weight > 0)] = 0
-        return np.maximum(tail.squares + head.squares + between, 0)
-
-    def _moments(self, way: int, block: Array, ends: Array, count: Array) -> _Moments:
-        values, missing = self.values[:, ::way], None if self.missing is None else self.missing[:, ::way]
-        pivot = values[np.arange(len(values)), 0 if missing is None else missing.argmin(axis=1)]
-        deviations = values - pivot[:, None]
-        if missing is not None:
-            deviations[missing] = 0
-        both = np.empty(values.shape, np.complex128)
-        both.real, both.imag = deviations, np.square(deviations)
-        sums = _scanned(both).take(ends, mode="clip")
-        mean = sums.real / np.maximum(count, 1)
-        return _Moments(pivot.take(block), mean, sums.imag - sums.real * mean)
-
-
-class _Moments(NamedTuple):
+    taken: Array
+    sums: list[Array]
+    """Of the values if they are wanted, and then of their deviations from the pivot and the squares of those."""
     pivot: Array
     """A value in the window. Measuring from it keeps large levels from swamping small changes."""
-    mean: Array
-    """From the pivot."""
-    squares: Array
 
 
-def _scanned(blocks: Array) -> Array:
-    """The running sums along each block, in place and end to end."""
-    if len(blocks) < _MANY_BLOCKS:
-        np.cumsum(blocks, axis=1, out=blocks)
-    else:  # the same results, many blocks at a time
-        for before, after in pairwise(blocks.T):
-            after += before
-    return blocks.ravel()
+def _sides(laid: Laid, length: int, wanted: Collection[str]) -> tuple[_Side, _Side]:
+    """Blocks start at multiples of the length, so a window is one block's head and the tail of the one before."""
+    before = laid.low % length
+    sizes = (before + laid.counts + length - 1) // length * length
+    starts = np.cumsum(sizes) - sizes + before
+    flat = np.zeros(sizes.sum())  # no window reaches the padding
+    flat[ranges(starts, laid.counts)] = laid.values
+    stride, count = min(length, _STRIDE), len(flat) // length
+    spare = -length % stride
+    blocks = np.zeros((spare + length + spare, count))  # a column each, so that all are added at once
+    blocks[spare : spare + length] = flat.reshape(count, length).T
+    missing = np.isnan(blocks)
+    kept = missing.astype(np.int64) - 1 if missing.any() else None  # a mask of bits is faster than a branch
+    if kept is not None:
+        np.bitwise_and(blocks.view(np.int64), kept, out=blocks.view(np.int64))
+
+    def side(way: int, block: Array, taken: Array) -> _Side:
+        def by_step(array: Array) -> Array:
+            return array[::way][spare:].reshape(-1, stride, count).swapaxes(0, 1)
+
+        values, pivot = by_step(blocks), blocks[::way][spare].copy()
+        terms = np.empty((stride, ("sum" in wanted) + 2 * ("std" in wanted), *values.shape[1:]))
+        if "sum" in wanted:
+            terms[:, 0] = values
+        if "std" in wanted:
+            late = np.flatnonzero(missing[::way][spare])
+            pivot[late] = blocks[::way][spare + missing[::way][spare:, late].argmin(axis=0), late]
+            bits = np.subtract(values, pivot, out=terms[:, -2]).view(np.int64)
+            if kept is not None:
+                bits &= by_step(kept)
+            for step in terms:
+                np.square(step[-2], out=step[-1])
+        return _Side(taken, _leading_sums(terms, block, taken), pivot.take(block))
+
+    ends = laid.ends(starts)
+    block = ends // length
+    in_head = ends - block * length + 1
+    return side(1, block, in_head), side(-1, block - 1, length - in_head)
+
+
+def _leading_sums(terms: Array, block: Array, taken: Array) -> list[Array]:
+    """The sum of a block's first `taken` terms. They lie by step within a stride, kind, stride and block.
+
+    A running sum waits for each addition in turn, so it is run only over the strides' totals.
+    """
+    steps, kinds, strides, blocks = terms.shape
+    for before, after in pairwise(terms):
+        after += before
+    earlier = np.zeros((kinds, strides, blocks))
+    np.cumsum(terms[-1, :, :-1], axis=1, out=earlier[:, 1:])
+    stride = (taken - 1) // steps
+    outer, size = stride * blocks + block, strides * blocks
+    inner = (taken - 1 - stride * steps) * (kinds * size) + outer
+    sums, none = [], np.flatnonzero(taken == 0)
+    for kind in range(kinds):
+        total = terms.ravel()[kind * size :].take(inner, mode="clip")
+        total += earlier[kind].take(outer, mode="clip")
+        total[none] = 0
+        sums.append(total)
+    return sums
+
+
+def _deviation(head: _Side, tail: _Side, in_head: Array, count: Array) -> Array:
+    """Joins the two sides' squared deviations from their own means."""
+    in_tail = count - in_head
+    head_mean, tail_mean = head.sums[-2] / np.maximum(in_head, 1), tail.sums[-2] / np.maximum(in_tail, 1)
+    weight = in_head * in_tail / count
+    squares = ((head.pivot - tail.pivot) + (head_mean - tail_mean)) ** 2 * weight
+    squares[~(weight > 0)] = 0
+    squares += head.sums[-1] - head.sums[-2] * head_mean
+    squares += tail.sums[-1] - tail.sums[-2] * tail_mean
+    return np.sqrt(np.maximum(squares, 0) / (count - 1))

@@ -9,7 +9,8 @@ import numpy as np
 
 from asknown._query.axis import Axis
 from asknown._query.readings import Readings, Selection
-from asknown._storage.arrays import numbered, starts
+from asknown._query.values import Repeats
+from asknown._storage.arrays import starts
 from asknown._time.times import Array
 
 # Finding the states must cost less than it saves.
@@ -19,8 +20,8 @@ _MOST_KEPT = 0.8
 
 class States(NamedTuple):
     readings: Readings
-    place: Array | None
-    """Which of these answers each of the original readings; None if they are the same."""
+    repeats: Repeats | None
+    """Which of the original readings these are; None if they are all."""
 
 
 def by_vintage(readings: Readings, sources: tuple[Selection, ...], axis: Axis) -> States:
@@ -34,7 +35,7 @@ def by_vintage(readings: Readings, sources: tuple[Selection, ...], axis: Axis) -
     if len(sources) > 1 or readings.cursor(sources[0]).cells.runs_ahead or not readings.by_decision:
         opens |= starts([readings.own_period(axis.calendar)], len(readings))
     states = _thinned(readings, opens, kept := np.flatnonzero(opens))
-    for source, sweep in sweeps.items() if states.place is not None else ():
+    for source, sweep in sweeps.items() if states.repeats is not None else ():
         states.readings.remember(("frontier", source), sweep.frontier(states.readings.cursor(source), kept))
     return states
 
@@ -51,4 +52,4 @@ def by_period(readings: Readings, sources: tuple[Selection, ...], axis: Axis) ->
 def _thinned(readings: Readings, opens: Array, kept: Array) -> States:
     if len(kept) > _MOST_KEPT * len(readings):
         return States(readings, None)
-    return States(readings.take(kept), numbered(opens))
+    return States(readings.take(kept), Repeats(opens))

@@ -7,6 +7,7 @@ past 2**53) stays an Arrow array.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
@@ -15,8 +16,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from asknown._lazy import lazy
 from asknown._storage import layout
-from asknown._storage.arrays import bits, whole
+from asknown._storage.arrays import bits, numbered, whole
 from asknown._time.duration import DAY
 from asknown._time.times import Array
 
@@ -40,15 +42,27 @@ class Typed(NamedTuple):
 Columns = dict[str, Typed]
 
 
+@dataclass(eq=False)
+class Repeats:
+    """Which rows open a stretch of rows with one answer."""
+
+    opens: Array
+
+    @lazy
+    def place(self) -> Array:
+        """Which stretch each row is in."""
+        return numbered(self.opens)
+
+
 class Thin(NamedTuple):
     """Values that several rows share, kept once until they reach their final place."""
 
     values: Values
-    place: Array | None = None
-    """Which value is each row's; None if each has its own."""
+    repeats: Repeats | None = None
+    """None if each row has its own."""
 
     def spread(self) -> Values:
-        return self.values if self.place is None else self.values.take(self.place)
+        return self.values if self.repeats is None else self.values.take(self.repeats.place)
 
 
 def time_type(dating: str) -> str:

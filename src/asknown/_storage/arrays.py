@@ -311,15 +311,19 @@ def slices(sizes: Array, budget: int) -> Iterator[slice]:
 
 def running(extreme: np.ufunc, values: Array, offsets: Array) -> Array:
     """For each group `offsets[i]:offsets[i + 1]`, the maximum so far or the minimum from here to its end."""
-    falls = np.flatnonzero(values[1:] < values[:-1]) + 1
-    if len(falls) < len(offsets) and np.array_equal(offsets.take(np.searchsorted(offsets, falls)), falls):
+    falls = values[1:] < values[:-1]
+    falls[offsets[(offsets > 0) & (offsets < len(values))] - 1] = False
+    if not falls.any():
         return values
     way, counts = slice(None, None, 1 if extreme is np.maximum else -1), np.diff(offsets)
-    if values.dtype.kind == "i" and (span := int(values.max()) - int(values.min()) + 1) * len(counts) < 2**62:
-        floors = np.repeat(np.arange(len(counts)) * span, counts)
-        raised = floors + values
+    if values.dtype == np.int32:
+        raised = np.repeat(np.arange(len(counts)) << 32, counts)
+        raised += values
         extreme.accumulate(raised[way], out=raised[way])
-        return np.subtract(raised, floors, out=raised).astype(values.dtype, copy=False)
+        return raised.astype(np.int32)  # drops the group's bits
+    if values.dtype == np.int64 and (span := int(values.max()) - int(values.min()) + 1) * len(counts) < 2**62:
+        floors = np.repeat(np.arange(len(counts)) * span, counts)
+        return extreme.accumulate((floors + values)[way])[way] - floors
     pairs = np.empty(len(values), np.complex128)  # complex numbers compare by their real part first
     pairs.real, pairs.imag = np.repeat(np.arange(len(counts)), counts), values
     return extreme.accumulate(pairs[way]).imag[way].astype(values.dtype)

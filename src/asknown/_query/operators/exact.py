@@ -14,7 +14,7 @@ from asknown._query.readings import Points
 from asknown._query.series import Series
 from asknown._query.states import by_period
 from asknown._query.terms import Block, Term
-from asknown._query.values import Thin, Values, blank
+from asknown._query.values import Repeats, Thin, Values, blank
 from asknown._time.times import Array
 
 
@@ -36,17 +36,17 @@ class Exact(Term):
 
     def _thin_known(self, block: Block, as_instant: bool) -> Thin:
         question, axis = self._resolved(as_instant), self.series.axis
-        own, target, place = self._periods(block)
+        own, target, repeats = self._periods(block)
         answer = self._ask(question, target)
         if isinstance(axis, Observations):
             first = np.minimum(own.period, target.period)
             last = np.maximum(own.readings.own_period(axis.calendar), target.period)
             answer = question.across(axis, own.readings, first, last, answer)
-        return Thin(answer, place)
+        return Thin(answer, repeats)
 
     def ask(self, question: Question, block: Block) -> Array:
-        _, target, place = self._periods(block)
-        return Thin(self._ask(question, target), place).spread()
+        _, target, repeats = self._periods(block)
+        return Thin(self._ask(question, target), repeats).spread()
 
     def _ask(self, question: Question, target: Points) -> Array:
         return self.series.ask(question, target)
@@ -54,14 +54,14 @@ class Exact(Term):
     def _resolved(self, as_instant: bool) -> Resolved:
         return Resolved(as_instant)
 
-    def _periods(self, block: Block) -> tuple[Points, Points, Array | None]:
-        readings, place = block.states(by_period, block.outcome, self.series)
+    def _periods(self, block: Block) -> tuple[Points, Points, Repeats | None]:
+        readings, repeats = block.states(by_period, block.outcome, self.series)
         own = self.series.axis.own(readings)
-        return own, self.series.axis.step(own, self.horizon), place
+        return own, self.series.axis.step(own, self.horizon), repeats
 
     def _thin_values(self, block: Block) -> Thin:
-        own, target, place = self._periods(block)
-        return Thin(blank(self._outcome(target), ~is_real(own.period)), place)
+        own, target, repeats = self._periods(block)
+        return Thin(blank(self._outcome(target), ~is_real(own.period)), repeats)
 
     def _outcome(self, target: Points) -> Values:
         return self.series.values(target)

@@ -12,7 +12,8 @@ from asknown._query.cells import NO_PERIOD
 from asknown._query.readings import Points
 from asknown._query.states import by_vintage
 from asknown._query.terms import Block, Picked, Term
-from asknown._query.values import Thin, concatenate
+from asknown._query.values import Repeats, Thin, concatenate
+from asknown._storage.arrays import starts
 from asknown._time.calendar import elapsed
 from asknown._time.duration import Duration
 from asknown._time.times import Array
@@ -40,21 +41,23 @@ class Latest(Picked):
             return anchor
         return Points(block.decision, np.where(self._is_stale(block, anchor, None), NO_PERIOD, anchor.period))
 
-    def _is_stale(self, block: Block, anchor: Points, place: Array | None) -> Array:
+    def _is_stale(self, block: Block, anchor: Points, repeats: Repeats | None) -> Array:
         assert self.max_age is not None
         calendar = self.series.axis.calendar
         expires = calendar.add(calendar.end(anchor.period), self.max_age)
-        return Thin(expires, place).spread() < elapsed(block.decision.decision(calendar))
+        return Thin(expires, repeats).spread() < elapsed(block.decision.decision(calendar))
 
     def _thin_values(self, block: Block) -> Thin:
         if block.cutoff.hindsight or not self.series.steady:
             return super()._thin_values(block)
-        readings, place = block.states(by_vintage, block.decision, self.series)
+        readings, repeats = block.states(by_vintage, block.decision, self.series)
         anchor = self.series.anchor(readings)
-        values = self.series.values(anchor)
-        if self.max_age is not None:
-            nowhere = Points(readings.take(np.zeros(1, np.int64)), np.array([NO_PERIOD]))
-            values = concatenate([values, self.series.values(nowhere)], self.type)
-            stale = self._is_stale(block, anchor, place)
-            place = np.where(stale, len(anchor), np.arange(len(block)) if place is None else place)
-        return Thin(values, place)
+        thin = Thin(self.series.values(anchor), repeats)
+        if self.max_age is None:
+            return thin
+        nowhere = Points(readings.take(np.zeros(1, np.int64)), np.array([NO_PERIOD]))
+        values = concatenate([thin.values, self.series.values(nowhere)], self.type)
+        place = np.arange(len(block)) if repeats is None else repeats.place.copy()
+        place[self._is_stale(block, anchor, repeats)] = len(anchor)
+        opens = starts([place], len(place))
+        return Thin(values.take(place.compress(opens)), Repeats(opens))
