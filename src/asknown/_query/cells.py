@@ -121,17 +121,21 @@ class Cells(Memo):
     # Rows
 
     @lazy
+    def release(self) -> Array:
+        return integers(self.table["released_at"])
+
+    @lazy
     def released(self) -> Array:
         """`release`, with its sentinel."""
-        return integers(self.table["released_at"], self.never)
-
-    @property
-    def release(self) -> Array:
-        return self.released[:-1]
+        return self._padded(self.release, self.never)
 
     @lazy
     def never(self) -> int:
         return np.iinfo(np.int32).max if self.dataset.spec.clock.by_day else NEVER
+
+    @lazy
+    def all_rows(self) -> Array:
+        return np.arange(len(self))
 
     @lazy
     def opens_cell(self) -> Array:
@@ -140,9 +144,14 @@ class Cells(Memo):
         return opens
 
     @lazy
+    def revised(self) -> Array:
+        """The rows that a later release replaces."""
+        return np.flatnonzero(~self.opens_cell[1:])
+
+    @lazy
     def superseded(self) -> Array:
-        following = np.full(len(self) + 1, self.never, self.released.dtype)
-        following[:-1][self._revised] = self.released[1:].take(self._revised)
+        following = np.full(len(self) + 1, self.never, self.release.dtype)
+        following[self.revised] = self.release[1:].take(self.revised)
         return following
 
     @lazy
@@ -152,9 +161,9 @@ class Cells(Memo):
         return cell
 
     @lazy
-    def reached(self) -> Array:
+    def reached(self) -> Search:
         """The earliest release of each row and of the entity's later ones."""
-        return running(np.minimum, self.release, self.entity_rows)
+        return Search(running(np.minimum, self.release, self.entity_rows), self.entity_rows)
 
     @lazy
     def entity_of_row(self) -> Array:
@@ -176,6 +185,8 @@ class Cells(Memo):
             return np.full(len(rows), np.nan) if array.type in _NUMERIC else pa.nulls(len(rows), array.type)
         if (buffer := self.remembered(("buffer", column), lambda: buffer_of(array))) is None:
             return array.take(pa.array(rows, mask=~self.has_value(column).take(rows)))
+        if rows is vars(self).get("all_rows") and not array.null_count:
+            return buffer.astype(np.float64, copy=False)
         values = buffer.take(rows, mode="clip").astype(np.float64, copy=False)
         values[
             ~self.has_value(column).take(rows) if array.null_count else rows.view(np.uint64) >= len(array)
@@ -274,7 +285,7 @@ class Cells(Memo):
 
     @lazy
     def periods(self) -> Search:
-        return Search(self.period[:-1], self.entity_cells)
+        return Search(self.period[:-1], self.entity_cells, are_distinct=True)
 
     @lazy
     def grid(self) -> Grid | None:
@@ -305,12 +316,10 @@ class Cells(Memo):
     @lazy
     def disturbances(self) -> Search:
         """When each entity's releases did more than extend it."""
-        rows = np.flatnonzero(~self.opens_cell | (self.release > self.reached))
+        rows = np.flatnonzero(~self.opens_cell | (self.release > self.reached.values))
         offsets = np.searchsorted(rows, self.entity_rows)
         entity, release = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets)), self.release.take(rows)
-        release = release.take(sort_order([entity, release], len(rows)))
-        first = np.flatnonzero(starts([entity, release], len(rows)))
-        return Search(release.take(first), np.searchsorted(first, offsets))
+        return Search(release.take(sort_order([entity, release], len(rows))), offsets)
 
     @property
     def outcomes(self) -> Cells:
@@ -351,10 +360,6 @@ class Cells(Memo):
         table = self.table.drop_columns("released_at")
         table = table.append_column("released_at", pa.array(release, spec.clock.arrow_type))
         return replace(self.keeping(keep, table), stated=replace(self))  # a copy, so that there is no cycle
-
-    @lazy
-    def _revised(self) -> Array:
-        return np.flatnonzero(~self.opens_cell[1:])
 
     @lazy
     def _observed(self) -> Array:

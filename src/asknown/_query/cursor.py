@@ -91,9 +91,8 @@ class Cursor:
 
     def frontier(self) -> Array:
         """The last row that was released, which is in force for the newest period."""
-        low, high = (self.cells.entity_rows[edge:].take(self.entity) for edge in (0, 1))
-        row = last_at_most(self.cells.reached, low, high, self.time)
-        row[row < low] = -1
+        row = self.cells.reached.last_at_most(self.entity, self.time)
+        row[row < self.cells.entity_rows.take(self.entity)] = -1
         return row
 
     def up_to(self, upper: Array, row: Array) -> Array:

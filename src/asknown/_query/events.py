@@ -57,7 +57,7 @@ class EventWindow(Term):
             times = np.where(complete <= cursor.time, complete, np.inf)
         changes = self._changes(cursor.cells)
         for found in stretches(changes, cursor, after, through):
-            for reading, version in found.pairs():
+            for reading, version in found.pairs(len(changes.rows)):
                 np.maximum.at(times, found.order[reading], changes.begins[version].astype(np.float64))
         return Changed(as_instant).stamp(self.dataset, times)
 
@@ -75,7 +75,7 @@ class EventWindow(Term):
                 calendar.start(calendar.period_of(cells.observed_of_row[rows]))
             )
         order = np.flatnonzero(matters)[np.argsort(rows[matters], kind="stable")]
-        return Versions.of(cells, rows[order], changed[order], None)
+        return Versions.of(cells, rows[order], changed[order], replaced=False)
 
     def _values(self, block: Block) -> Values:
         readings, source = self._readings(block), self.sources[0]
@@ -126,7 +126,7 @@ class EventWindow(Term):
 
 
 def _versions(cells: Cells) -> Versions:
-    if (live := cells.has_value(None)[:-1]).all():
-        return Versions.of(cells, None, cells.release, cells.superseded[:-1])
-    rows = np.flatnonzero(live)
-    return Versions.of(cells, rows, cells.release[rows], cells.superseded[rows])
+    if cells.is_full(None):
+        return Versions.of(cells, cells.all_rows, cells.release, replaced=True)
+    rows = np.flatnonzero(cells.has_value(None))
+    return Versions.of(cells, rows, cells.release[rows], replaced=True)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from asknown._lazy import lazy
-from asknown._storage.arrays import last_at_most
+from asknown._storage.arrays import is_sorted, last_at_most
 from asknown._time.times import Array
 
-# Marks must cost less to make than they save.
+# Bisecting needs no preparation, which must cost less than it saves.
 _FEWEST_SEARCHES = 2000
-_MOST_VALUES_EACH, _MOST_BITS_EACH = 8, 64
+_MOST_VALUES_EACH, _MOST_BITS_EACH = 32, 64
 
 
 class Marks:
@@ -38,33 +38,38 @@ class Marks:
 class Search:
     """Entity i has `values[offsets[i]:offsets[i + 1]]`."""
 
-    def __init__(self, values: Array, offsets: Array) -> None:
-        self.values, self.offsets = values, offsets
+    def __init__(self, values: Array, offsets: Array, *, are_distinct: bool = False) -> None:
+        self.values, self.offsets, self.are_distinct = values, offsets, are_distinct
 
     def last_at_most(self, entity: Array, limit: Array) -> Array:
-        """The last index with a value up to each limit, or the one before the entity's. Its values must rise."""
-        if self.can_count(len(limit)):
+        """The last index with a value up to each limit, or the one before the entity's. Its values must not fall."""
+        if self.are_distinct and self.can_count(len(limit)):
             return self.count(entity, limit)
+        if self._pays(len(limit)) and self._size < 2**62 and is_sorted([place := self._place(entity, limit)]):
+            return np.searchsorted(self._line, place) - 1
         return last_at_most(self.values, self.offsets.take(entity), self.offsets[1:].take(entity), limit)
 
     def can_count(self, searches: int) -> bool:
-        return (
-            searches >= _FEWEST_SEARCHES
-            and 0 < len(self.values) <= _MOST_VALUES_EACH * searches
-            and self._size <= _MOST_BITS_EACH * (len(self.values) + searches)
-        )
+        return self._pays(searches) and self._size <= _MOST_BITS_EACH * (len(self.values) + searches)
 
     def count(self, entity: Array, limit: Array, repeats: Array | None = None) -> Array:
         """Numbers the distinct values from 0, entity by entity, and gives the last number up to each limit.
 
         With `repeats`, so many of the limits are each entity's.
         """
+        return self._marks.last_before(self._place(entity, limit, repeats))
+
+    def _pays(self, searches: int) -> bool:
+        return searches >= _FEWEST_SEARCHES and 0 < len(self.values) <= _MOST_VALUES_EACH * searches
+
+    def _place(self, entity: Array, limit: Array, repeats: Array | None = None) -> Array:
+        """On the line, just past each limit."""
         low, high = self._range
-        bit = entity * (high - low + 1)
-        bit += 1 - low
-        bit = bit if repeats is None else bit.repeat(repeats)
-        bit += np.clip(limit, low - 1, high)
-        return self._marks.last_before(bit)
+        place = entity * (high - low + 1)
+        place += 1 - low
+        place = place if repeats is None else place.repeat(repeats)
+        place += np.clip(limit, low - 1, high)
+        return place
 
     @lazy
     def _range(self) -> tuple[int, int]:
@@ -76,11 +81,15 @@ class Search:
         return (high - low + 1) * (len(self.offsets) - 1)
 
     @lazy
-    def _marks(self) -> Marks:
-        """A place for each entity and possible value."""
+    def _line(self) -> Array:
+        """The values on one line, with a place for each entity and possible value."""
         low, high = self._range
-        bit = np.repeat(np.arange(-low, self._size - low, high - low + 1), np.diff(self.offsets))
-        bit += self.values
+        line = np.repeat(np.arange(len(self.offsets) - 1) * (high - low + 1) - low, np.diff(self.offsets))
+        line += self.values
+        return line
+
+    @lazy
+    def _marks(self) -> Marks:
         marked = np.zeros(self._size, bool)
-        marked[bit] = True
+        marked[self._line] = True
         return Marks(marked)

@@ -14,74 +14,88 @@ import numpy as np
 from asknown._query.axis import SPREAD
 from asknown._query.cells import Cells
 from asknown._query.cursor import Cursor
-from asknown._query.sliding import Statistics
-from asknown._storage.arrays import last_at_most, slices, sort_order, spread, starts
+from asknown._query.search import Search
+from asknown._query.sliding import EXTREMES, Statistics
+from asknown._storage.arrays import last_at_most, never_falls, slices, sort_order, spread, starts
 from asknown._time.times import Array
 
 _LIMB_BITS = 26  # so that 2**27 limbs add up exactly in a float
 
 
 class Versions(NamedTuple):
-    """Rows in order of entity and of when they happened, each in force from one release until another."""
+    """Rows in order of entity and of when they happened, each in force from one release, and some until another."""
 
     rows: Array
-    offsets: Array
-    happened: Array
+    happened: Search
     begins: Array
-    ends: Array | None
+    ending: Array
+    """Which of them end."""
+    ends: Array
 
     @classmethod
-    def of(cls, cells: Cells, rows: Array | None, begins: Array, ends: Array | None) -> Versions:
-        """`rows` are in their stored order; None is all of them."""
-        calendar = cells.dataset.spec.calendar
-        observed = cells.observed_of_row if rows is None else cells.observed_of_row.take(rows)
+    def of(cls, cells: Cells, rows: Array, begins: Array, *, replaced: bool) -> Versions:
+        """`rows` are in their stored order. Unless `replaced` by their next release, they never end."""
+        calendar, is_all = cells.dataset.spec.calendar, rows is cells.all_rows
+        observed = cells.observed_of_row if is_all else cells.observed_of_row.take(rows)
         happened = observed if calendar.stamped else calendar.start(calendar.period_of(observed))
-        rows = np.arange(len(cells)) if rows is None else rows
         offsets = np.searchsorted(rows, cells.entity_rows)
-        if np.isin(np.flatnonzero(happened[1:] < happened[:-1]) + 1, offsets).all():
-            return cls(rows, offsets, happened, begins, ends)
-        order = sort_order([cells.entity_of_row.take(rows), happened], len(rows))
-        return cls(
-            rows[order], offsets, happened[order], begins[order], None if ends is None else ends[order]
-        )
+        if not never_falls(happened, offsets):
+            order = sort_order([cells.entity_of_row.take(rows), happened], len(rows))
+            rows, happened, begins, is_all = rows[order], happened[order], begins[order], False
+        ending = rows[:0]
+        if replaced:
+            ending = cells.revised if is_all else np.flatnonzero(cells.superseded.take(rows) < cells.never)
+        return cls(rows, Search(happened, offsets), begins, ending, cells.release.take(rows.take(ending) + 1))
 
 
 class Stretches(NamedTuple):
-    """For each version, the readings `order[enter:leave]` for which it counts."""
+    """The readings in `order`, and the versions that count for each."""
 
     order: Array
-    enter: Array
-    leave: Array
+    low: Array
+    high: Array
+    """The versions inside each reading's window."""
+    absent: Array
+    first: Array
+    stop: Array
+    """Versions that are not in force for the readings `first:stop`, though inside their windows."""
 
-    def total(self, weights: Array | None = None) -> Array:
-        size = len(self.order) + 1
-        return np.cumsum(np.bincount(self.enter, weights, size) - np.bincount(self.leave, weights, size))[:-1]
+    def total(self, weights: Array) -> Array:
+        """Of integers. Sums may wrap around on the way, and come out right."""
+        running = np.zeros(len(weights) + 1, np.int64)
+        np.cumsum(weights, out=running[1:])
+        steps, absent = np.zeros(len(self.order) + 1, np.int64), weights.take(self.absent)
+        np.add.at(steps, self.first, absent)
+        np.subtract.at(steps, self.stop, absent)
+        return running.take(self.high) - running.take(self.low) - np.cumsum(steps)[:-1]
 
-    def pairs(self) -> Iterator[tuple[Array, Array]]:
+    def pairs(self, versions: int) -> Iterator[tuple[Array, Array]]:
         """Each reading with each version that counts for it."""
-        lengths = self.leave - self.enter
+        enter, leave = (_first_past(edges, versions) for edges in (self.high, self.low))
+        is_late = self.first == enter.take(self.absent)
+        np.maximum.at(enter, self.absent[is_late], self.stop[is_late])
+        np.minimum.at(leave, self.absent[~is_late], self.first[~is_late])
+        lengths = np.maximum(leave - enter, 0)
         for part in slices(lengths, SPREAD):
-            reading, owner = spread(self.enter[part], lengths[part])
+            reading, owner = spread(enter[part], lengths[part])
             yield reading, owner + part.start
 
 
 def stretches(versions: Versions, cursor: Cursor, after: Array, through: Array) -> Iterator[Stretches]:
     """For the windows that lie after `after` and up to `through`."""
     for order in _orders(cursor, after, through):
-        entity, time = (
-            cursor.entity.take(order),
-            np.append(cursor.time.take(order), np.int64(cursor.cells.never)),
+        entity, time = cursor.entity.take(order), cursor.time.take(order)
+        low, high = (
+            versions.happened.last_at_most(entity, edge.take(order)) + 1 for edge in (after, through)
         )
-        low, high = versions.offsets.take(entity), versions.offsets.take(entity + 1)
-        left_behind = last_at_most(versions.happened, low, high, after.take(order)) + 1
-        reached = last_at_most(versions.happened, left_behind, high, through.take(order)) + 1
-        enter, leave = (_first_past(edges, len(versions.rows)) for edges in (reached, left_behind))
-        late = np.flatnonzero((time.take(enter) < versions.begins) & (enter < leave))
-        enter[late] = last_at_most(time, enter[late], leave[late], versions.begins[late] - 1) + 1
-        if versions.ends is not None:
-            cut = np.flatnonzero(versions.ends < cursor.cells.never)
-            leave[cut] = last_at_most(time, enter[cut], leave[cut], versions.ends[cut] - 1) + 1
-        yield Stretches(order, enter, leave)
+        first_seen = np.repeat(time, np.diff(high, prepend=0))
+        late = np.flatnonzero(first_seen < versions.begins[: len(first_seen)])
+        absent = np.concatenate([late, versions.ending])
+        first, stop = (np.searchsorted(edges, absent, "right") for edges in (high, low))
+        changes = np.concatenate([versions.begins.take(late), versions.ends])
+        change = last_at_most(time, first, stop, changes - 1) + 1
+        stop[: len(late)], first[len(late) :] = change[: len(late)], change[len(late) :]
+        yield Stretches(order, low, high, absent, first, stop)
 
 
 def _first_past(edges: Array, count: int) -> Array:
@@ -106,40 +120,34 @@ def _orders(cursor: Cursor, after: Array, through: Array) -> list[Array]:
 
 def statistics(found: Stretches, values: Array, names: Collection[str]) -> Statistics:
     """Nulls are skipped."""
-    if (missing := np.isnan(values)).any():
-        found, values = (
-            found._replace(leave=np.where(missing, found.enter, found.leave)),
-            np.where(missing, 0, values),
-        )
-    result = {}
+    result, missing = {}, np.isnan(values)
     if {"count", "std"} & {*names}:
-        result["count"] = found.total().astype(np.float64)
-    if "sum" in names:
-        result["sum"] = _exact_total(found, values)
-    for name, combine in (("min", np.fmin), ("max", np.fmax)):
+        result["count"] = found.total((~missing).astype(np.int64)).astype(np.float64)
+    if {"sum", "std"} & {*names}:
+        result["sum"] = _exact_total(found, np.where(missing, 0, values) if missing.any() else values)
+    for name, combine in EXTREMES.items():
         if name in names:
             result[name] = np.full(len(found.order), np.nan)
-            for reading, version in found.pairs():
+            for reading, version in found.pairs(len(values)):
                 combine.at(result[name], reading, values[version])
     if "std" in names:
-        mean, squares = _exact_total(found, values) / result["count"], np.zeros(len(found.order))
-        for reading, version in found.pairs():
-            np.add.at(squares, reading, (values[version] - mean[reading]) ** 2)
+        mean, squares = result["sum"] / result["count"], np.zeros(len(found.order))
+        for reading, version in found.pairs(len(values)):
+            np.add.at(squares, reading, np.where(missing[version], 0, values[version] - mean[reading]) ** 2)
         result["std"] = np.sqrt(squares / (result["count"] - 1))
-    return result
+    return {name: result[name] for name in names}
 
 
 def _exact_total(found: Stretches, values: Array) -> Array:
     """Adds and takes away in fixed point, so an event that has left a window leaves no rounding behind."""
     total = np.zeros(len(found.order))
-    if (infinite := np.isinf(values)).any():
-        total[found.total(infinite) > 0] = np.nan
-        values = np.where(infinite, 0, values)
     while (largest := max(values.max(initial=0), -values.min(initial=0))) >= 2.0**-1014:
+        if np.isinf(largest):
+            total[found.total(np.isinf(values).astype(np.int64)) > 0] = np.nan
+            values = np.where(np.isinf(values), 0, values)
+            continue
         unit = 2.0 ** ((int(np.frexp(largest)[1]) - 1) // _LIMB_BITS * _LIMB_BITS)
-        limbs = values / unit
-        np.trunc(limbs, out=limbs)
-        limbs *= unit
-        total += found.total(limbs)
-        values = np.subtract(values, limbs, out=limbs)
+        limbs = (values if unit == 1 else values * (1 / unit)).astype(np.int64)
+        total += found.total(limbs) * unit
+        values = values - (limbs if unit == 1 else limbs * unit)
     return total

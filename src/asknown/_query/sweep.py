@@ -13,7 +13,7 @@ from asknown._lazy import lazy
 from asknown._query.cells import Cells
 from asknown._query.cursor import Cursor
 from asknown._query.search import Search
-from asknown._storage.arrays import starts
+from asknown._storage.arrays import never_falls, starts
 from asknown._time.times import Array
 
 _MOST_ROWS_EACH = 8
@@ -63,11 +63,8 @@ class Timeline:
     @lazy
     def _firsts(self) -> Array | None:
         """After each distinct time, the next reading; and last, the first of all. None if times ever fall."""
-        moves = np.empty(len(self.time) + 1, bool)
-        np.less(self.time[1:], self.time[:-1], out=moves[1:-1])
-        moves[self.offsets] = False
-        if moves.any():
+        if not never_falls(self.time, self.offsets):
             return None
-        moves[:-1] = starts([self.time], len(self.time))
+        moves = np.append(starts([self.time], len(self.time)), True)
         moves[self.offsets] = True
         return np.roll(np.flatnonzero(moves), -1)

@@ -29,8 +29,8 @@ def plain(column: Column) -> Column:
     return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 
 
-def integers(column: Column, sentinel: int | None = None) -> Array:
-    """Integers that sort as the column does, and then any sentinel. It holds no nulls."""
+def integers(column: Column) -> Array:
+    """Integers that sort as the column does. It holds no nulls."""
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         column = column.dictionary_encode()
     if pa.types.is_dictionary(column.type):
@@ -41,9 +41,7 @@ def integers(column: Column, sentinel: int | None = None) -> Array:
     dtype = np.dtype(f"i{column.type.byte_width}")
     chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
     parts = [chunk.view(pa.from_numpy_dtype(dtype)).to_numpy() for chunk in chunks]
-    if len(parts) == 1 and sentinel is None:
-        return parts[0]
-    return np.concatenate([*parts, np.array([] if sentinel is None else [sentinel], dtype)])
+    return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts])
 
 
 def is_sorted(columns: Iterable[Array]) -> bool:
@@ -309,11 +307,16 @@ def slices(sizes: Array, budget: int) -> Iterator[slice]:
     return map(slice, edges, [*edges[1:], len(sizes)])
 
 
-def running(extreme: np.ufunc, values: Array, offsets: Array) -> Array:
-    """For each group `offsets[i]:offsets[i + 1]`, the maximum so far or the minimum from here to its end."""
+def never_falls(values: Array, offsets: Array) -> bool:
+    """Within any group `offsets[i]:offsets[i + 1]`."""
     falls = values[1:] < values[:-1]
     falls[offsets[(offsets > 0) & (offsets < len(values))] - 1] = False
-    if not falls.any():
+    return not falls.any()
+
+
+def running(extreme: np.ufunc, values: Array, offsets: Array) -> Array:
+    """For each group `offsets[i]:offsets[i + 1]`, the maximum so far or the minimum from here to its end."""
+    if never_falls(values, offsets):
         return values
     way, counts = slice(None, None, 1 if extreme is np.maximum else -1), np.diff(offsets)
     if values.dtype == np.int32:

@@ -87,7 +87,7 @@ def _as_arrow(values: Any) -> pa.Array:
         and not isinstance(dtype, pd.PeriodDtype)
         and not is_coarse
     ):
-        return _as_arrow(pa.array(values, from_pandas=True))
+        return _as_arrow(_typed(values))
     # Arrow would coerce a mix of dates and timestamps to the first one's type.
     if not isinstance(dtype, pd.PeriodDtype):
         values = np.fromiter(values, object)
@@ -98,6 +98,14 @@ def _as_arrow(values: Any) -> pa.Array:
     return pa.array([_as_text(value) for value in distinct], pa.string()).take(
         pa.array(codes, mask=codes < 0)
     )
+
+
+def _typed(values: Any) -> pa.Array:
+    if isinstance(values, pd.Series) and isinstance(values.array, pd.arrays.DatetimeArray) and len(values):
+        ticks = values.array.view(np.int64)
+        if ticks.min() > pd.NaT.value:  # Arrow's own search for NaT is ten times as slow
+            return pa.array(ticks).view(pa.array(values.iloc[:0]).type)
+    return pa.array(values, from_pandas=True)
 
 
 def _as_text(value: Any) -> str:
