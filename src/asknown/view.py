@@ -40,6 +40,7 @@ class View:
 
     def __init__(self, state: State, cutoff: Times | None, budget: Budget) -> None:
         self._state, self._cutoff, self._budget = state, cutoff, budget
+        self._times: dict[Dataset, int] = {}
 
     def __repr__(self) -> str:
         when = f"as of {self.cutoff}" if self.cutoff else "with no cutoff"
@@ -245,7 +246,9 @@ class View:
         return revisions(self, expression, n, keys, start, end)
 
     def _time(self, dataset: Dataset) -> int:
-        return last_visible(dataset, self._cutoff)
+        if dataset not in self._times:
+            self._times[dataset] = last_visible(dataset, self._cutoff)
+        return self._times[dataset]
 
     def _explained(self, found: Columns, asked: list[tuple[Dataset, Any]]) -> pd.DataFrame:
         """Warns of an archive that starts later, and of keys that left the answer empty."""

@@ -80,7 +80,7 @@ def load(dataset: Dataset, span: KeyRange, columns: Iterable[str] | None) -> Cel
     cells = Cells(dataset, span, entities, offsets, table.drop_columns(list(spec.keys)))
     if BASIS in table.column_names:
         cells = cells.keeping((integers(table[BASIS]) != CARRIED) | cells.is_change(None))
-    if spec.frequency == "irregular" and not cells.has_value(None)[:-1].all():
+    if spec.frequency == "irregular" and not cells.is_full(None):
         ever = np.logical_or.reduceat(cells.has_value(None)[:-1], cells.first_row[:-1])
         cells = replace(cells.keeping(ever[cells.cell_of_row[:-1]]), stated=cells)
     return cells
@@ -201,9 +201,9 @@ class Cells(Memo):
         )
 
     def is_full(self, column: str | None) -> bool:
-        return self.remembered(
-            ("full", self.pattern(column)), lambda: bool(self.has_value(column)[:-1].all())
-        )
+        if any(not each.null_count for each in self._columns(column)):
+            return True
+        return column is None and bool(self.has_value(None)[:-1].all())
 
     def period_of(self, rows: Array) -> Array:
         return self.period.take(self.cell_of_row.take(rows))
@@ -244,7 +244,11 @@ class Cells(Memo):
 
     @lazy
     def period(self) -> Array:
-        return self._padded(self.dataset.spec.calendar.period_of(self._observed), NO_PERIOD)
+        if not len(self):
+            return np.array([NO_PERIOD])
+        period = self.dataset.spec.calendar.period_of(self._label.take(self.first_row, mode="clip"))
+        period[-1] = NO_PERIOD
+        return period
 
     @lazy
     def entity_of_cell(self) -> Array:
@@ -252,9 +256,9 @@ class Cells(Memo):
 
     def first_valued(self, column: str | None) -> Array:
         """When each cell first had a value."""
-        valued = self.has_value(column)[:-1]
-        if valued.all():
+        if self.is_full(column):
             return self.born[:-1]
+        valued = self.has_value(column)[:-1]
         return np.minimum.reduceat(np.where(valued, self.release, self.never), self.first_row[:-1])
 
     def passed(self, column: str | None) -> Array:
@@ -319,7 +323,9 @@ class Cells(Memo):
         rows = np.flatnonzero(~self.opens_cell | (self.release > self.reached.values))
         offsets = np.searchsorted(rows, self.entity_rows)
         entity, release = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets)), self.release.take(rows)
-        return Search(release.take(sort_order([entity, release], len(rows))), offsets)
+        release = release.take(sort_order([entity, release], len(rows)))
+        first = np.flatnonzero(starts([entity, release], len(rows)))
+        return Search(release.take(first), np.searchsorted(first, offsets), are_distinct=True)
 
     @property
     def outcomes(self) -> Cells:
@@ -360,10 +366,6 @@ class Cells(Memo):
         table = self.table.drop_columns("released_at")
         table = table.append_column("released_at", pa.array(release, spec.clock.arrow_type))
         return replace(self.keeping(keep, table), stated=replace(self))  # a copy, so that there is no cycle
-
-    @lazy
-    def _observed(self) -> Array:
-        return self._label.take(self.first_row[:-1])
 
     @lazy
     def _holding_nulls(self) -> set[str]:

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from asknown._lazy import lazy
+from asknown._lazy import Memo, lazy
 from asknown._query import cells
 from asknown._query.readings import Loaded, Readings, Selection
 from asknown._query.rows import Order, Rows
@@ -26,6 +26,7 @@ from asknown._time.times import Array, Times
 
 # Threads take turns between NumPy's calls, so a task is large enough for each call to be long.
 _FEWEST_ROWS, _MOST_ROWS, _MOST_ANSWERS = 2**15, 2**18, 2**23
+_MOST_STORED = 2**19
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ class Pass:
             alike = {source.dataset for source in job.sources if source.free_keys[:1] == keys[:1]}
             cells_per_row = sum(d.shelf.rows * cells.width(d, job.columns[d]) for d in alike) // shelf.rows
             free = [place for place, key in enumerate(lead.dataset.spec.keys) if key in keys]
-            rounds = shelf.rows // (job.budget.range_rows(cells_per_row) * cores()) + 1
+            rounds = shelf.rows // (min(job.budget.range_rows(cells_per_row), _MOST_STORED) * cores()) + 1
             for cut in cuts(shelf.groups(), shelf.rows // (rounds * cores())):
                 edges.add(self.order.first_row_from(tuple(cut[place] for place in free), keys))
         most = min(
@@ -166,7 +167,7 @@ def _block(job: Job, loaded: Mapping[Selection, Loaded], counts: Array, rows: Ro
     )
 
 
-class _Loader(dict[Selection, Loaded]):
+class _Loader(dict[Selection, Loaded], Memo):
     """Reads a source when it is first needed, so that its rows are still in the processor's cache."""
 
     def __init__(self, task: Task) -> None:
@@ -175,18 +176,15 @@ class _Loader(dict[Selection, Loaded]):
     def __missing__(self, source: Selection) -> Loaded:
         task, dataset, count = self.task, source.dataset, len(self.task.counts)
         keys = dataset.spec.keys
-        wanted = pa.table(
-            {
-                key: pa.repeat(source.fixed[key], count) if key in source.fixed else task.entities[key]
-                for key in keys
-            }
-        )
-        span = KeyRange() if task.job.is_small(dataset) or not keys else _span(wanted)
+        wanted = [pa.repeat(source.fixed[k], count) if k in source.fixed else task.entities[k] for k in keys]
+        span = KeyRange()
+        if keys and not task.job.is_small(dataset):
+            span = self.remembered((keys, *source.fixed.items()), lambda: _span(pa.table(wanted, list(keys))))
         if (dataset, span) not in self.read:
             load = cells.cached if span == KeyRange() or not source.free_keys else cells.load
             self.read[dataset, span] = load(dataset, span, task.job.columns[dataset])
         found = self.read[dataset, span]
-        entity = match(wanted.columns, found.entities.columns, count)
+        entity = match(wanted, found.entities.columns, count)
         entity[entity < 0] = len(found.entity_rows) - 2
         self[source] = Loaded(found, entity)
         return self[source]

@@ -34,9 +34,14 @@ class Laid(NamedTuple):
         return self.last + np.repeat(starts - self.low, self.windows)
 
 
+def skips_nulls(wanted: Collection[str]) -> bool:
+    """Unless more is wanted, the sum and std of a window that holds a null are just null."""
+    return bool(set(wanted) - {"sum", "std"})
+
+
 def sliding(laid: Laid, length: int, wanted: Collection[str]) -> Statistics:
     first = laid.ends(np.cumsum(laid.counts) - laid.counts + 1 - length)
-    missing = np.flatnonzero(np.isnan(laid.values))
+    missing = np.flatnonzero(skips_nulls(wanted) and np.isnan(laid.values))
     found = {"count": np.full(len(first), float(length))}
     if len(missing):
         missed = np.zeros(len(laid.values) + 1, np.int64)
@@ -47,7 +52,7 @@ def sliding(laid: Laid, length: int, wanted: Collection[str]) -> Statistics:
         if name in wanted:
             found[name] = _extreme(extreme, laid.values, first, length)
     if "sum" in wanted or "std" in wanted:
-        head, tail = _sides(laid, length, wanted)
+        head, tail = _sides(laid, length, wanted, masked=bool(len(missing)))
         if "sum" in wanted:
             found["sum"] = tail.sums[0] + head.sums[0]
         if "std" in wanted:
@@ -76,7 +81,7 @@ class _Side(NamedTuple):
     """A value in the window. Measuring from it keeps large levels from swamping small changes."""
 
 
-def _sides(laid: Laid, length: int, wanted: Collection[str]) -> tuple[_Side, _Side]:
+def _sides(laid: Laid, length: int, wanted: Collection[str], *, masked: bool) -> tuple[_Side, _Side]:
     """Blocks start at multiples of the length, so a window is one block's head and the tail of the one before."""
     before = laid.low % length
     sizes = (before + laid.counts + length - 1) // length * length
@@ -87,9 +92,8 @@ def _sides(laid: Laid, length: int, wanted: Collection[str]) -> tuple[_Side, _Si
     spare = -length % stride
     blocks = np.zeros((spare + length + spare, count))  # a column each, so that all are added at once
     blocks[spare : spare + length] = flat.reshape(count, length).T
-    missing = np.isnan(blocks)
-    kept = missing.astype(np.int64) - 1 if missing.any() else None  # a mask of bits is faster than a branch
-    if kept is not None:
+    if masked:
+        kept = np.isnan(blocks).astype(np.int64) - 1  # a mask of bits is faster than a branch
         np.bitwise_and(blocks.view(np.int64), kept, out=blocks.view(np.int64))
 
     def side(way: int, block: Array, taken: Array) -> _Side:
@@ -101,10 +105,11 @@ def _sides(laid: Laid, length: int, wanted: Collection[str]) -> tuple[_Side, _Si
         if "sum" in wanted:
             terms[:, 0] = values
         if "std" in wanted:
-            late = np.flatnonzero(missing[::way][spare])
-            pivot[late] = blocks[::way][spare + missing[::way][spare:, late].argmin(axis=0), late]
+            if masked:
+                late = np.flatnonzero(kept[::way][spare] == 0)
+                pivot[late] = blocks[::way][spare + kept[::way][spare:, late].argmin(axis=0), late]
             bits = np.subtract(values, pivot, out=terms[:, -2]).view(np.int64)
-            if kept is not None:
+            if masked:
                 bits &= by_step(kept)
             for step in terms:
                 np.square(step[-2], out=step[-1])

@@ -16,7 +16,7 @@ from asknown._query.search import Search
 from asknown._storage.arrays import never_falls, starts
 from asknown._time.times import Array
 
-_MOST_ROWS_EACH = 8
+_MOST_ROWS_EACH = 4
 
 
 class Sweep(NamedTuple):
@@ -48,16 +48,14 @@ class Timeline:
         if not len(found) or (found[1:] <= found[:-1]).any():
             return None
         edges = cells.entity_rows[found[0] : found[-1] + 2]
-        rows = np.arange(edges[0], edges[-1])
-        if len(rows) > _MOST_ROWS_EACH * len(self.time) or not self.search.can_count(len(rows)):
-            return None
-        if self._firsts is None:
+        rows = int(edges[-1] - edges[0])
+        if rows > _MOST_ROWS_EACH * len(self.time) or not self.search.can_count(rows) or self._firsts is None:
             return None
         owner = np.full(len(edges) - 1, len(entity))  # past the last, where no reading is
         owner[found - found[0]] = asked
         earlier = self.search.count(owner, cells.release[edges[0] : edges[-1]] - 1, np.diff(edges))
         newest = np.full(len(self.time) + 1, -1)
-        np.maximum.at(newest, self._firsts.take(earlier), rows)
+        np.maximum.at(newest, self._firsts.take(earlier), np.arange(edges[0], edges[-1]))
         return Sweep(newest[:-1])
 
     @lazy

@@ -31,12 +31,21 @@ def as_of(scan: Scan, time: int) -> Columns:
 
 def in_force(scan: Scan, cells: Cells, time: int, columns: Collection[str] | None) -> Array:
     """The rows that stand at this release time, and have a value in one of the columns."""
-    if columns is None or scan.dataset.spec.frequency in ("records", "events"):
-        valued = cells.has_value(None)
-    else:
-        valued = reduce(np.logical_or, map(cells.has_value, columns), np.zeros(len(cells) + 1, bool))
-    stands = (cells.release <= time) & (cells.superseded[:-1] > time) & valued[:-1]
-    return scan.selects(cells, np.flatnonzero(stands))
+    named = (
+        None
+        if columns is None or scan.dataset.spec.frequency in ("records", "events")
+        else frozenset(columns)
+    )
+
+    def until() -> Array:
+        valued = reduce(
+            np.logical_or, map(cells.has_value, [None] if named is None else named), np.zeros(1, bool)
+        )
+        return np.where(valued, cells.superseded, -cells.never)[:-1]
+
+    stands = cells.release <= time
+    stands &= cells.remembered(("until", named), until) > time
+    return scan.selects(cells, stands.nonzero()[0])
 
 
 def history(scan: Scan, time: int) -> Columns:

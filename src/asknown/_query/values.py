@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 from asknown._lazy import lazy
 from asknown._storage import layout
 from asknown._storage.arrays import bits, numbered, whole
+from asknown._storage.budget import in_order
 from asknown._time.duration import DAY
 from asknown._time.times import Array
 
@@ -28,6 +29,8 @@ NUMERIC = ("float", "integer", "boolean")
 ARROW_TYPES = {**layout.ARROW_TYPES, "duration": pa.duration("us")}
 LARGEST_EXACT = 2**53
 _NAT = np.iinfo(np.int64).min
+_ONE_TIME = pd.array(np.zeros(1, "M8[us]"))
+_THREADED_FROM = 2**17
 _MOST_BLOCKS = 80  # past 100 separate arrays, pandas warns at each column that the user adds
 _from_blocks = getattr(getattr(pd.api, "internals", None), "create_dataframe_from_blocks", None)  # pandas 3
 
@@ -140,7 +143,11 @@ def to_pandas(values: Values, kind: str) -> Any:
     if kind == "boolean":
         return pd.arrays.BooleanArray(values == 1, is_null(values))
     if kind == "date" and isinstance(values, np.ndarray) and values.dtype.kind == "i":
-        return np.multiply(values, DAY, dtype=np.int64).view("M8[us]")
+        dates = _ONE_TIME.repeat(
+            len(values)
+        )  # pandas' check of a new array would cost a tenth of a small read
+        np.multiply(values, DAY, dtype=np.int64, out=dates.view(np.int64))
+        return dates
     missing = is_null(values)
     if isinstance(values, np.ndarray):
         with np.errstate(invalid="ignore"):
@@ -159,7 +166,11 @@ def to_pandas(values: Values, kind: str) -> Any:
 
 
 def to_frame(columns: Mapping[str, Typed], index: pd.Index | None = None) -> pd.DataFrame:
-    return frame_of({name: to_pandas(*column) for name, column in columns.items()}, index)
+    if index is None or len(index) <= _THREADED_FROM:
+        return frame_of({name: to_pandas(*column) for name, column in columns.items()}, index)
+    return frame_of(
+        dict(zip(columns, in_order(lambda column: to_pandas(*column), columns.values()), strict=True)), index
+    )
 
 
 def frame_of(arrays: Mapping[str, Any], index: pd.Index | None = None) -> pd.DataFrame:

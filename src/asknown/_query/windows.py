@@ -16,7 +16,7 @@ from asknown._query.questions import Question
 from asknown._query.readings import Points
 from asknown._query.runs import runs
 from asknown._query.series import Answers, Series
-from asknown._query.sliding import EXTREMES, Laid, Statistics, sliding
+from asknown._query.sliding import EXTREMES, Laid, Statistics, skips_nulls, sliding
 from asknown._query.values import defined, numbers
 from asknown._storage.arrays import ranges, slices, starts
 from asknown._time.times import Array
@@ -26,10 +26,7 @@ _SHORT, _SHORT_LABEL = 16, 3
 
 
 def window(series: Series, points: Points, length: int, wanted: Collection[str]) -> Statistics:
-    """`count`, and those of `sum`, `min`, `max` and `std` that are wanted.
-
-    Unless `count` is wanted too, the `sum` and `std` of a window that lacks a value may be null.
-    """
+    """`count`, and those of `sum`, `min`, `max` and `std` that are wanted."""
     if length > (_SHORT_LABEL if points.readings.outcomes else _SHORT) and len(points):
         return _in_runs(series, points, length, wanted)
     steps = [points]
@@ -44,7 +41,7 @@ def _direct(parts: list[Array], wanted: Collection[str]) -> Statistics:
     for part in parts[1:]:
         total += part
     count = np.full(len(total), float(len(parts)))
-    if set(wanted) - {"sum", "std"} and len(holed := np.flatnonzero(np.isnan(total))):
+    if skips_nulls(wanted) and len(holed := np.flatnonzero(np.isnan(total))):
         values = np.stack([part.take(holed) for part in parts])
         missing = np.isnan(values)
         count[holed] -= missing.sum(axis=0)

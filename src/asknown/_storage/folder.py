@@ -48,9 +48,12 @@ class Folder:
         return f"{self.root}/{path}" if path else self.root
 
     def names(self, path: str) -> list[str]:
-        with self._reporting("list", path), suppress(FileNotFoundError):
+        try:
             return os.listdir(self.locate(path))
-        return []
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise self._failure("list", path, error) from error
 
     def status(self, path: str) -> Status | None:
         """None if there is no such file."""

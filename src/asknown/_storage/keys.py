@@ -49,6 +49,9 @@ class KeyRange:
     def overlaps(self, first: Key, last: Key) -> bool:
         return first < self.high and last >= self.low
 
+    def covers(self, first: Key, last: Key) -> bool:
+        return first >= self.low and last < self.high
+
     def rows(self, table: pa.Table, keys: Sequence[str]) -> slice:
         """Where the range lies in a table that is sorted by `keys`."""
         if self == KeyRange():

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from asknown._lazy import lazy
 from asknown._model.batch import BASIS
 from asknown._model.manifest import DataFile
 from asknown._storage import parquet
@@ -26,7 +27,7 @@ class Shelf:
     layout: Layout
     cache: Cache
 
-    @property
+    @lazy
     def rows(self) -> int:
         return sum(file.rows for file in self.files)
 
@@ -58,7 +59,8 @@ class Shelf:
             ]
             if wanted:
                 part = parquet.read_groups(self.folder, file, footer, wanted, self.layout, names)
-                parts.append(part[entities.rows(part, self.layout.keys)])
+                is_inside = entities.covers(footer.groups[wanted[0]].first, footer.groups[wanted[-1]].last)
+                parts.append(part if is_inside else part[entities.rows(part, self.layout.keys)])
         return [part for part in parts if len(part)]
 
     def read(self, entities: KeyRange, values: Iterable[str] | None = None) -> pa.Table:

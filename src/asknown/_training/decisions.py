@@ -15,13 +15,15 @@ from asknown._ingest.received import as_key
 from asknown._model.expr import Expr
 from asknown._query.readings import Selection
 from asknown._query.scan import listed
-from asknown._storage.arrays import Column
+from asknown._storage.arrays import Column, whole
+from asknown._storage.budget import cores, in_order
 from asknown._storage.dataset import Dataset
 from asknown._time.parse import read_times
 from asknown._time.times import BadTime, Times
 from asknown.errors import InputError
 
 DECIDED_AT = "decided_at"
+_THREADED_FROM = 2**17
 COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
@@ -106,7 +108,7 @@ class Decisions:
             raise InputError(f"Key {name!r} of the decisions mixes types. Make it all {kind}.") from None
         if column.null_count == len(column):
             return pa.nulls(len(column), pa.int64() if kind == "integer" else pa.string())
-        column = as_key(column, f"Key {name!r} of the decisions")
+        column = _as_key(column, f"Key {name!r} of the decisions")
         if (column.type == pa.int64()) != (kind == "integer"):
             raise InputError(
                 f"Key {name!r} is {kind} in {dataset.name!r}, but the decisions hold values such as "
@@ -184,6 +186,17 @@ def shown_times(times: Times, datasets: Iterable[Dataset]) -> Any:
     if times.kind == "date" and any(dataset.spec.dated_by == "instant" for dataset in datasets):
         return pd.arrays.ArrowExtensionArray(times.to_arrow())  # a midnight would be the day's start
     return stamps.tz_localize("UTC") if times.kind == "zoned" else stamps
+
+
+def _as_key(column: Column, what: str) -> Column:
+    """Long text is encoded on all cores."""
+    if column.type not in (pa.string(), pa.large_string()) or len(column) < _THREADED_FROM:
+        return as_key(column, what)
+    step = len(column) // cores() + 1
+    parts = in_order(
+        lambda start: whole(as_key(column[start : start + step], what)), range(0, len(column), step)
+    )
+    return pa.chunked_array(list(parts)).combine_chunks()
 
 
 def _frame_of(columns: Any) -> pd.DataFrame:
