@@ -104,7 +104,13 @@ class Cursor:
 
     def newest(self, column: str | None, upper: Array) -> Array:
         """The row of the last cell at or before `upper` in which the column has a value."""
-        return self.valued(column, self.up_to(upper, self.frontier()))
+        cell = self.floor(upper)
+        cell[cell < self.low] = -1
+        row = self.row(cell)
+        if len(early := np.flatnonzero((row < 0) & (cell >= 0))):
+            cursor = self.take(early)
+            row[early] = cursor.up_to(upper.take(early), cursor.frontier())
+        return self.valued(column, row)
 
     def valued(self, column: str | None, row: Array) -> Array:
         """Steps back from the cells that have no value in the column."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from itertools import pairwise
 from pathlib import Path
@@ -19,6 +19,9 @@ from asknown._storage.arrays import sort_order, whole
 from asknown._storage.budget import in_chunks
 from asknown._time.times import Array
 from asknown.errors import StoreError
+
+Index = Callable[[slice], Array]
+"""For some of the rows as they were given, where each has its value."""
 
 
 def collect(job: Job, rows: Rows, executor: Executor | None = None) -> Columns:
@@ -64,15 +67,23 @@ def _collect_pass(work: Pass, executor: Executor | None) -> dict[str, Values]:
     found: dict[str, Values] = {}
     for names in sharing.values():
         index = gathered[names[0]].index(work.order.places)
-        found |= {name: _take(gathered.pop(name).whole(), index) for name in names}
+        if len(names) > 1:
+            index = _stored(index, len(work.order.places))
+        found |= {name: _take(gathered.pop(name).whole(), index, len(work.order.places)) for name in names}
     return found
 
 
-def _take(values: Values, index: Array) -> Values:
+def _stored(index: Index, length: int) -> Index:
+    stored = np.empty(length, np.int64)
+    in_chunks(lambda part: np.copyto(stored[part], index(part)), length)
+    return stored.__getitem__
+
+
+def _take(values: Values, index: Index, length: int) -> Values:
     if not isinstance(values, np.ndarray):
-        return values.take(index)
-    taken = np.empty(len(index))
-    in_chunks(lambda part: values.take(index[part], out=taken[part], mode="wrap"), len(index))
+        return values.take(index(slice(None)))
+    taken = np.empty(length)
+    in_chunks(lambda part: values.take(index(part), out=taken[part], mode="wrap"), length)
     return taken
 
 
@@ -91,17 +102,15 @@ class _Gathered:
         self.blocks.append(block)
         self.filled = end
 
-    def index(self, places: Array) -> Array:
-        """Where in `whole` each of these rows has its value."""
+    def index(self, places: Array) -> Index:
         if all(block.repeats is None for block in self.blocks):
-            return places
+            return places.__getitem__
         opens = [
             np.ones(len(values), bool) if repeats is None else repeats.opens
             for values, repeats in self.blocks
         ]
-        marks, index = Marks(np.concatenate(opens)), np.empty_like(places)
-        in_chunks(lambda part: marks.last_before(np.add(places[part], 1, out=index[part])), len(places))
-        return index
+        marks = Marks(np.concatenate(opens))
+        return lambda part: marks.last_before(places[part] + 1)
 
     def whole(self) -> Values:
         parts = [block.values for block in self.blocks]

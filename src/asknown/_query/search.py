@@ -44,7 +44,7 @@ class Search:
     def last_at_most(self, entity: Array, limit: Array) -> Array:
         """The last index with a value up to each limit, or the one before the entity's. Its values must not fall."""
         if self.are_distinct and self.can_count(len(limit)):
-            return self.count(entity, limit)
+            return self._marks.last_before(self._place(entity, limit))
         if self._pays(len(limit)) and self._size < 2**62 and is_sorted([place := self._place(entity, limit)]):
             return np.searchsorted(self._line, place) - 1
         return last_at_most(self.values, self.offsets.take(entity), self.offsets[1:].take(entity), limit)
@@ -52,23 +52,25 @@ class Search:
     def can_count(self, searches: int) -> bool:
         return self._pays(searches) and self._size <= _MOST_BITS_EACH * (len(self.values) + searches)
 
-    def count(self, entity: Array, limit: Array, repeats: Array | None = None) -> Array:
-        """Numbers the distinct values from 0, entity by entity, and gives the last number up to each limit.
+    def last_below(self, entity: Array, counts: Array, limit: Array) -> Array:
+        """Numbers the distinct values from 0, entity by entity, and gives the last number below each limit.
 
-        With `repeats`, so many of the limits are each entity's.
+        `counts` of the limits are each entity's.
         """
-        return self._marks.last_before(self._place(entity, limit, repeats))
+        low, high = self._range
+        place = (entity * (high - low + 1) - low).repeat(counts)
+        place += limit.clip(low, high + 1)
+        return self._marks.last_before(place)
 
     def _pays(self, searches: int) -> bool:
         return searches >= _FEWEST_SEARCHES and 0 < len(self.values) <= _MOST_VALUES_EACH * searches
 
-    def _place(self, entity: Array, limit: Array, repeats: Array | None = None) -> Array:
+    def _place(self, entity: Array, limit: Array) -> Array:
         """On the line, just past each limit."""
         low, high = self._range
         place = entity * (high - low + 1)
         place += 1 - low
-        place = place if repeats is None else place.repeat(repeats)
-        place += np.clip(limit, low - 1, high)
+        place += limit.clip(low - 1, high)
         return place
 
     @lazy

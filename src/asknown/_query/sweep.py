@@ -53,9 +53,9 @@ class Timeline:
             return None
         owner = np.full(len(edges) - 1, len(entity))  # past the last, where no reading is
         owner[found - found[0]] = asked
-        earlier = self.search.count(owner, cells.release[edges[0] : edges[-1]] - 1, np.diff(edges))
+        earlier = self.search.last_below(owner, np.diff(edges), cells.release[edges[0] : edges[-1]])
         newest = np.full(len(self.time) + 1, -1)
-        np.maximum.at(newest, self._firsts.take(earlier), np.arange(edges[0], edges[-1]))
+        newest.put(self._firsts.take(earlier), np.arange(edges[0], edges[-1]))  # in order, so the last stays
         return Sweep(newest[:-1])
 
     @lazy

@@ -185,8 +185,11 @@ def starts(columns: Iterable[Array], length: int) -> Array:
     """Which rows differ from the row before. The first does."""
     different = np.zeros(length, bool)
     different[:1] = True
-    for column in columns:
-        different[1:] |= column[1:] != column[:-1]
+    for number, column in enumerate(columns):
+        if number:
+            different[1:] |= column[1:] != column[:-1]
+        else:
+            np.not_equal(column[1:], column[:-1], out=different[1:])
     return different
 
 
