@@ -162,3 +162,10 @@ def test_numbers_stay_numbers_in_an_audit_of_mixed_columns(run, tmp_path):
     assert repr([cell["value"] for cell in listed]) == "[-2.5, False, '=1+1', -3]"
     lines = run("audit", "t.toml", "t.csv", "--format", "csv").splitlines()
     assert [line.split(",")[3] for line in lines] == ["value", "-2.5", "false", "'=1+1", "-3"]
+
+
+def test_lag_days_dates_a_fluview_issue(run, tmp_path):
+    (tmp_path / "flu.csv").write_text("region,epiweek,issue,release_date,wili\nnat,202001,202001,,5\n")
+    assert "lag" in run("ingest", "s", "flu", "flu.csv", status=1)
+    run("ingest", "s", "flu", "flu.csv", "--lag-days", "10")
+    assert ak.Store("s").as_of().history("flu")["released_at"].tolist() == [pd.Timestamp("2020-01-14")]

@@ -27,7 +27,7 @@ SOMETIMES = {
     "_query.job._MOST_ROWS": 16,
     "_query.rows._MOST_DISTINCT": 1,
     "_storage.budget._CHUNK": 16,
-    "_storage.arrays._THREADED_SORT": 2,
+    "_storage.sorting._THREADED_SORT": 2,
     "_query.windows._SHORT": 1,
     "_query.sliding._STRIDE": 2,
     "_query.windows.SPREAD": 64,

@@ -38,3 +38,8 @@ def writing(path: Path) -> Iterator[BinaryIO]:
         raise StoreError(
             f"Cannot write {path}: {error.strerror or error}. Choose a folder that has room and may be written."
         ) from error
+
+
+def store_beside(folder: Path, place: str) -> str:
+    """A store that a file in this folder names."""
+    return place if "://" in place else str(folder / os.path.expanduser(place))

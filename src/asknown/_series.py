@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from asknown._model.expr import Expr, col, node_of
 from asknown._query.binder import Binder
-from asknown._storage.arrays import integers
+from asknown._storage.columns import integers
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array
 from asknown.view import View

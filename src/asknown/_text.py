@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._storage.arrays import whole
 from asknown._storage.budget import in_order
+from asknown._storage.columns import whole
 from asknown.sources._csv import FORMULA
 from asknown.sources._sheet import is_text
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from asknown._model.expr import Expr
 from asknown._model.nodes import datasets_of
-from asknown._paths import local_path
+from asknown._paths import local_path, store_beside
 from asknown._storage.state import State
 from asknown._time.parse import read_time
 from asknown._training import provenance
@@ -79,8 +79,7 @@ def load_recipe(path: str | os.PathLike[str]) -> tuple[Recipe, Path]:
 
 
 def view_of(recipe: Recipe, folder: Path, memory_limit: int | str | None = None) -> View:
-    place = recipe.store if "://" in recipe.store else folder / os.path.expanduser(recipe.store)
-    store = Store(place, memory_limit=memory_limit)
+    store = Store(store_beside(folder, recipe.store), memory_limit=memory_limit)
     return (store if recipe.tag is None else store.at(recipe.tag)).as_of(recipe.as_of)
 
 

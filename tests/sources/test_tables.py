@@ -120,7 +120,16 @@ def test_a_date_in_a_name_is_a_release_only_where_the_user_says_so(store, tmp_pa
     assert store.as_of("2021-03-05").read("parts")["value"].tolist() == [2, 5]
 
 
-@pytest.mark.parametrize("name", ["sales.csv", "2021-01-01_to_2021-02-05.csv", "sales_01-02-2021.csv"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "sales.csv",
+        "2021-01-01_to_2021-02-05.csv",
+        "sales_01-02-2021.csv",
+        "2021-02-05_0001.csv",
+        "20210205-000002.csv",
+    ],
+)
 def test_a_dump_whose_name_gives_no_one_date_is_refused(store, tmp_path, name):
     with pytest.raises(ak.AsknownError, match="its name"):
         store.ingest("x", ak.sources.dumps(write(tmp_path / name, DUMP.format(1))), keys=["shop"])

@@ -13,6 +13,7 @@ from pydantic import Field, model_validator
 from asknown import sources
 from asknown._model.batch import Source
 from asknown._model.spec import Model
+from asknown._paths import store_beside
 from asknown._toml import read_toml
 from asknown.errors import InputError
 from asknown.sources._fred_client import BASE_URL
@@ -112,7 +113,7 @@ def store_of(path: str | os.PathLike[str]) -> str:
     plan, folder = load(path)
     if plan.store is None:
         raise InputError(f'{path} names no store. Start it with store = "macro.store", or give --store.')
-    return plan.store if "://" in plan.store else str(folder / Path(plan.store).expanduser())
+    return store_beside(folder, plan.store)
 
 
 def _checked(values: Mapping[str, Any], what: str) -> Plan:

@@ -10,7 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from asknown._export.columns import clock, value_columns
-from asknown._storage.arrays import match, starts
+from asknown._storage.arrays import starts
+from asknown._storage.sorting import match
 from asknown._time.times import Array
 from asknown.description import Description
 from asknown.sources._sheet import PERIOD_HEADERS, plain

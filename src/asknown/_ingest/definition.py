@@ -14,7 +14,7 @@ from asknown._ingest.options import Options
 from asknown._ingest.received import Received
 from asknown._model.manifest import Manifest
 from asknown._model.spec import Spec
-from asknown._storage.arrays import Column
+from asknown._storage.columns import Column
 from asknown._time.frequency import CALENDAR, frequency_name
 from asknown._time.times import Times
 from asknown.errors import InputError

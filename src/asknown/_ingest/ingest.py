@@ -16,9 +16,9 @@ from asknown._ingest.staging import Staged
 from asknown._model.batch import BASIS, Request, Source
 from asknown._model.manifest import DataFile, Manifest
 from asknown._storage import parquet
-from asknown._storage.arrays import integers, match
 from asknown._storage.budget import Budget, in_order
 from asknown._storage.cache import Cache
+from asknown._storage.columns import integers
 from asknown._storage.commit import commit, merged
 from asknown._storage.dataset import Dataset
 from asknown._storage.folder import Folder
@@ -26,6 +26,7 @@ from asknown._storage.keys import KeyRange, key_at
 from asknown._storage.log import Log, folded
 from asknown._storage.shelf import Shelf, cuts
 from asknown._storage.snapshots import Snapshots
+from asknown._storage.sorting import match
 from asknown.errors import InputError
 
 _DEFINITION = ("id", "spec", "key_types", "columns", "untyped", "sole_column")

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from asknown._ingest.options import Options
 from asknown._model.batch import BASIS, Batch
-from asknown._storage.arrays import Column, plain, whole
+from asknown._storage.columns import Column, plain, whole
 from asknown._storage.layout import ARROW_TYPES, FIRST, LAST, PRESENT, TEXT_KEY
 from asknown._time.parse import read_time, read_times
 from asknown._time.times import TIMESTAMP, BadTime, Times

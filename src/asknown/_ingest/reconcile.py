@@ -17,9 +17,11 @@ import pyarrow as pa
 from asknown._ingest.received import ORIGIN, ROW
 from asknown._lazy import lazy
 from asknown._model.batch import BASIS, CARRIED, IMPLIED, STATED
-from asknown._storage.arrays import changes, differ, has_value, integers, match, sort_by, starts
+from asknown._storage.arrays import starts
+from asknown._storage.columns import changes, differ, has_value, integers
 from asknown._storage.layout import PRESENT, Layout
 from asknown._storage.snapshots import NEVER, Snapshots
+from asknown._storage.sorting import match, sort_by
 from asknown._time.times import Array
 from asknown.errors import ConflictError
 

@@ -18,15 +18,16 @@ from asknown._ingest.reconcile import PLAIN, SNAPSHOT
 from asknown._model.batch import BASIS, Batch
 from asknown._model.manifest import DataFile, Manifest
 from asknown._storage import parquet
-from asknown._storage.arrays import Column, distinct, has_value, integers, sort_by, sort_order
 from asknown._storage.budget import Budget, in_order
 from asknown._storage.cache import Cache
+from asknown._storage.columns import Column, has_value, integers
 from asknown._storage.folder import Folder
 from asknown._storage.keys import KeyRange, key_at
 from asknown._storage.layout import FIRST, LAST, PRESENT, Layout
 from asknown._storage.parquet import GROUP_ROWS, RowGroup
 from asknown._storage.shelf import Shelf
 from asknown._storage.snapshots import ALWAYS, NEVER, Wide
+from asknown._storage.sorting import distinct, sort_by, sort_order
 from asknown._time.clock import Clock
 from asknown._time.parse import read_time
 from asknown._time.times import Array, BadTime

@@ -59,8 +59,6 @@ class Request:
     """From the source's column names to ours. The reader applies it."""
     types: Mapping[str, str] = field(default_factory=dict)
     """The stored dataset's columns, each `float`, `integer`, `boolean`, `text`, `date` or `timestamp`."""
-    dated: bool = False
-    """Whether the user gave `released_at=` or `delay=`."""
 
 
 @dataclass(frozen=True)

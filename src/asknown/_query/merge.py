@@ -15,8 +15,9 @@ from asknown._query.job import Job, Pass
 from asknown._query.rows import Rows
 from asknown._query.search import Marks
 from asknown._query.values import ARROW_TYPES, Columns, Thin, Typed, Values, concatenate, to_arrow
-from asknown._storage.arrays import sort_order, whole
 from asknown._storage.budget import in_chunks
+from asknown._storage.columns import whole
+from asknown._storage.sorting import sort_order
 from asknown._time.times import Array
 from asknown.errors import StoreError
 

@@ -9,9 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from asknown._lazy import lazy
-from asknown._storage.arrays import Column, integers, numbered, plain, sorted_with_order, starts
+from asknown._storage.arrays import numbered, starts
 from asknown._storage.budget import in_chunks
+from asknown._storage.columns import Column, integers, plain
 from asknown._storage.keys import KeyRange
+from asknown._storage.sorting import sorted_with_order
 from asknown._time.times import Array, Times
 
 _MOST_DISTINCT = 0.8

@@ -9,7 +9,8 @@ import numpy as np
 from asknown._query.axis import is_real
 from asknown._query.readings import Points
 from asknown._query.series import Series
-from asknown._storage.arrays import is_sorted, sort_order, starts
+from asknown._storage.arrays import starts
+from asknown._storage.sorting import is_sorted, sort_order
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array
 

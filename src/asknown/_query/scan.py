@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._model.expr import key_value
-from asknown._query import cells
+from asknown._query import loading
 from asknown._query.binder import check_key
 from asknown._query.cells import Cells
 from asknown._storage.budget import Budget, in_order
@@ -62,14 +62,16 @@ class Scan:
     def map(self, work: Callable[[Cells], T]) -> list[T]:
         """At least one result, in the order of the keys."""
         dataset = self.dataset
-        if cells.is_small(dataset, self.columns, self.budget):
-            return [work(cells.cached(dataset, KeyRange(), self.columns))]
+        if loading.is_small(dataset, self.columns, self.budget):
+            return [work(loading.cached(dataset, KeyRange(), self.columns))]
         dataset = self._without_other_periods()
         spans = self._narrowed(
-            dataset.shelf.ranges(self.budget.range_rows(cells.width(dataset, self.columns)))
+            dataset.shelf.ranges(self.budget.range_rows(loading.width(dataset, self.columns)))
         )
         return list(
-            in_order(lambda span: work(cells.load(dataset, span, self.columns)), spans or [KeyRange((), ())])
+            in_order(
+                lambda span: work(loading.load(dataset, span, self.columns)), spans or [KeyRange((), ())]
+            )
         )
 
     def selects_entities(self, found: Cells, entity: Array) -> Array:

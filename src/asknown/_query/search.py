@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from asknown._lazy import lazy
-from asknown._storage.arrays import is_sorted, last_at_most
+from asknown._storage.arrays import last_at_most
+from asknown._storage.sorting import is_sorted
 from asknown._time.times import Array
 
 # Bisecting needs no preparation, which must cost less than it saves.

@@ -16,7 +16,8 @@ from asknown._query.cells import Cells
 from asknown._query.cursor import Cursor
 from asknown._query.search import Search
 from asknown._query.sliding import EXTREMES, Statistics
-from asknown._storage.arrays import last_at_most, never_falls, slices, sort_order, spread, starts
+from asknown._storage.arrays import last_at_most, never_falls, slices, spread, starts
+from asknown._storage.sorting import sort_order
 from asknown._time.times import Array
 
 _LIMB_BITS = 26  # so that 2**27 limbs add up exactly in a float

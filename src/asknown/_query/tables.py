@@ -12,8 +12,10 @@ from asknown._query.cells import Cells
 from asknown._query.scan import Scan
 from asknown._query.values import Columns, Typed, concatenate, time_type
 from asknown._query.vintages import Vintages
-from asknown._storage.arrays import changes, plain, sort_order, spread, starts, successors, whole
+from asknown._storage.arrays import spread, starts, successors
+from asknown._storage.columns import changes, plain, whole
 from asknown._storage.layout import PRESENT
+from asknown._storage.sorting import sort_order
 from asknown._time.times import Array
 
 

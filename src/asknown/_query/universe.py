@@ -23,9 +23,10 @@ from asknown._query.scan import Scan
 from asknown._query.series import Series
 from asknown._query.terms import Block, Term
 from asknown._query.values import Columns, Typed, Values, numbers, to_arrow
-from asknown._storage.arrays import slices, sort_order, spread
+from asknown._storage.arrays import slices, spread
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
+from asknown._storage.sorting import sort_order
 from asknown._time.duration import Duration
 from asknown._time.times import Array, Times
 

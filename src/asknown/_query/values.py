@@ -18,8 +18,9 @@ import pyarrow.compute as pc
 
 from asknown._lazy import lazy
 from asknown._storage import layout
-from asknown._storage.arrays import bits, numbered, whole
+from asknown._storage.arrays import numbered
 from asknown._storage.budget import in_order
+from asknown._storage.columns import bits, whole
 from asknown._time.duration import DAY
 from asknown._time.times import Array
 

@@ -21,9 +21,10 @@ from asknown._query.scan import Scan, key_filter, period_range
 from asknown._query.series import Series
 from asknown._query.terms import InVintage
 from asknown._query.values import Columns, Typed, is_null, time_type, to_table
-from asknown._storage.arrays import distinct, whole
 from asknown._storage.budget import Budget
+from asknown._storage.columns import whole
 from asknown._storage.log import unknown
+from asknown._storage.sorting import distinct
 from asknown._time.calendar import Calendar
 from asknown._time.times import Times
 from asknown.errors import InputError

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from asknown._query.cells import NO_PERIOD, Cells
-from asknown._storage.arrays import last_at_most, sort_order, starts
+from asknown._storage.arrays import last_at_most, starts
+from asknown._storage.sorting import sort_order
 from asknown._time.times import Array
 
 

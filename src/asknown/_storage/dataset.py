@@ -11,9 +11,10 @@ import pyarrow as pa
 from asknown._lazy import lazy
 from asknown._model.manifest import Manifest, Pin
 from asknown._model.spec import Spec
-from asknown._storage.arrays import integers, starts
+from asknown._storage.arrays import starts
 from asknown._storage.budget import in_order
 from asknown._storage.cache import Cache
+from asknown._storage.columns import integers
 from asknown._storage.folder import Folder
 from asknown._storage.keys import KeyRange
 from asknown._storage.layout import Layout

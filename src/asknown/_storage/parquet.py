@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from zlib_ng.zlib_ng import crc32  # zlib's own would take a sixth of a query's time
 
 from asknown._model.manifest import DataFile
-from asknown._storage.arrays import integers, plain
+from asknown._storage.columns import integers, plain
 from asknown._storage.folder import Folder
 from asknown._storage.keys import Key, KeyRange, key_at
 from asknown._storage.layout import TEXT_KEY, Layout

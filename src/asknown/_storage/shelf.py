@@ -12,12 +12,14 @@ from asknown._lazy import lazy
 from asknown._model.batch import BASIS
 from asknown._model.manifest import DataFile
 from asknown._storage import parquet
-from asknown._storage.arrays import integers, sort_order, starts
+from asknown._storage.arrays import starts
 from asknown._storage.cache import Cache
+from asknown._storage.columns import integers
 from asknown._storage.folder import Folder
 from asknown._storage.keys import Key, KeyRange
 from asknown._storage.layout import Layout
 from asknown._storage.parquet import Footer, RowGroup
+from asknown._storage.sorting import sort_order
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from asknown._storage.arrays import integers, last_at_most, match
+from asknown._storage.arrays import last_at_most
+from asknown._storage.columns import integers
 from asknown._storage.layout import FIRST, LAST
+from asknown._storage.sorting import match
 from asknown._time.times import Array
 
 NEVER = 2**62

@@ -12,10 +12,12 @@ import pyarrow as pa
 
 from asknown._model.manifest import DataFile
 from asknown._storage import parquet
-from asknown._storage.arrays import integers, sort_order, starts
+from asknown._storage.arrays import starts
+from asknown._storage.columns import integers
 from asknown._storage.folder import Folder
 from asknown._storage.layout import Layout
 from asknown._storage.log import Log
+from asknown._storage.sorting import sort_order
 from asknown.errors import StoreError
 
 _CHUNK_BYTES = 2**24

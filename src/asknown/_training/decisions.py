@@ -15,8 +15,8 @@ from asknown._ingest.received import as_key
 from asknown._model.expr import Expr
 from asknown._query.readings import Selection
 from asknown._query.scan import listed
-from asknown._storage.arrays import Column, whole
 from asknown._storage.budget import cores, in_order
+from asknown._storage.columns import Column, whole
 from asknown._storage.dataset import Dataset
 from asknown._time.parse import read_times
 from asknown._time.times import BadTime, Times

@@ -18,8 +18,8 @@ from asknown._query.readings import Selection
 from asknown._query.scan import key_filter
 from asknown._query.terms import Block, Term, leaves
 from asknown._query.values import Values, numbers, to_arrow
-from asknown._storage.arrays import match
 from asknown._storage.dataset import Dataset
+from asknown._storage.sorting import match
 from asknown._time.duration import duration
 from asknown._training.mismatch import unmatched
 from asknown._training.plan import Plan

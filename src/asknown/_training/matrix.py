@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from asknown._query.values import NUMERIC, Columns, Typed, concatenate, is_null, numbers, to_arrow, to_pandas
-from asknown._storage.arrays import differ
+from asknown._storage.columns import differ
 from asknown._time.duration import DAY
 from asknown._time.times import Array
 from asknown._training.folds import Splitter

@@ -16,7 +16,7 @@ from asknown import __version__
 from asknown._model.manifest import Pin
 from asknown._model.spec import Model
 from asknown._paths import local_path, writing
-from asknown._storage.arrays import plain, whole
+from asknown._storage.columns import plain, whole
 from asknown._training.plan import Plan, known_at
 from asknown.errors import InputError
 

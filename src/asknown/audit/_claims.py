@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._query.values import LARGEST_EXACT, NUMERIC, Values, is_null, numbers
-from asknown._storage.arrays import whole
+from asknown._storage.columns import whole
 from asknown._time.duration import DAY
 from asknown._time.times import Array
 from asknown.errors import InputError

@@ -13,7 +13,7 @@ def _option(help: str, panel: str, *names: str) -> Any:
 
 
 _SPEC, _DATING, _CELLS = "A new dataset", "Releases", "How the file is spelt"
-_READERS = {"lag_days": "hubverse", "first_releases": "alfred"}
+_READERS = {"first_releases": "alfred"}
 _READERS |= dict.fromkeys(("blanks", "vintages", "day"), "vintage_matrix")
 
 
@@ -54,7 +54,9 @@ def ingest(
     blanks: Annotated[str | None, _option("In a vintage matrix: absent or unchanged.", _CELLS)] = None,
     vintages: Annotated[str | None, _option("In a vintage matrix: columns or rows.", _CELLS)] = None,
     day: Annotated[int | None, _option("In a vintage matrix: the day of a vintage's month.", _DATING)] = None,
-    lag_days: Annotated[int | None, _option("In a hub's file: from as_of to the release.", _DATING)] = None,
+    lag_days: Annotated[
+        int | None, _option("From a hub's as_of, or a fluview issue, to the release.", _DATING)
+    ] = None,
     first_releases: Annotated[
         bool | None, _option("Whether an ALFRED file holds only those.", _CELLS)
     ] = None,

@@ -19,6 +19,7 @@ _DATED = re.compile(
     r"(?:[T_ -]?(?P<hour>\d\d)[-:.]?(?P<minute>\d\d)(?:[-:.]?(?P<second>\d\d))?(?P<zone>Z)?)?"
     r"|(?P<other>\d\d?[-.]\d\d?[-.]\d{4}|(?:19|20)\d\d(?:[-_]\d\d|[-_]?[Qq][1-4])))(?!\d)"
 )
+_COUNTER = re.compile(r"[_ -]00\d+")
 
 
 def dumps(source: Any, *, whole: bool = True, **options: Unpack[Options]) -> Source:
@@ -58,6 +59,11 @@ def _named_release(sheet: Sheet) -> tuple[str, str]:
         )
     match = matches[0]
     text = (match["other"] or match["day"]).replace("_", "-")
+    if _COUNTER.fullmatch(counter := match[0].removeprefix(match["day"] or match[0])):
+        raise sheet.refuse(
+            f"{counter!r} in its name may be a part's number, or a time just after midnight. Put 'part' before a "
+            "number or 'T' before a time, or ingest with released_at= mapping each file's name to its release."
+        )
     if match["hour"]:
         text += f"T{match['hour']}:{match['minute']}:{match['second'] or '00'}{match['zone'] or ''}"
     try:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Unpack
 
-from asknown._model.batch import Source
+from asknown._model.batch import Batch, Source
 from asknown.sources import _alfred, _epidata, _fred_csv, _fred_md, _hubverse, _long, _matrix, _sec
-from asknown.sources._options import Options
+from asknown.sources._options import Options, check_lag
 from asknown.sources._reader import Layout, reader
 from asknown.sources._sheet import Sheet
 
@@ -14,9 +14,19 @@ from asknown.sources._sheet import Sheet
 _LAYOUTS = (_alfred, _fred_md, _sec, _epidata, _hubverse, _matrix, _fred_csv)
 
 
-def file(source: Any, **options: Unpack[Options]) -> Source:
-    """Any layout that `ingest` recognises, with options for how its cells are spelt."""
-    return reader(source, options, lambda sheet: recognise(sheet)(sheet), may_split)
+def file(source: Any, *, lag_days: int | None = None, **options: Unpack[Options]) -> Source:
+    """Any layout that `ingest` recognises, with options for how its cells are spelt.
+
+    `lag_days` is as for `epidata` or, on any other file, `hubverse`.
+    """
+    if lag_days is None:
+        return reader(source, options, lambda sheet: recognise(sheet)(sheet), may_split)
+    check_lag(lag_days)
+
+    def read(sheet: Sheet) -> Batch:
+        return (_epidata.read if _epidata.recognises(sheet) else _hubverse.read)(sheet, lag_days=lag_days)
+
+    return reader(source, options, read)
 
 
 def as_source(source: Any) -> Source:

@@ -1,0 +1,94 @@
+"""One worker's share of a job: some entities, and the rows that ask about them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from asknown._lazy import Memo
+from asknown._query import loading
+from asknown._query.cells import Cells
+from asknown._query.readings import Loaded, Readings, Selection
+from asknown._query.rows import Rows
+from asknown._query.terms import Block
+from asknown._query.values import Thin
+from asknown._storage.dataset import Dataset
+from asknown._storage.keys import KeyRange, key_at
+from asknown._storage.sorting import match, sort_by
+from asknown._time.times import Array
+
+if TYPE_CHECKING:
+    from asknown._query.job import Job
+
+
+class Task(NamedTuple):
+    job: Job
+    entities: pa.Table
+    counts: Array
+    """How many of the rows are each entity's."""
+    rows: Rows
+
+
+def answer(task: Task) -> dict[str, Thin]:
+    job, loaded = task.job, _Loader(task)
+    block, answers = _block(job, loaded, task.counts, task.rows), dict[str, Thin]()
+    groups = list(job.grouped(lambda term: term.sources))
+    last_reader = {s.dataset: names for names in groups for s in job.outputs[names[0]].term.sources}
+    with np.errstate(all="ignore"):
+        for names in groups:
+            answers |= {name: job.outputs[name].thin(block) for name in names}
+            block.forget()
+            loaded.forget(
+                {s.dataset for s in job.outputs[names[0]].term.sources if last_reader[s.dataset] is names}
+            )
+    return answers
+
+
+def _block(job: Job, loaded: Mapping[Selection, Loaded], counts: Array, rows: Rows) -> Block:
+    cutoffs = tuple(limit for limit in (job.cutoff, *rows.cutoffs) if limit is not None)
+    at_cutoff = Readings(loaded, counts, rows.decided, cutoffs, until_newest=job.cutoff is None)
+    decision = at_cutoff
+    if rows.decided is not None:
+        decision = Readings(loaded, counts, rows.decided, (rows.decided, *cutoffs), by_decision=True)
+    return Block(
+        decision, replace(at_cutoff, outcomes=True), replace(at_cutoff, hindsight=job.hindsight), rows.period
+    )
+
+
+class _Loader(dict[Selection, Loaded], Memo):
+    """Reads a source when it is first needed, so that its rows are still in the processor's cache."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.read = task, dict[tuple[Dataset, KeyRange], Cells]()
+
+    def __missing__(self, source: Selection) -> Loaded:
+        task, dataset, count = self.task, source.dataset, len(self.task.counts)
+        keys = dataset.spec.keys
+        wanted = [pa.repeat(source.fixed[k], count) if k in source.fixed else task.entities[k] for k in keys]
+        span = KeyRange()
+        if keys and not task.job.is_small(dataset):
+            span = self.remembered((keys, *source.fixed.items()), lambda: _span(pa.table(wanted, list(keys))))
+        if (dataset, span) not in self.read:
+            load = loading.cached if span == KeyRange() or not source.free_keys else loading.load
+            self.read[dataset, span] = load(dataset, span, task.job.columns[dataset])
+        found = self.read[dataset, span]
+        entity = match(wanted, found.entities.columns, count)
+        entity[entity < 0] = len(found.entity_rows) - 2
+        self[source] = Loaded(found, entity)
+        return self[source]
+
+    def forget(self, datasets: Collection[Dataset]) -> None:
+        self.read = {key: found for key, found in self.read.items() if key[0] not in datasets}
+        for source in [source for source in self if source.dataset in datasets]:
+            del self[source]
+
+
+def _span(entities: pa.Table) -> KeyRange:
+    named = sort_by(entities.drop_null(), entities.column_names)
+    if not len(named):
+        return KeyRange((), ())
+    return KeyRange.covering(*(key_at(named, named.column_names, row) for row in (0, -1)))

@@ -1,0 +1,78 @@
+"""Arrow columns as the kernel needs them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from asknown._time.times import Array
+
+Column: TypeAlias = pa.Array | pa.ChunkedArray
+
+
+def whole(column: Column) -> pa.Array:
+    if isinstance(column, pa.ChunkedArray):
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return column
+
+
+def plain(column: Column) -> Column:
+    """Without dictionary encoding."""
+    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+
+
+def integers(column: Column) -> Array:
+    """Integers that sort as the column does. It holds no nulls."""
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        column = column.dictionary_encode()
+    if pa.types.is_dictionary(column.type):
+        array = whole(column)
+        ranks = pc.rank(array.dictionary, tiebreaker="dense").to_numpy().astype(np.int32)
+        indices = array.indices.to_numpy()
+        return indices if np.array_equal(ranks, np.arange(1, len(ranks) + 1)) else ranks.take(indices)
+    dtype = np.dtype(f"i{column.type.byte_width}")
+    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+    parts = [chunk.view(pa.from_numpy_dtype(dtype)).to_numpy() for chunk in chunks]
+    return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts])
+
+
+def differ(left: Iterable[Column], right: Iterable[Column], length: int) -> Array:
+    """Row by row, where a null equals a null."""
+    different = np.zeros(length, bool)
+    for one, other in zip(left, right, strict=True):
+        unequal = pc.not_equal(one, other)
+        if unequal.null_count:
+            unequal = pc.coalesce(unequal, pc.xor(one.is_null(), other.is_null()))
+        different |= unequal.to_numpy(zero_copy_only=False)
+    return different
+
+
+def bits(array: pa.Array, buffer: int) -> Array:
+    """Buffer 0 says which values are valid; buffer 1 holds those of a boolean array."""
+    packed = np.frombuffer(array.buffers()[buffer], np.uint8)[array.offset // 8 :]
+    return np.unpackbits(packed, count=array.offset % 8 + len(array), bitorder="little")[
+        array.offset % 8 :
+    ].view(bool)
+
+
+def has_value(columns: Iterable[Column], length: int) -> Array:
+    """Which rows are not null in every column."""
+    found = np.zeros(length, bool)
+    for column in columns:
+        if not column.null_count:
+            return np.ones(length, bool)
+        found |= bits(whole(column), 0)
+    return found
+
+
+def changes(columns: Sequence[Column], first: Array) -> Array:
+    """Which rows change their cell. `first` marks each cell's first row, which does if it has a value."""
+    changed = has_value(columns, len(first))
+    if not first.all():
+        later = differ((c[1:] for c in columns), (c[:-1] for c in columns), len(first) - 1)
+        changed[1:] = (changed[1:] & first[1:]) | (later & ~first[1:])
+    return changed
