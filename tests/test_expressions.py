@@ -1,5 +1,6 @@
 import datetime as dt
 import pickle
+import statistics
 
 import numpy as np
 import pandas as pd
@@ -136,6 +137,19 @@ def test_an_event_that_has_left_the_window_leaves_no_rounding_behind(store):
         ["2021-03-10", "2021-06-01"], {"s": ak.col("pay").rolling("30d").sum()}
     )
     assert cells(training.to_pandas()["s"]) == [0.1 + 0.2, 0]
+
+
+@pytest.mark.parametrize(
+    "amounts",
+    [[0.1] * 7, [1e9 + 0.1, 1e9 + 0.2, 1e9 + 0.4], [1e-9, 3e-9], [-2.5, 1e12, 7], [1.7e15, 1.7e15 + 1e6]],
+)
+def test_the_deviation_of_events_keeps_its_digits_at_any_level(store, amounts):
+    days = pd.to_datetime(["2021-01-05", *["2021-02-20"] * len(amounts)])
+    events = pd.DataFrame({"id": range(len(days)), "observed_at": days, "amount": [1e200, *amounts]})
+    options = {"frequency": "events", "event_id": "id", "since": "2021-01-01", "reported_within": "0d"}
+    store.ingest("pay", events, delay="0d", **options)
+    training = store.as_of().training_set(["2021-03-10"], {"s": ak.col("pay").rolling("30d").std()})
+    assert cells(training.to_pandas()["s"]) == [pytest.approx(statistics.stdev(amounts), rel=1e-10, abs=0)]
 
 
 @pytest.mark.parametrize(("decided", "horizon"), [("2021-02-27", "1mo"), ("2021-03-13", "2w")])

@@ -33,7 +33,6 @@ SOMETIMES = {
     "_query.windows.SPREAD": 64,
     "_query.axis.SPREAD": 64,
     "_query.operators.resample.SPREAD": 512,
-    "_query.stretches.SPREAD": 8,
     "_storage.arrays._MANY_RUNS": 0,
     "_storage.parquet.GROUP_ROWS": 16,
     "_time.calendar._MANY_VALUES": 0,

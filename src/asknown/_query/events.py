@@ -57,8 +57,8 @@ class EventWindow(Term):
             times = np.where(complete <= cursor.time, complete, np.inf)
         changes = self._changes(cursor.cells)
         for found in stretches(changes, cursor, after, through):
-            for reading, version in found.pairs(len(changes.rows)):
-                np.maximum.at(times, found.order[reading], changes.begins[version].astype(np.float64))
+            changed = found.extreme(np.fmax, changes.begins.astype(np.float64))
+            times[found.order] = np.fmax(times[found.order], changed)
         return Changed(as_instant).stamp(self.dataset, times)
 
     def _changes(self, cells: Cells) -> Versions:

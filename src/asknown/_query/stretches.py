@@ -7,16 +7,17 @@ when it is both inside the window and released, until it leaves the window or is
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from asknown._query.axis import SPREAD
+from asknown._query import precise
 from asknown._query.cells import Cells
 from asknown._query.cursor import Cursor
 from asknown._query.search import Search
 from asknown._query.sliding import EXTREMES, Statistics
-from asknown._storage.arrays import last_at_most, never_falls, slices, spread, starts
+from asknown._storage.arrays import last_at_most, never_falls, starts
 from asknown._storage.sorting import sort_order
 from asknown._time.times import Array
 
@@ -70,16 +71,20 @@ class Stretches(NamedTuple):
         np.subtract.at(steps, self.stop, absent)
         return running.take(self.high) - running.take(self.low) - np.cumsum(steps)[:-1]
 
-    def pairs(self, versions: int) -> Iterator[tuple[Array, Array]]:
-        """Each reading with each version that counts for it."""
-        enter, leave = (_first_past(edges, versions) for edges in (self.high, self.low))
+    def extreme(self, combine: np.ufunc, values: Array) -> Array:
+        """Two spans of a power of two cover each version's readings. Each is handed down to its halves."""
+        enter, leave = (_first_past(edges, len(values)) for edges in (self.high, self.low))
         is_late = self.first == enter.take(self.absent)
         np.maximum.at(enter, self.absent[is_late], self.stop[is_late])
         np.minimum.at(leave, self.absent[~is_late], self.first[~is_late])
-        lengths = np.maximum(leave - enter, 0)
-        for part in slices(lengths, SPREAD):
-            reading, owner = spread(enter[part], lengths[part])
-            yield reading, owner + part.start
+        powers = np.frexp(np.maximum(leave - enter, 0))[1] - 1
+        found = np.full(len(self.order), np.nan)
+        for power in range(powers.max(initial=-1), -1, -1):
+            span, own = 1 << power, np.flatnonzero(powers == power)
+            found[span:] = combine(found[span:], found[:-span])
+            for start in (enter.take(own), leave.take(own) - span)[: 1 + bool(power)]:
+                combine.at(found, start, values.take(own))
+        return found
 
 
 def stretches(versions: Versions, cursor: Cursor, after: Array, through: Array) -> Iterator[Stretches]:
@@ -121,34 +126,28 @@ def _orders(cursor: Cursor, after: Array, through: Array) -> list[Array]:
 
 def statistics(found: Stretches, values: Array, names: Collection[str]) -> Statistics:
     """Nulls are skipped."""
-    result, missing = {}, np.isnan(values)
+    result = {name: found.extreme(combine, values) for name, combine in EXTREMES.items() if name in names}
+    missing = np.isnan(values)
+    values = np.where(missing, 0, values) if missing.any() else values
     if {"count", "std"} & {*names}:
         result["count"] = found.total((~missing).astype(np.int64)).astype(np.float64)
-    if {"sum", "std"} & {*names}:
-        result["sum"] = _exact_total(found, np.where(missing, 0, values) if missing.any() else values)
-    for name, combine in EXTREMES.items():
-        if name in names:
-            result[name] = np.full(len(found.order), np.nan)
-            for reading, version in found.pairs(len(values)):
-                combine.at(result[name], reading, values[version])
+    if "sum" in names:
+        result["sum"] = sum(_exact_totals(found, values), np.zeros(len(found.order)))
     if "std" in names:
-        mean, squares = result["sum"] / result["count"], np.zeros(len(found.order))
-        for reading, version in found.pairs(len(values)):
-            np.add.at(squares, reading, np.where(missing[version], 0, values[version] - mean[reading]) ** 2)
-        result["std"] = np.sqrt(squares / (result["count"] - 1))
+        squares = chain.from_iterable(_exact_totals(found, part) for part in precise.product(values, values))
+        result["std"] = precise.deviation(_exact_totals(found, values), squares, result["count"])
     return {name: result[name] for name in names}
 
 
-def _exact_total(found: Stretches, values: Array) -> Array:
-    """Adds and takes away in fixed point, so an event that has left a window leaves no rounding behind."""
-    total = np.zeros(len(found.order))
-    while (largest := max(values.max(initial=0), -values.min(initial=0))) >= 2.0**-1014:
-        if np.isinf(largest):
-            total[found.total(np.isinf(values).astype(np.int64)) > 0] = np.nan
-            values = np.where(np.isinf(values), 0, values)
+def _exact_totals(found: Stretches, values: Array) -> Iterator[Array]:
+    """Parts that add up to each total. In fixed point, an event that has left a window leaves no rounding."""
+    while not (largest := np.maximum(values.max(initial=0), -values.min(initial=0))) < 2.0**-1014:
+        if not np.isfinite(largest):
+            finite = np.isfinite(values)
+            yield np.where(found.total((~finite).astype(np.int64)) > 0, np.nan, 0)
+            values = np.where(finite, values, 0)
             continue
         unit = 2.0 ** ((int(np.frexp(largest)[1]) - 1) // _LIMB_BITS * _LIMB_BITS)
         limbs = (values if unit == 1 else values * (1 / unit)).astype(np.int64)
-        total += found.total(limbs) * unit
+        yield found.total(limbs) * unit
         values = values - (limbs if unit == 1 else limbs * unit)
-    return total
