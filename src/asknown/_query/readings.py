@@ -121,19 +121,16 @@ class Readings(Memo):
         return earlier
 
     def forget_lookups(self) -> None:
-        """Points, and lists of them, refer back to their readings, and would wait for the garbage collector."""
-        for key in [
-            key for key, value in self._memo.items() if isinstance(value, Points | Cursor | Sweep | list)
-        ]:
-            del self._memo[key]
+        """All that belongs to a source. Points refer back to their readings, and would wait for the collector."""
+        for key, value in list(self._memo.items()):
+            if isinstance(value, Points | Cursor) or (isinstance(key, tuple) and Selection in map(type, key)):
+                del self._memo[key]
 
     def _timeline(self, source: Selection) -> Timeline:
-        clock, limits = (
-            source.dataset.spec.clock,
-            self.remembered(("limits", source), lambda: self._limits(source)),
-        )
+        clock = source.dataset.spec.clock
         return self.remembered(
-            (clock, limits), lambda: Timeline(self._earliest(map(clock.visible, limits)), self.counts)
+            ("timeline", source if self.until_newest else clock),
+            lambda: Timeline(self._earliest(map(clock.visible, self._limits(source))), self.counts),
         )
 
     def _limits(self, source: Selection) -> tuple[Times, ...]:
@@ -153,11 +150,8 @@ class _Subset(Readings):
 
     def __init__(self, parent: Readings, index: Array) -> None:
         self.parent, self.index = parent, index
-        self.outcomes, self.hindsight, self.by_decision = (
-            parent.outcomes,
-            parent.hindsight,
-            parent.by_decision,
-        )
+        self.outcomes, self.hindsight = parent.outcomes, parent.hindsight
+        self.by_decision = parent.by_decision
 
     def __len__(self) -> int:
         return len(self.index)
@@ -179,20 +173,11 @@ class _Subset(Readings):
 
 
 class _Repeated(_Subset):
+    """Repeating a cursor is faster than taking from it."""
+
     def __init__(self, parent: Readings, counts: Array) -> None:
-        self.parent, self.counts = parent, counts
-        self.outcomes, self.hindsight, self.by_decision = (
-            parent.outcomes,
-            parent.hindsight,
-            parent.by_decision,
-        )
-
-    def __len__(self) -> int:
-        return self._length
-
-    @lazy
-    def index(self) -> Array:
-        return self.entity
+        super().__init__(parent, np.repeat(np.arange(len(counts), dtype=np.int32), counts))
+        self.counts = counts
 
     def cursor(self, source: Selection) -> Cursor:
         return self.remembered(source, lambda: self.parent.cursor(source).repeat(self.counts))
