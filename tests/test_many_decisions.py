@@ -1,0 +1,183 @@
+"""Panels that are large enough for the fast paths to engage unforced, held to plain Python."""
+
+from bisect import bisect_right
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import asknown as ak
+
+pytestmark = pytest.mark.filterwarnings("ignore::asknown.AsknownWarning")
+
+x = ak.col("x")
+ENTITIES, DAYS = 24, 100
+LOG = {"frequency": "events", "event_id": "id", "since": "2020-01-01", "reported_within": "2d"}
+
+
+def deviation(values):
+    if len(values) < 2:
+        return np.nan
+    mean = sum(values) / len(values)
+    return (sum((value - mean) ** 2 for value in values) / (len(values) - 1)) ** 0.5
+
+
+STATISTICS = {"count": len, "sum": sum, "min": lambda values: min(values, default=np.nan), "std": deviation}
+
+
+def dated(rows, *names):
+    frame = pd.DataFrame(rows, columns=names)
+    for name in [name for name in names if name.endswith("_at")]:
+        frame[name] = np.datetime64("2021-01-01") + frame[name].to_numpy().astype("m8[D]")
+    return frame
+
+
+def decisions(rng):
+    """Shuffled, with repeats. The first and last entity are not stored, and one that is goes unasked."""
+    pairs = [(e, d) for e in range(-1, ENTITIES + 1) for d in range(-2, DAYS + 20) if e != 7]
+    return [pairs[i] for i in rng.permutation(len(pairs) * 3 // 2) % len(pairs)]
+
+
+def answers(store, pairs, features, cutoff=None):
+    view = store.as_of(cutoff and np.datetime64("2021-01-01") + np.timedelta64(cutoff, "D"))
+    frame = view.training_set(dated(pairs, "e", "decided_at"), features).to_pandas()
+    return frame[list(features)].astype(float).to_numpy()
+
+
+def vintages(rows):
+    """From (entity, cell, release, value) to the cells that have a value, for an entity on a day."""
+    days, states = defaultdict(lambda: [-np.inf]), defaultdict(lambda: [{}])
+    for entity, cell, release, value in sorted(rows, key=lambda row: row[2]):
+        state = states[entity][-1] | {cell: value}
+        days[entity].append(release)
+        states[entity].append({cell: value for cell, value in state.items() if value is not None})
+    return lambda entity, day: states[entity][bisect_right(days[entity], day) - 1]
+
+
+def releases(rng, periods, *, ahead, revisions):
+    rows = {}
+    for entity in range(ENTITIES):
+        for period in (p for p in periods if rng.random() < 0.9):
+            first = period + int(rng.choice([0, 1, 2, 20, -4 * ahead]))
+            rows[entity, period, first] = float(rng.integers(1, 1000))
+            for later in rng.integers(1, 30, revisions * (rng.random() < 0.1)).tolist():
+                rows[entity, period, first + later] = None if rng.random() < 0.3 else float(later)
+    return [(*cell, value) for cell, value in rows.items()]
+
+
+@pytest.mark.parametrize(
+    ("frequency", "step", "ahead", "revisions", "cutoff"),
+    [("D", 1, 0, 1, None), ("D", 5, 1, 12, 70), ("irregular", 2, 1, 2, None), ("irregular", 3, 0, 0, 70)],
+)
+def test_anchors_lags_and_windows(store, frequency, step, ahead, revisions, cutoff):
+    rng = np.random.default_rng(step)
+    rows, pairs = releases(rng, range(0, DAYS, step), ahead=ahead, revisions=revisions), decisions(rng)
+    store.ingest("x", dated(rows, "e", "observed_at", "released_at", "value"), keys="e", frequency=frequency)
+    known, lengths = vintages(rows), (17, 32)
+
+    def expected(entity, day):
+        vintage = known(entity, min(day, cutoff or day))
+        if not (begun := sorted(period for period in vintage if period <= day)):
+            return [np.nan] * len(features)
+        back = begun[::-1] if frequency == "irregular" else range(begun[-1], -1, -1)
+        values = [vintage.get(period) for period in back] + [None] * max(lengths)
+        row = [values[0], values[0] if day - begun[-1] <= 3 else None, values[1]]
+        row.append(None if None in values[:18] else deviation(values[:18]))
+        for length in lengths:
+            window = [value for value in values[:length] if value is not None]
+            row += [statistic(window) for statistic in STATISTICS.values()]
+        return row
+
+    features = {"now": x, "fresh": x.latest(max_age="3d"), "lag": x.lag(1), "whole": x.rolling(18).std()}
+    for length in lengths:
+        features |= {f"{s}{length}": getattr(x.rolling(length, min_periods=1), s)() for s in STATISTICS}
+    found, once = answers(store, pairs, features, cutoff), {pair: expected(*pair) for pair in set(pairs)}
+    wanted = np.array([once[pair] for pair in pairs], float)
+    anchored = ~np.isnan(wanted[:, 0])
+    np.testing.assert_allclose(found[anchored], wanted[anchored], rtol=1e-12)
+    assert np.isnan(found[~anchored, :4]).all()
+    np.testing.assert_array_equal(answers(store, pairs[:50], features, cutoff), found[:50])
+
+
+@pytest.mark.parametrize("cutoff", [None, 70])
+def test_event_windows(store, cutoff):
+    rng = np.random.default_rng(0)
+    rows, pairs = releases(rng, range(0, DAYS, 2), ahead=1, revisions=2), decisions(rng)
+    # Small values also move the event.
+    rows = [(e, id, release, v and (id + (v < 9) * int(v), v / 8)) for e, id, release, v in rows]
+    log = [(e, id, (event or [id])[0], release, event and event[1]) for e, id, release, event in rows]
+    store.ingest("x", dated(log, "e", "id", "observed_at", "released_at", "value"), keys="e", **LOG)
+    known = vintages(rows)
+
+    def expected(entity, day):
+        events = known(entity, min(day, cutoff or day)).values()
+        window = [value for happened, value in events if day - 9 < happened <= day]
+        return [statistic(window) for statistic in STATISTICS.values()]
+
+    found = answers(store, pairs, {name: getattr(x.rolling("9d"), name)() for name in STATISTICS}, cutoff)
+    np.testing.assert_allclose(found, [expected(*pair) for pair in pairs], rtol=1e-12)
+
+
+def test_many_entities_on_few_days(store):
+    rows = [(e, day, day + 1, e + day / 2) for e in range(1500) for day in (0, 1)]
+    store.ingest("x", dated(rows, "e", "observed_at", "released_at", "value"), keys="e", frequency="D")
+    pairs = [(e, day) for e in range(1500) for day in (0, 1, 2)]
+    training = store.as_of("2021-02-01").training_set(
+        dated(pairs, "e", "decided_at"), {"f": x}, {"y": x.exact(0)}
+    )
+    frame = training.to_pandas()
+    np.testing.assert_array_equal(frame["f"], [e + (day - 1) / 2 if day else np.nan for e, day in pairs])
+    np.testing.assert_array_equal(frame["y"], [e + day / 2 if day < 2 else np.nan for e, day in pairs])
+
+
+def test_entities_that_share_a_series_each_see_its_releases(store):
+    own = [(e, 0, 0, 0.0) for e in (0, 1)]
+    store.ingest("x", dated(own, "e", "observed_at", "released_at", "value"), keys="e", frequency="D")
+    shared = [(day, day + 1, float(day)) for day in range(2500)]
+    store.ingest("g", dated(shared, "observed_at", "released_at", "value"), frequency="D")
+    pairs = [(e, day) for e in (0, 1) for day in range(1, 2500)]
+    found = answers(store, pairs, {"f": x.latest() + ak.col("g").latest()})
+    assert found[:, 0].tolist() == [day - 1 for _, day in pairs]
+
+
+@pytest.mark.parametrize("extreme", [1e308, np.inf])
+def test_an_extreme_event_spoils_no_other_window(store, extreme):
+    log = [(0, 0, 0, 0, extreme), (0, 1, 5, 5, 0.1)]
+    store.ingest("x", dated(log, "e", "id", "observed_at", "released_at", "value"), keys="e", **LOG)
+    assert answers(store, [(0, 3), (0, 5)], {"f": x.rolling("2d").sum()})[:, 0].tolist() == [0, 0.1]
+
+
+@pytest.mark.parametrize(("days", "following"), [(70, 63), (70, 64), (70, 65), (70, None), (3, None)])
+def test_the_next_observation_lies_past_many_withdrawn_ones(store, days, following):
+    rows = [(0, day, 100, float(day)) for day in range(days)] + [(1, 0, 100, -1.0)]
+    rows += [(0, day, 101, None) for day in range(1, following or days)]
+    frame = dated(rows, "e", "observed_at", "released_at", "value")
+    store.ingest("x", frame, keys="e", frequency="irregular")
+    labels = {"y": x.exact(1), "near": x.exact(2)}
+    found = store.as_of().training_set(dated([(0, 0)], "e", "decided_at"), labels=labels).to_pandas()
+    np.testing.assert_array_equal(
+        found.loc[0, ["y", "near"]].astype(float), np.add(following or np.nan, [0, 1])
+    )
+
+
+def test_a_release_is_unseen_a_microsecond_early_where_floats_would_round_it(store):
+    early, late = (pd.Timestamp(text, tz="UTC").as_unit("us") for text in ("2000-01-05", "2300-01-01"))
+    rows = [(e, "2000-01-01", early, 1.0) for e in range(600)]
+    rows += [(0, "2000-01-02", late + np.timedelta64(1, "us"), 2.0)]
+    rows += [(1, "2000-01-02", early - np.timedelta64(1, "D"), 1.0)]  # out of order
+    frame = pd.DataFrame(rows, columns=["e", "observed_at", "released_at", "value"])
+    store.ingest("x", frame, keys="e", frequency="D")
+    training = store.as_of().training_set(pd.DataFrame({"e": [0], "decided_at": [late]}), {"f": x})
+    assert training.to_pandas()["f"].tolist() == [1]
+
+
+def test_the_first_stored_row_is_no_anchor_without_a_value(store):
+    rows = [(0, 0, 0, None, 1.0), (0, 1, 9, 1.0, 1.0), (1, 0, 0, None, 1.0)]
+    store.ingest("x", dated(rows, "e", "observed_at", "released_at", "a", "b"), keys="e", frequency="D")
+    features = {
+        "count": ak.col("x.a").rolling(2, min_periods=1).count(),
+        "b": ak.col("x.a").fill_null(0) + ak.col("x.b"),
+    }
+    first, second = answers(store, [(0, 3), (1, 3)], features)
+    np.testing.assert_array_equal(first, second)
