@@ -249,3 +249,12 @@ def test_odd_arguments_are_refused_as_input(store, ask):
     store.ingest("x", monthly([1]))
     with pytest.raises(ak.InputError):
         ask(store.as_of())
+
+
+def test_a_later_write_to_the_callers_times_changes_nothing(store):
+    store.ingest("x", monthly([1, 2, 3]))
+    times = np.array(["2021-02-28"], "M8[us]")
+    training = store.as_of().training_set(pd.DataFrame({"decided_at": times}, copy=False), {"x": ak.col("x")})
+    before = training.to_pandas().copy()
+    times[0] = np.datetime64("2021-01-01")
+    pd.testing.assert_frame_equal(training.to_pandas(), before)

@@ -93,7 +93,10 @@ def running(extreme: np.ufunc, values: Array, offsets: Array) -> Array:
         raised += values
         extreme.accumulate(raised[way], out=raised[way])
         return raised.astype(np.int32)  # drops the group's bits
-    if values.dtype == np.int64 and (span := int(values.max()) - int(values.min()) + 1) * len(counts) < 2**62:
+    if values.dtype == np.int64:
+        if (span := int(values.max()) - int(values.min()) + 1) * len(counts) >= 2**62:
+            distinct, ranks = np.unique(values, return_inverse=True)  # floats would round them
+            return distinct.take(running(extreme, ranks, offsets))
         floors = np.repeat(np.arange(len(counts)) * span, counts)
         return extreme.accumulate((floors + values)[way])[way] - floors
     pairs = np.empty(len(values), np.complex128)  # complex numbers compare by their real part first

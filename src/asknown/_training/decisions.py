@@ -64,6 +64,8 @@ class Decisions:
             raise InputError(
                 f"The decisions have no {DECIDED_AT!r} column; they have {names[:12]}. Rename one."
             )
+        if isinstance(table, pd.DataFrame) and DECIDED_AT in names:
+            table[DECIDED_AT] = column.copy()  # pandas cannot see a write to the NumPy array behind it
         return cls(table, decision_times(column))
 
     def __len__(self) -> int:
