@@ -12,6 +12,8 @@ from functools import cache
 from itertools import chain, islice
 from typing import TypeVar
 
+import numpy as np
+
 from asknown.errors import InputError
 
 T = TypeVar("T")
@@ -24,6 +26,8 @@ _OVERHEAD = 12
 # Larger ranges only fall out of the processor's cache.
 _RANGE_BYTES = 32 * 2**20
 _CHUNK = 2**17
+# Once it has freed a block, glibc keeps twice that much. Else each task would fault its pages in again.
+_KEPT_BYTES = 31 * 2**20
 
 
 @cache
@@ -68,6 +72,7 @@ def in_order(work: Callable[[T], R], items: Iterable[T], executor: Executor | No
     elif len(first := list(islice(items, 2))) < 2:
         yield from map(work, first)
     else:
+        np.empty(_KEPT_BYTES, np.uint8)
         with ThreadPoolExecutor(cores()) as threads:  # made afresh, since a pool does not survive a fork
             yield from _ahead(threads, work, chain(first, items), cores() + 1)
 
