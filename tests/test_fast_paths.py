@@ -22,6 +22,7 @@ ALWAYS = {
 SOMETIMES = {
     "_query.cells._SPARSEST": 0,
     "_query.cursor._FEW_RELEASES": 1,
+    "_query.cursor._FEW_READERS": 1,
     "_query.cursor._FEW_PERIODS": 0,
     "_query.cursor._BLOCK": 2,
     "_query.job._MOST_ROWS": 16,

@@ -258,3 +258,14 @@ def test_a_later_write_to_the_callers_times_changes_nothing(store):
     before = training.to_pandas().copy()
     times[0] = np.datetime64("2021-01-01")
     pd.testing.assert_frame_equal(training.to_pandas(), before)
+
+
+def test_a_wide_set_keeps_its_columns_order_and_types(store):
+    store.ingest("x", monthly([1.5, 2.5, 3.5]))
+    x = ak.col("x")
+    features = {f"f{number}": x + number if number % 10 else x > 0 for number in range(150)}
+    frame = store.as_of().training_set(["2021-12-31"], features).to_pandas()
+    assert list(frame) == ["decided_at", *features]
+    assert [cells(frame[name]) for name in features] == [[3.5 + n if n % 10 else True] for n in range(150)]
+    assert {str(kind) for kind in frame.dtypes.iloc[1:]} == {"float64", "boolean"}
+    frame["mine"] = 1  # pandas would warn of a fragmented frame

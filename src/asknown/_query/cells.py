@@ -126,18 +126,19 @@ class Cells(Memo):
         return integers(column)
 
     def values(self, column: str, rows: Array) -> Values:
-        array = self.remembered(("array", column), lambda: whole(self.table[column]))
+        array, buffer = self._array(column)
         if not len(array):
             return np.full(len(rows), np.nan) if array.type in _NUMERIC else pa.nulls(len(rows), array.type)
-        if (buffer := self.remembered(("buffer", column), lambda: buffer_of(array))) is None:
-            return array.take(pa.array(rows, mask=~self.has_value(column).take(rows)))
+        if buffer is None:
+            return array.take(pa.array(rows, mask=~self.holds(column, rows)))
         if rows is vars(self).get("all_rows") and not array.null_count:
             return buffer.astype(np.float64, copy=False)
         values = buffer.take(rows, mode="clip").astype(np.float64, copy=False)
-        values[
-            ~self.has_value(column).take(rows) if array.null_count else rows.view(np.uint64) >= len(array)
-        ] = np.nan
+        values[~self.holds(column, rows)] = np.nan
         return values
+
+    def holds(self, column: str | None, rows: Array) -> Array:
+        return rows.view(np.uint64) < len(self) if self.is_full(column) else self.has_value(column).take(rows)
 
     def has_value(self, column: str | None) -> Array:
         """With no column, whether the row is an observation, record or event at all."""
@@ -147,9 +148,15 @@ class Cells(Memo):
         )
 
     def is_full(self, column: str | None) -> bool:
-        if any(not each.null_count for each in self._columns(column)):
-            return True
-        return column is None and bool(self.has_value(None)[:-1].all())
+        if column is not None:
+            return column not in self._holding_nulls
+        return self.remembered(
+            "is full",
+            lambda: (
+                any(not each.null_count for each in self._columns(None))
+                or bool(self.has_value(None)[:-1].all())
+            ),
+        )
 
     def period_of(self, rows: Array) -> Array:
         return self.period.take(self.cell_of_row.take(rows))
@@ -179,10 +186,6 @@ class Cells(Memo):
     @lazy
     def first_row(self) -> Array:
         return np.flatnonzero(self._padded(self.opens_cell, True))
-
-    @lazy
-    def most_releases(self) -> int:
-        return int(np.diff(self.first_row).max(initial=0))
 
     @lazy
     def born(self) -> Array:
@@ -328,6 +331,11 @@ class Cells(Memo):
         if len(spec.cell) > len(spec.keys):
             return integers(self.table[spec.cell[-1]])
         return np.full(len(self), _YEAR_ONE, np.int32)  # an entity's one record has always begun
+
+    def _array(self, column: str) -> tuple[pa.Array, Array | None]:
+        return self.remembered(
+            ("array", column), lambda: (array := whole(self.table[column]), buffer_of(array))
+        )
 
     def _columns(self, column: str | None) -> list[pa.ChunkedArray]:
         if column:

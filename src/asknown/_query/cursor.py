@@ -12,7 +12,8 @@ from asknown._storage.arrays import last_at_most
 from asknown._time.times import Array
 
 # Up to these lengths, stepping through a run is faster than bisecting it.
-_FEW_RELEASES = 8
+_FEW_RELEASES = 4
+_FEW_READERS = 500
 _FEW_PERIODS = 3
 _BLOCK = 32
 
@@ -78,15 +79,14 @@ class Cursor:
         """From each cell's first row."""
         cells, time = self.cells, self.time
         row[cells.released.take(row) > time] = -1
-        if cells.most_releases > _FEW_RELEASES:
-            revised = np.flatnonzero(cells.superseded.take(row) <= time)
-            end = cells.first_row.take(cells.cell_of_row.take(row.take(revised)) + 1)
-            row[revised] = last_at_most(cells.release, row.take(revised) + 2, end, time.take(revised))
-            return row
-        for _ in range(cells.most_releases - 1):
-            if not (replaced := cells.superseded.take(row) <= time).any():
+        for steps in range(_FEW_RELEASES + 1):
+            replaced = cells.superseded.take(row) <= time
+            if steps == _FEW_RELEASES or np.count_nonzero(replaced) < max(_FEW_READERS, len(row) // 16):
                 break
             row += replaced
+        if len(rest := replaced.nonzero()[0]):
+            end = cells.first_row.take(cells.cell_of_row.take(row.take(rest)) + 1)
+            row[rest] = last_at_most(cells.release, row.take(rest) + 2, end, time.take(rest))
         return row
 
     def frontier(self) -> Array:
@@ -115,7 +115,7 @@ class Cursor:
     def valued(self, column: str | None, row: Array) -> Array:
         """Steps back from the cells that have no value in the column."""
         if not self.cells.is_full(column):
-            if len(lacking := np.flatnonzero(~self.cells.has_value(column).take(row) & (row >= 0))):
+            if len(lacking := np.flatnonzero(~self.cells.holds(column, row) & (row >= 0))):
                 row = row.copy()
                 row[lacking] = self.take(lacking).seek(column, self.cells.cell_of_row[row[lacking]] - 1, -1)
         return row
@@ -127,7 +127,7 @@ class Cursor:
         while len(inside := np.flatnonzero((cell >= cursor.low) & (cell < cursor.high))):
             cursor, seeking, cell = cursor.take(inside), seeking[inside], cell[inside]
             row = cursor.row(cell)
-            valued = self.cells.has_value(column).take(row)
+            valued = self.cells.holds(column, row)
             rows[seeking[valued]] = row[valued]
             if (tries := tries + 1) > _FEW_PERIODS:
                 cell = cursor._skip_empty_block(column, cell, step)

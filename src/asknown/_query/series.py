@@ -64,7 +64,7 @@ class Stored(Series):
         return None if self.axis.frequency == "records" else self.column
 
     def has_value(self, points: Points) -> Array:
-        return points.readings.cursor(self.source).cells.has_value(self.telling).take(points.row(self.source))
+        return points.readings.cursor(self.source).cells.holds(self.telling, points.row(self.source))
 
     def newest(self, readings: Readings, upper: Array | None) -> Points:
         cursor = readings.cursor(self.source)
@@ -107,9 +107,8 @@ class Derived(Series):
     @classmethod
     def of(cls, operand: Series, *fields: Any, **unlike: Any) -> Self:
         """Like the operand, but for what is given by name."""
-        return replace(
-            cls(operand.type, operand.axis, operand.sources, operand.steady, operand, *fields), **unlike
-        )
+        series = cls(operand.type, operand.axis, operand.sources, operand.steady, operand, *fields)
+        return replace(series, **unlike) if unlike else series
 
     def newest(self, readings: Readings, upper: Array | None) -> Points:
         return self.operand.newest(readings, upper)

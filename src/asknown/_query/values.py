@@ -178,11 +178,18 @@ def frame_of(arrays: Mapping[str, Any], index: pd.Index | None = None) -> pd.Dat
     """Takes the arrays as they are. The constructor's checks would cost more than a small read."""
     if index is None:
         index = pd.RangeIndex.from_range(range(len(next(iter(arrays.values()), ()))))
-    if _from_blocks is None or not 0 < len(arrays) <= _MOST_BLOCKS:
+    listed, blocks = list(enumerate(arrays.values())), []
+    if len(listed) > _MOST_BLOCKS:
+        floats = {
+            place: array for place, array in listed if isinstance(array, np.ndarray) and array.dtype == float
+        }
+        blocks += [(np.array(list(floats.values())), np.array(list(floats)))] if floats else []
+        listed = [(place, array) for place, array in listed if place not in floats]
+    if _from_blocks is None or not arrays or len(listed) > _MOST_BLOCKS:
         return pd.DataFrame(arrays, index=index, copy=len(arrays) > _MOST_BLOCKS)
-    blocks = [
+    blocks += [
         (array[None] if isinstance(array, np.ndarray) else array, np.array([place]))
-        for place, array in enumerate(arrays.values())
+        for place, array in listed
     ]
     return _from_blocks(blocks, index=index, columns=_header(tuple(arrays)).view())
 
