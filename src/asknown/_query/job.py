@@ -106,6 +106,7 @@ class Pass:
         for dataset in job.surveyed:
             _ = dataset.releases  # found once, here, and then carried to each worker
         if executor is None and len(parts) > 1:
+            job.budget.keep_freed_pages()
             for source in job.sources:  # else each thread would read the same small datasets
                 if job.is_small(source.dataset):
                     loading.cached(source.dataset, KeyRange(), job.columns[source.dataset])

@@ -47,7 +47,7 @@ class Search:
         if self.are_distinct and self.can_count(len(limit)):
             return self._marks.last_before(self._place(entity, limit))
         if self._pays(len(limit)) and self._size < 2**62 and is_sorted([place := self._place(entity, limit)]):
-            return np.searchsorted(self._line, place) - 1
+            return np.searchsorted(self._line(), place) - 1
         return last_at_most(self.values, self.offsets.take(entity), self.offsets[1:].take(entity), limit)
 
     def can_count(self, searches: int) -> bool:
@@ -83,7 +83,6 @@ class Search:
         low, high = self._range
         return (high - low + 1) * (len(self.offsets) - 1)
 
-    @lazy
     def _line(self) -> Array:
         """The values on one line, with a place for each entity and possible value."""
         low, high = self._range
@@ -94,5 +93,5 @@ class Search:
     @lazy
     def _marks(self) -> Marks:
         marked = np.zeros(self._size, bool)
-        marked[self._line] = True
+        marked[self._line()] = True
         return Marks(marked)

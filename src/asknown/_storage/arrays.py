@@ -98,7 +98,9 @@ def running(extreme: np.ufunc, values: Array, offsets: Array) -> Array:
             distinct, ranks = np.unique(values, return_inverse=True)  # floats would round them
             return distinct.take(running(extreme, ranks, offsets))
         floors = np.repeat(np.arange(len(counts)) * span, counts)
-        return extreme.accumulate((floors + values)[way])[way] - floors
+        raised = floors + values
+        extreme.accumulate(raised[way], out=raised[way])
+        return np.subtract(raised, floors, out=raised)
     pairs = np.empty(len(values), np.complex128)  # complex numbers compare by their real part first
     pairs.real, pairs.imag = np.repeat(np.arange(len(counts)), counts), values
     return extreme.accumulate(pairs[way]).imag[way].astype(values.dtype)

@@ -26,8 +26,7 @@ _OVERHEAD = 12
 # Larger ranges only fall out of the processor's cache.
 _RANGE_BYTES = 32 * 2**20
 _CHUNK = 2**17
-# Once it has freed a block, glibc keeps twice that much. Else each task would fault its pages in again.
-_KEPT_BYTES = 31 * 2**20
+_MOST_KEPT_BYTES = 31 * 2**20
 
 
 @cache
@@ -59,6 +58,10 @@ class Budget:
         """How much input or output may wait in memory before it is spilled."""
         return self.limit // 8
 
+    def keep_freed_pages(self) -> None:
+        """Once it has freed a block, glibc keeps twice that much. Else each task would fault its pages in again."""
+        np.empty(min(self.limit // (64 * cores()), _MOST_KEPT_BYTES), np.uint8)
+
     def range_rows(self, columns: int) -> int:
         """How many rows of this width one thread works on."""
         return max(min(self.limit // (2 * _OVERHEAD * cores()), _RANGE_BYTES) // (8 * columns), 1)
@@ -72,7 +75,6 @@ def in_order(work: Callable[[T], R], items: Iterable[T], executor: Executor | No
     elif len(first := list(islice(items, 2))) < 2:
         yield from map(work, first)
     else:
-        np.empty(_KEPT_BYTES, np.uint8)
         with ThreadPoolExecutor(cores()) as threads:  # made afresh, since a pool does not survive a fork
             yield from _ahead(threads, work, chain(first, items), cores() + 1)
 

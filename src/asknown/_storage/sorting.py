@@ -64,7 +64,7 @@ def sorted_with_order(columns: Sequence[Array], length: int) -> tuple[list[Array
         kept = min(bits, free - row_bits)
         free -= kept
         fields.append(_Field(column, low, bits - kept, kept, free))
-    packed, order = np.empty(length, np.int64), np.empty(length, np.int64)
+    packed = np.empty(length, np.int64)
     ordered = [np.empty(length, column.dtype) for column in columns]
 
     def pack(part: slice) -> None:
@@ -73,20 +73,22 @@ def sorted_with_order(columns: Sequence[Array], length: int) -> tuple[list[Array
             packed[part] |= field.packed(part)
 
     def unpack(part: slice) -> None:
-        np.bitwise_and(packed[part], (1 << row_bits) - 1, out=order[part])
+        """Leaves only the row numbers."""
+        rows = packed[part] & ((1 << row_bits) - 1)
         for field, column in zip(fields, ordered, strict=True):
-            column[part] = field.column.take(order[part]) if field.dropped else field.unpacked(packed[part])
+            column[part] = field.column.take(rows) if field.dropped else field.unpacked(packed[part])
+        packed[part] = rows
 
     in_chunks(pack, length)
     _sort(packed, cores())
+    distinct = starts([packed >> row_bits], length) if any(field.dropped for field in fields) else None
     in_chunks(unpack, length)
-    if any(field.dropped for field in fields):
-        distinct = starts([packed >> row_bits], length)
+    if distinct is not None:
         tied = np.flatnonzero(~(distinct & np.roll(distinct, -1)))
         settled = tied[sort_order([column[tied] for column in ordered], len(tied))]
-        for column in (order, *ordered):
+        for column in (packed, *ordered):
             column[tied] = column[settled]
-    return ordered, order
+    return ordered, packed
 
 
 class _Field(NamedTuple):

@@ -66,6 +66,7 @@ class Decisions:
             )
         if isinstance(table, pd.DataFrame) and DECIDED_AT in names:
             table[DECIDED_AT] = column.copy()  # pandas cannot see a write to the NumPy array behind it
+            return cls(table, _read(table[DECIDED_AT], "Decision"))
         return cls(table, decision_times(column))
 
     def __len__(self) -> int:
@@ -152,11 +153,15 @@ def decision_times(values: Any, what: str = "Decision", otherwise: str = "") -> 
         values = [values]
     if not isinstance(values, Iterable):
         raise InputError(f"{values!r:.80} is not a list of times. Give one{otherwise}.")
+    times = _read(values, what)
+    return replace(times, micros=times.micros.copy())  # it may be a view of the caller's array
+
+
+def _read(values: Any, what: str) -> Times:
     try:
-        times = read_times(values)
+        return read_times(values)
     except BadTime as error:
         raise InputError(f"{what} {error.position + 1}: {error}") from None
-    return replace(times, micros=times.micros.copy())  # it may be a view of the caller's array
 
 
 def at_one_time(entities: Any, keys: list[str], time: Times, datasets: Iterable[Dataset]) -> pd.DataFrame:
