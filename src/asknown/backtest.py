@@ -61,9 +61,8 @@ class Backtest:
         outcomes.insert(0, "fold", self.folds["cutoff"].array.take(splitter.next_fold - 1))
         answers = pd.concat([part for part in predicted if len(part)] or predicted[:1]).reindex(numbered)
         if len({kind for model in self.estimators.values() for kind in getattr(model, "classes_", ())}) > 2:
-            answers = answers[
-                ["prediction"]
-            ]  # a fold that saw only two would give another class's probability
+            # A fold that saw only two would give another class's probability.
+            answers = answers[["prediction"]]
         added = pd.concat([outcomes, answers], axis=1).set_axis(given.index)
         self.predictions = pd.concat([given, added], axis=1).take(self._rows)
         if len(unfitted := self.folds.dropna()):

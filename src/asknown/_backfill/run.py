@@ -130,9 +130,8 @@ class _Run:
             ledger = Ledger(self.store, name, entry, found)
             files = found if self.full else ledger.unread()
             if files and entry.on_conflict == "last" and (entry.snapshot or entry.reader == "dumps"):
-                files = (
-                    found  # a snapshot may be several files, and one alone would withdraw the others' rows
-                )
+                # A snapshot may be several files, and one alone would withdraw the others' rows.
+                files = found
             source = entry.source(files) if files else None
         else:
             source = entry.source(None)

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from asknown._export.columns import clock, value_columns
-from asknown._storage.arrays import starts
+from asknown._storage.arrays import numbered, starts
 from asknown._storage.sorting import match
 from asknown._time.times import Array
 from asknown.description import Description
@@ -67,10 +67,10 @@ def _vintage_of(history: pd.DataFrame, releases: pd.DataFrame, keys: Sequence[st
         [pa.array(frame[key][first]) for key in keys]
         for frame, first in ((history, begins), (releases, opens))
     )
-    entity = match(changed, known, int(begins.sum()))[begins.cumsum() - 1]
+    entity = match(changed, known, int(begins.sum()))[numbered(begins)]
     time, times = pd.factorize(releases["released_at"], sort=True)
     return np.searchsorted(
-        (opens.cumsum() - 1) * len(times) + time,
+        numbered(opens) * len(times) + time,
         entity * len(times) + times.get_indexer(history["released_at"]),
     )
 

@@ -13,7 +13,7 @@ import numpy as np
 from asknown._query.cells import NO_PERIOD, UNOBSERVED
 from asknown._query.cursor import Cursor
 from asknown._query.readings import Points, Readings, Selection
-from asknown._storage.arrays import last_at_most, slices, spread
+from asknown._storage.arrays import last_at_most, numbered, slices, spread
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array
 
@@ -93,7 +93,7 @@ class Observations:
             exists = self._exists(listed)
             periods = np.concatenate([cursor.cells.period, listed.period[exists]])
             offsets = len(cursor.cells.period) + np.searchsorted(run[exists], np.arange(len(last[runs]) + 1))
-            run = np.cumsum(opens_run[own]) - 1
+            run = numbered(opens_run[own])
             base = np.where(broken[runs][run], offsets[run], cursor.low[own])
             number = cell[own] - base
             relisted = np.flatnonzero(broken[runs][run])

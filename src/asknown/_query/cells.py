@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from asknown._lazy import Memo, lazy
 from asknown._query.search import Search
 from asknown._query.values import Values, buffer_of
-from asknown._storage.arrays import numbered, running, starts
+from asknown._storage.arrays import numbered, owners, running, starts
 from asknown._storage.columns import changes, has_value, integers, whole
 from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange
@@ -113,7 +113,7 @@ class Cells(Memo):
 
     @lazy
     def entity_of_row(self) -> Array:
-        return np.repeat(np.arange(len(self.entity_rows) - 1), np.diff(self.entity_rows))
+        return owners(np.diff(self.entity_rows))
 
     @lazy
     def observed_of_row(self) -> Array:
@@ -201,7 +201,7 @@ class Cells(Memo):
 
     @lazy
     def entity_of_cell(self) -> Array:
-        return np.repeat(np.arange(len(self.entity_cells) - 1), np.diff(self.entity_cells))
+        return owners(np.diff(self.entity_cells))
 
     def first_valued(self, column: str | None) -> Array:
         """When each cell first had a value."""
@@ -271,7 +271,7 @@ class Cells(Memo):
         """When each entity's releases did more than extend it."""
         rows = np.flatnonzero(~self.opens_cell | (self.release > self.reached.values))
         offsets = np.searchsorted(rows, self.entity_rows)
-        entity, release = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets)), self.release.take(rows)
+        entity, release = owners(np.diff(offsets)), self.release.take(rows)
         release = release.take(sort_order([entity, release], len(rows)))
         first = np.flatnonzero(starts([entity, release], len(rows)))
         return Search(release.take(first), np.searchsorted(first, offsets), are_distinct=True)

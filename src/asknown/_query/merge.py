@@ -15,6 +15,7 @@ from asknown._query.job import Job, Pass
 from asknown._query.rows import Rows
 from asknown._query.search import Marks
 from asknown._query.values import ARROW_TYPES, Columns, Thin, Typed, Values, concatenate, to_arrow
+from asknown._storage.arrays import numbered
 from asknown._storage.budget import in_chunks
 from asknown._storage.columns import whole
 from asknown._storage.sorting import sort_order
@@ -67,9 +68,7 @@ def _collect_pass(work: Pass, executor: Executor | None) -> dict[str, Values]:
         sharing.setdefault(tuple(id(block.repeats) for block in column.blocks), []).append(name)
     found: dict[str, Values] = {}
     for names in sharing.values():
-        index = gathered[names[0]].index(work.order.places)
-        if len(names) > 1:
-            index = _stored(index, len(work.order.places))
+        index = gathered[names[0]].index(work.order.places, is_shared=len(names) > 1)
         found |= {name: _take(gathered.pop(name).whole(), index, len(work.order.places)) for name in names}
     return found
 
@@ -103,7 +102,7 @@ class _Gathered:
         self.blocks.append(block)
         self.filled = end
 
-    def index(self, places: Array) -> Index:
+    def index(self, places: Array, *, is_shared: bool) -> Index:
         if all(block.repeats is None for block in self.blocks):
             return places.__getitem__
         opens = [
@@ -111,7 +110,11 @@ class _Gathered:
             for values, repeats in self.blocks
         ]
         marks = Marks(np.concatenate(opens))
-        return lambda part: marks.last_before(places[part] + 1)
+
+        def index(part: slice) -> Array:
+            return marks.last_before(places[part] + 1)
+
+        return _stored(index, len(places)) if is_shared else index
 
     def whole(self) -> Values:
         parts = [block.values for block in self.blocks]
@@ -126,7 +129,7 @@ def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None
     for number, piece in enumerate(work.run(executor)):
         given = slice(first_given[piece.rows.start], first_given[piece.rows.stop])
         order = sort_order([work.order.given[given]], int(given.stop - given.start))
-        row, place = work.order.given[given][order], (np.cumsum(opens[given]) - 1)[order]
+        row, place = work.order.given[given][order], numbered(opens[given])[order]
         columns = [pa.array(row), *(_portable(work, *column).take(place) for column in piece.columns.items())]
         batch = pa.record_batch(columns, ["", *piece.columns])
         paths.append(prefix.with_suffix(f".{number}"))

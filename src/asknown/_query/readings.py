@@ -14,6 +14,7 @@ from asknown._lazy import Memo, lazy
 from asknown._query.cells import Cells
 from asknown._query.cursor import Cursor
 from asknown._query.sweep import Sweep, Timeline
+from asknown._storage.arrays import owners
 from asknown._storage.dataset import Dataset
 from asknown._time.calendar import Calendar, elapsed
 from asknown._time.times import Array, Times
@@ -63,7 +64,7 @@ class Readings(Memo):
 
     @lazy
     def entity(self) -> Array:
-        return np.repeat(np.arange(len(self.counts)), self.counts)
+        return owners(self.counts)
 
     def cursor(self, source: Selection) -> Cursor:
         def compute() -> Cursor:
@@ -106,7 +107,7 @@ class Readings(Memo):
         return self.remembered(("own period", calendar), lambda: calendar.period_holding(decided))
 
     def take(self, index: Array) -> Readings:
-        return _Subset(self, index)
+        return Subset(self, index)
 
     def repeat(self, counts: Array) -> Readings:
         return _Repeated(self, counts)
@@ -114,7 +115,7 @@ class Readings(Memo):
     def in_vintage(self, source: Selection, time: Array) -> Readings:
         """The same readings, seeing `source` only up to these earlier releases."""
         cursor = self.cursor(source)
-        earlier = _Subset(self, np.arange(len(self)))
+        earlier = Subset(self, np.arange(len(self)))
         earlier.remember(
             source, replace(cursor, time=np.minimum(time, cursor.time).astype(cursor.time.dtype))
         )
@@ -145,7 +146,7 @@ class Readings(Memo):
         return earliest if len(earliest) == len(self) else np.repeat(earliest, len(self))
 
 
-class _Subset(Readings):
+class Subset(Readings):
     """Takes from its parent only what is asked for."""
 
     def __init__(self, parent: Readings, index: Array) -> None:
@@ -172,7 +173,7 @@ class _Subset(Readings):
         return self.parent.own_period(calendar).take(self.index)
 
 
-class _Repeated(_Subset):
+class _Repeated(Subset):
     """Repeating a cursor is faster than taking from it."""
 
     def __init__(self, parent: Readings, counts: Array) -> None:

@@ -144,9 +144,8 @@ def to_pandas(values: Values, kind: str) -> Any:
     if kind == "boolean":
         return pd.arrays.BooleanArray(values == 1, is_null(values))
     if kind == "date" and isinstance(values, np.ndarray) and values.dtype.kind == "i":
-        dates = _ONE_TIME.repeat(
-            len(values)
-        )  # pandas' check of a new array would cost a tenth of a small read
+        # pandas' check of a new array would cost a tenth of a small read.
+        dates = _ONE_TIME.repeat(len(values))
         np.multiply(values, DAY, dtype=np.int64, out=dates.view(np.int64))
         return dates
     missing = is_null(values)
@@ -179,7 +178,7 @@ def frame_of(arrays: Mapping[str, Any], index: pd.Index | None = None) -> pd.Dat
     if index is None:
         index = pd.RangeIndex.from_range(range(len(next(iter(arrays.values()), ()))))
     listed, blocks = list(enumerate(arrays.values())), []
-    if len(listed) > _MOST_BLOCKS:
+    if _from_blocks is not None and len(listed) > _MOST_BLOCKS:
         floats = {
             place: array for place, array in listed if isinstance(array, np.ndarray) and array.dtype == float
         }

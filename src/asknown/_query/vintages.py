@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from asknown._query.cells import NO_PERIOD, Cells
-from asknown._storage.arrays import last_at_most, starts
+from asknown._storage.arrays import last_at_most, owners, starts
 from asknown._storage.sorting import sort_order
 from asknown._time.times import Array
 
@@ -16,7 +16,7 @@ class Vintages:
     def __init__(self, cells: Cells) -> None:
         mentions = cells.snapshots.own
         self.shared = np.unique(cells.snapshots.wide.release)
-        mentioned = np.repeat(np.arange(len(mentions.offsets) - 1), np.diff(mentions.offsets))
+        mentioned = owners(np.diff(mentions.offsets))
         entity = np.concatenate([cells.entity_of_row, mentioned])
         time = np.concatenate([cells.release, mentions.release]) if len(mentioned) else cells.release
         order = sort_order([entity, time], len(time))

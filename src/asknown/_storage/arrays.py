@@ -30,6 +30,11 @@ def numbered(opens: Array) -> Array:
     return np.cumsum(numbers, out=numbers)
 
 
+def owners(counts: Array) -> Array:
+    """Which group each row is in, given the groups' sizes."""
+    return np.repeat(np.arange(len(counts)), counts)
+
+
 def successors(values: Array, first: Array, none: int) -> Array:
     """Each row's next value in its group, or `none`."""
     following = np.empty_like(values)
@@ -67,7 +72,7 @@ def ranges(first: Array, counts: Array) -> Array:
 
 def spread(first: Array, counts: Array) -> tuple[Array, Array]:
     """The ranges, and which i each element came from."""
-    return ranges(first, counts), np.repeat(np.arange(len(counts)), counts)
+    return ranges(first, counts), owners(counts)
 
 
 def slices(sizes: Array, budget: int) -> Iterator[slice]:
@@ -102,5 +107,5 @@ def running(extreme: np.ufunc, values: Array, offsets: Array) -> Array:
         extreme.accumulate(raised[way], out=raised[way])
         return np.subtract(raised, floors, out=raised)
     pairs = np.empty(len(values), np.complex128)  # complex numbers compare by their real part first
-    pairs.real, pairs.imag = np.repeat(np.arange(len(counts)), counts), values
+    pairs.real, pairs.imag = owners(counts), values
     return extreme.accumulate(pairs[way]).imag[way].astype(values.dtype)

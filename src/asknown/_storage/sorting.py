@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._storage.arrays import starts
+from asknown._storage.arrays import numbered, starts
 from asknown._storage.budget import cores, in_chunks, in_order
 from asknown._storage.columns import Column, integers, plain, whole
 from asknown._time.times import Array
@@ -174,7 +174,7 @@ def match(wanted: Sequence[Column], known: Sequence[Column], length: int) -> Arr
         opens = starts([ordered := own.take(order)], len(own))
         found = np.searchsorted(ordered[opens], sought)
         found[ordered[opens].take(found, mode="clip") != sought] = -1
-        own[order] = np.cumsum(opens) - 1
+        own[order] = numbered(opens)
     return np.where(found < 0, -1, order.take(found))
 
 

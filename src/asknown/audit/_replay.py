@@ -19,7 +19,7 @@ from asknown._query.moments import last_visible
 from asknown._query.operators.exact import Exact
 from asknown._query.operators.nth_release import NthRelease
 from asknown._query.questions import Changed, Held
-from asknown._query.readings import Points, Readings, Selection
+from asknown._query.readings import Points, Readings, Selection, Subset
 from asknown._query.series import Stored
 from asknown._query.terms import Block, Combined, Picked, Term, Timing, leaves
 from asknown._query.values import Values
@@ -52,21 +52,18 @@ def with_everything(block: Block) -> Block:
     return block.remembered("everything", build)
 
 
-class Then(Readings):
+class Then(Subset):
     """Some of a block's readings, with sources seen at given times, or else in their newest vintage.
 
     `settled` and `nth_release` hold nothing back here, since the caller's table may have ignored them.
     """
 
     def __init__(self, parent: Readings, index: Array, times: Mapping[Selection, Array]) -> None:
-        self.parent, self.index, self.times = parent, index, times
-        self.outcomes, self.hindsight = parent.outcomes, True
+        super().__init__(parent, index)
+        self.times, self.hindsight, self.by_decision = times, True, False
         # The kernel reads once for neighbours that agree in these.
         self.entity = parent.entity.take(index)
         self.limits = tuple(source.dataset.spec.clock.times(time) for source, time in times.items())
-
-    def __len__(self) -> int:
-        return len(self.index)
 
     def cursor(self, source: Selection) -> Cursor:
         def compute() -> Cursor:
@@ -76,17 +73,8 @@ class Then(Readings):
 
         return self.remembered(source, compute)
 
-    def sweep(self, source: Selection) -> None:
-        return None
-
     def now(self, source: Selection, calendar: Calendar) -> Array:
         return np.full(len(self), _END_OF_TIME)
-
-    def decision(self, calendar: Calendar) -> Array:
-        return self.parent.decision(calendar).take(self.index)
-
-    def own_period(self, calendar: Calendar) -> Array:
-        return self.parent.own_period(calendar).take(self.index)
 
 
 @dataclass(frozen=True)
