@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from asknown._query.values import Columns
+from asknown._query.values import Columns, frame_of, to_pandas
 from asknown._storage.budget import in_order
 from asknown._time.times import Array
 from asknown._training import diagnosis, matrix, outputs, provenance
@@ -48,8 +48,11 @@ class TrainingSet:
 
     def to_pandas(self, *, executor: Executor | None = None) -> pd.DataFrame:
         """The caller's rows, columns and index, then the features, then each label and its `_known_at`."""
-        plan = self._plan
-        return outputs.frame(plan.decisions.to_pandas(), outputs.collect(plan, plan.job.outputs, executor))
+        plan, given = self._plan, self._plan.decisions.to_pandas()
+        columns = outputs.collect(plan, plan.job.outputs, executor, to_pandas)
+        return outputs.beside(
+            given, frame_of({name: values for name, (values, _) in columns.items()}, given.index)
+        )
 
     def to_arrow(self, *, executor: Executor | None = None) -> pa.Table:
         plan, given = self._plan, self._plan.decisions.to_arrow()

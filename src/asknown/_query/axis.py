@@ -12,8 +12,8 @@ import numpy as np
 
 from asknown._query.cells import NO_PERIOD, UNOBSERVED
 from asknown._query.cursor import Cursor
-from asknown._query.readings import Points, Readings, Selection
-from asknown._storage.arrays import last_at_most, numbered, slices, spread
+from asknown._query.readings import Points, Readings, Repeated, Selection, Spans
+from asknown._storage.arrays import last_at_most, numbered, ranges, slices, spread
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array
 
@@ -26,8 +26,8 @@ class Numbering(NamedTuple):
 
     points: slice
     number: Array
-    period: Callable[[Array, Array, Array], Array]
-    """From some of `points`, how many numbers are each one's, and those numbers, to their periods."""
+    spans: Callable[[Repeated, Array, Array], Points]
+    """From repeated readings, which of `points` each was, and the first number for each, to their periods."""
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,16 @@ class Periods:
         total = offset + count
         if total == 0:
             return start
-        return start.remembered(
-            total, lambda: Points(start.readings, start.period + total, (ref(start), total))
-        )
+
+        def shifted() -> Points:
+            found = start.shifted(total)
+            found.origin = ref(start), total
+            return found
+
+        return start.remembered(total, shifted)
 
     def numberings(self, points: Points, opens_run: Array) -> Iterator[Numbering]:
-        yield Numbering(slice(0, len(points)), points.period, lambda _point, _counts, number: number)
+        yield Numbering(slice(0, len(points)), points.period, lambda readings, _, low: Spans(readings, low))
 
 
 @dataclass(frozen=True)
@@ -163,10 +167,11 @@ class Observations:
         return period
 
 
-def _listed_periods(periods: Array, base: Array, point: Array, counts: Array, number: Array) -> Array:
-    found = periods.take(base[point].repeat(counts) + number, mode="clip")
-    found[number < 0] = NO_PERIOD
-    return found
+def _listed_periods(periods: Array, base: Array, readings: Repeated, point: Array, low: Array) -> Points:
+    counts = readings.counts
+    found = periods.take(ranges(base[point] + low, counts), mode="clip")
+    found[ranges(np.cumsum(counts) - counts, np.clip(-low, 0, counts))] = NO_PERIOD
+    return Points(readings, found)
 
 
 def _nearest(cursor: Cursor, period: Array, step: int) -> Array:

@@ -17,7 +17,8 @@ import pyarrow.compute as pc
 from asknown._lazy import Memo, lazy
 from asknown._query.search import Search
 from asknown._query.values import Values, buffer_of
-from asknown._storage.arrays import numbered, owners, running, starts
+from asknown._storage.arrays import never_falls, numbered, owners, running, starts
+from asknown._storage.budget import pooled
 from asknown._storage.columns import changes, has_value, integers, whole
 from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange
@@ -133,7 +134,9 @@ class Cells(Memo):
             return array.take(pa.array(rows, mask=~self.holds(column, rows)))
         if rows is vars(self).get("all_rows") and not array.null_count:
             return buffer.astype(np.float64, copy=False)
-        values = buffer.take(rows, mode="clip").astype(np.float64, copy=False)
+        values = buffer.take(rows, mode="wrap", out=pooled(len(rows), buffer.dtype)).astype(
+            np.float64, copy=False
+        )
         values[~self.holds(column, rows)] = np.nan
         return values
 
@@ -269,7 +272,10 @@ class Cells(Memo):
     @lazy
     def disturbances(self) -> Search:
         """When each entity's releases did more than extend it."""
-        rows = np.flatnonzero(~self.opens_cell | (self.release > self.reached.values))
+        disturbs, born = ~self.opens_cell, self.born[:-1]
+        if not never_falls(born, self.entity_cells):
+            disturbs[self.first_row[:-1]] = born > running(np.minimum, born, self.entity_cells)
+        rows = np.flatnonzero(disturbs)
         offsets = np.searchsorted(rows, self.entity_rows)
         entity, release = owners(np.diff(offsets)), self.release.take(rows)
         release = release.take(sort_order([entity, release], len(rows)))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 
 from asknown._lazy import lazy
 from asknown._query.cells import Cells
-from asknown._storage.arrays import last_at_most
+from asknown._storage.arrays import last_at_most, ranges
 from asknown._time.times import Array
 
 # Up to these lengths, stepping through a run is faster than bisecting it.
@@ -18,21 +18,30 @@ _FEW_PERIODS = 3
 _BLOCK = 32
 
 
-@dataclass(eq=False)
 class Cursor:
-    cells: Cells
-    entity: Array
-    time: Array
-    """The latest release that each reader may see."""
+    def __init__(self, cells: Cells, entity: Callable[[], Array], time: Callable[[], Array]) -> None:
+        """Many lookups need only one of the two."""
+        self.cells, self._entity, self._time = cells, entity, time
+
+    @lazy
+    def entity(self) -> Array:
+        return self._entity()
+
+    @lazy
+    def time(self) -> Array:
+        """The latest release that each reader may see."""
+        return self._time()
 
     def take(self, index: Array) -> Cursor:
-        return Cursor(self.cells, self.entity.take(index), self.time.take(index))
+        return Cursor(self.cells, lambda: self.entity.take(index), lambda: self.time.take(index))
 
     def repeat(self, counts: Array) -> Cursor:
-        repeated = Cursor(self.cells, self.entity.repeat(counts), self.time.repeat(counts))
-        if self.cells.grid is not None:  # several times as fast as looking each one up
-            repeated._slots = tuple(edge.repeat(counts) for edge in self._slots)
-        return repeated
+        return Cursor(self.cells, lambda: self.entity.repeat(counts), lambda: self.time.repeat(counts))
+
+    def at(self, time: Array) -> Cursor:
+        return Cursor(
+            self.cells, lambda: self.entity, lambda: time.astype(self.cells.release.dtype, copy=False)
+        )
 
     @lazy
     def low(self) -> Array:
@@ -74,6 +83,18 @@ class Cursor:
             if grid is None
             else self._in_force(grid.first_row.take(self._slot(period)))
         )
+
+    def rows_from(self, period: Array, counts: Array) -> Array:
+        """The releases in force for each reader's `counts` consecutive periods, end to end."""
+        readers, grid = self.repeat(counts), self.cells.grid
+        if grid is None:
+            return readers.row_at(ranges(period, counts))
+        offset, first, last = self._slots
+        slot, ends = period + offset, np.cumsum(counts)
+        row = grid.first_row.take(ranges(slot, counts), mode="clip")
+        before, after = (np.clip(beyond, 0, counts) for beyond in (first - slot, slot + counts - last))
+        row[ranges(ends - counts, before)] = row[ranges(ends - after, after)] = -1
+        return readers._in_force(row)
 
     def _in_force(self, row: Array) -> Array:
         """From each cell's first row."""

@@ -15,7 +15,7 @@ from asknown._query import loading
 from asknown._query.readings import Selection
 from asknown._query.rows import Order, Rows
 from asknown._query.task import Task, answer
-from asknown._query.terms import Block, Term
+from asknown._query.terms import Block, Term, leaves
 from asknown._query.values import Thin, Values, blank, is_null
 from asknown._storage.budget import Budget, cores, in_order
 from asknown._storage.dataset import Dataset
@@ -84,7 +84,9 @@ class Job:
         for names in self.grouped(lambda term: _largest(term.sources).free_keys):
             job = replace(self, outputs={name: self.outputs[name] for name in names})
             sources = _largest(job.sources), *job.sources
-            yield Pass(job, Order(rows, list(dict.fromkeys(key for s in sources for key in s.free_keys))))
+            keys = list(dict.fromkeys(key for source in sources for key in source.free_keys))
+            grain, *others = {leaf.grain for output in job.outputs.values() for leaf in leaves(output.term)}
+            yield Pass(job, Order(rows, keys, None if others else grain))
 
 
 class Piece(NamedTuple):
@@ -102,7 +104,7 @@ class Pass:
     order: Order
 
     def run(self, executor: Executor | None) -> Iterator[Piece]:
-        job, order, parts = self.job, self.order, self._parts()
+        job, order, parts = self.job, self.order, self.parts
         for dataset in job.surveyed:
             _ = dataset.releases  # found once, here, and then carried to each worker
         if executor is None and len(parts) > 1:
@@ -113,7 +115,8 @@ class Pass:
         tasks = (Task(job, *order.entities_in(part), order.times_in(part)) for part in parts)
         return map(Piece, parts, in_order(answer, tasks, executor))
 
-    def _parts(self) -> list[slice]:
+    @lazy
+    def parts(self) -> list[slice]:
         job, length, lead = self.job, self.order.length, _largest(self.job.sources)
         keys, shelf, edges = lead.free_keys, lead.dataset.shelf, {0, length}
         if keys and not job.is_small(lead.dataset):

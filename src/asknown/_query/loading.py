@@ -12,7 +12,7 @@ from asknown._model.batch import BASIS, CARRIED
 from asknown._query.cells import Cells
 from asknown._storage.arrays import starts
 from asknown._storage.budget import Budget
-from asknown._storage.columns import has_value, integers, plain
+from asknown._storage.columns import has_value, integers, plain, whole
 from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange
 from asknown._storage.layout import PRESENT
@@ -49,7 +49,7 @@ def load(dataset: Dataset, span: KeyRange, columns: Iterable[str] | None) -> Cel
 
     opens = starts((integers(table[key]) for key in spec.keys), len(table))
     first_rows = np.flatnonzero(opens)
-    entities = pa.table({key: plain(table[key].take(first_rows)) for key in spec.keys})
+    entities = pa.table({key: plain(whole(table[key]).take(first_rows)) for key in spec.keys})
     offsets = np.concatenate([first_rows, [len(table)] * 2])
     cells = Cells(dataset, span, entities, offsets, table.drop_columns(list(spec.keys)))
     if BASIS in table.column_names:

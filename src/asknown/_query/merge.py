@@ -5,6 +5,7 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,25 +14,41 @@ import pyarrow as pa
 
 from asknown._query.job import Job, Pass
 from asknown._query.rows import Rows
-from asknown._query.search import Marks
-from asknown._query.values import ARROW_TYPES, Columns, Thin, Typed, Values, concatenate, to_arrow
+from asknown._query.values import (
+    ARROW_TYPES,
+    Columns,
+    Placing,
+    Thin,
+    Typed,
+    Values,
+    concatenate,
+    gathered,
+    to_arrow,
+)
 from asknown._storage.arrays import numbered
-from asknown._storage.budget import in_chunks
+from asknown._storage.budget import in_order
 from asknown._storage.columns import whole
 from asknown._storage.sorting import sort_order
-from asknown._time.times import Array
 from asknown.errors import StoreError
 
-Index = Callable[[slice], Array]
-"""For some of the rows as they were given, where each has its value."""
+Form = Callable[[Values, str, Placing], Values]
 
 
-def collect(job: Job, rows: Rows, executor: Executor | None = None) -> Columns:
-    """All the answers, in memory."""
+def as_found(values: Values, kind: str, placed: Placing) -> Values:
+    return placed(values)
+
+
+def collect(job: Job, rows: Rows, executor: Executor | None = None, form: Form = as_found) -> Columns:
+    """All the answers, in memory. They are given their `form` before rows that share one each get a copy."""
+    if not rows.length:
+        return {
+            name: Typed(form(_nothing(o.type), o.type, lambda values: values), o.type)
+            for name, o in job.outputs.items()
+        }
     found: dict[str, Values] = {}
-    for work in job.passes(rows) if rows.length else ():
-        found |= _collect_pass(work, executor)
-    return {name: Typed(found.get(name, _nothing(o.type)), o.type) for name, o in job.outputs.items()}
+    for work in job.passes(rows):
+        found |= _collect_pass(work, executor, form)
+    return {name: Typed(found[name], output.type) for name, output in job.outputs.items()}
 
 
 def stream(job: Job, rows: Rows, executor: Executor | None = None) -> Iterator[tuple[slice, Columns]]:
@@ -58,78 +75,49 @@ def stream(job: Job, rows: Rows, executor: Executor | None = None) -> Iterator[t
         ) from error
 
 
-def _collect_pass(work: Pass, executor: Executor | None) -> dict[str, Values]:
-    gathered = {name: _Gathered(work.order.length, output.type) for name, output in work.job.outputs.items()}
+def _collect_pass(work: Pass, executor: Executor | None, form: Form) -> dict[str, Values]:
+    outputs, places = work.job.outputs, pa.array(work.order.places)
+    blocks: dict[str, list[Thin]] = {name: [] for name in outputs}
     for piece in work.run(executor):
         for name, block in piece.columns.items():
-            gathered[name].append(block)
+            blocks[name].append(block)
     sharing: dict[tuple[int, ...], list[str]] = {}
-    for name, column in gathered.items():
-        sharing.setdefault(tuple(id(block.repeats) for block in column.blocks), []).append(name)
-    found: dict[str, Values] = {}
-    for names in sharing.values():
-        index = gathered[names[0]].index(work.order.places, is_shared=len(names) > 1)
-        found |= {name: _take(gathered.pop(name).whole(), index, len(work.order.places)) for name in names}
-    return found
+    for name, column in blocks.items():
+        sharing.setdefault(tuple(id(block.repeats) for block in column), []).append(name)
+    indexes = in_order(lambda names: _index(blocks[names[0]], places), sharing.values())
+    index = {name: found for names, found in zip(sharing.values(), indexes, strict=True) for name in names}
+
+    def restored(name: str) -> Values:
+        values = concatenate([block.values for block in blocks.pop(name)], outputs[name].type)
+        return form(values, outputs[name].type, partial(gathered, index=index.pop(name)))
+
+    return dict(zip(outputs, in_order(restored, outputs), strict=True))
 
 
-def _stored(index: Index, length: int) -> Index:
-    stored = np.empty(length, np.int64)
-    in_chunks(lambda part: np.copyto(stored[part], index(part)), length)
-    return stored.__getitem__
-
-
-def _take(values: Values, index: Index, length: int) -> Values:
-    if not isinstance(values, np.ndarray):
-        return values.take(index(slice(None)))
-    taken = np.empty(length)
-    in_chunks(lambda part: values.take(index(part), out=taken[part], mode="wrap"), length)
-    return taken
-
-
-class _Gathered:
-    """Floats go straight into one array, so that their blocks are freed as they come."""
-
-    def __init__(self, length: int, kind: str) -> None:
-        self.floats, self.kind, self.filled = np.empty(length), kind, 0
-        self.blocks: list[Thin] = []
-
-    def append(self, block: Thin) -> None:
-        end = self.filled + len(block.values)
-        if isinstance(block.values, np.ndarray):
-            self.floats[self.filled : end] = block.values
-            block = Thin(self.floats[self.filled : end], block.repeats)
-        self.blocks.append(block)
-        self.filled = end
-
-    def index(self, places: Array, *, is_shared: bool) -> Index:
-        if all(block.repeats is None for block in self.blocks):
-            return places.__getitem__
-        opens = [
-            np.ones(len(values), bool) if repeats is None else repeats.opens
-            for values, repeats in self.blocks
-        ]
-        marks = Marks(np.concatenate(opens))
-
-        def index(part: slice) -> Array:
-            return marks.last_before(places[part] + 1)
-
-        return _stored(index, len(places)) if is_shared else index
-
-    def whole(self) -> Values:
-        parts = [block.values for block in self.blocks]
-        is_floats = all(isinstance(part, np.ndarray) for part in parts)
-        return self.floats[: self.filled] if is_floats else concatenate(parts, self.kind)
+def _index(blocks: list[Thin], places: pa.Array) -> pa.Array:
+    """For each row as it was given, where its value is among those of the blocks."""
+    if all(block.repeats is None for block in blocks):
+        return places
+    sizes = [len(values if repeats is None else repeats.opens) for values, repeats in blocks]
+    numbers, before = np.empty(sum(sizes), places.type.to_pandas_dtype()), 0
+    for (values, repeats), own in zip(blocks, np.split(numbers, np.cumsum(sizes)), strict=False):
+        np.add(
+            np.arange(len(own)) if repeats is None else numbered(repeats.opens),
+            before,
+            out=own,
+            casting="unsafe",
+        )
+        before += len(values)
+    return pa.array(numbers).take(places)
 
 
 def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None) -> list[Path]:
     """One file a piece, with one record batch for each bucket of rows."""
-    paths, opens = [], np.ones(work.order.length, bool) if work.order.opens is None else work.order.opens
-    first_given = np.append(np.flatnonzero(opens), len(opens))
-    for number, piece in enumerate(work.run(executor)):
-        given = slice(first_given[piece.rows.start], first_given[piece.rows.stop])
-        order = sort_order([work.order.given[given]], int(given.stop - given.start))
-        row, place = work.order.given[given][order], numbered(opens[given])[order]
+    paths, places, sizes = [], work.order.places, [part.stop - part.start for part in work.parts]
+    piece_of_row = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)[places]
+    rows = np.split(np.argsort(piece_of_row, kind="stable"), np.cumsum(np.bincount(piece_of_row))[:-1])
+    for number, (row, piece) in enumerate(zip(rows, work.run(executor), strict=True)):
+        place = places[row] - piece.rows.start
         columns = [pa.array(row), *(_portable(work, *column).take(place) for column in piece.columns.items())]
         batch = pa.record_batch(columns, ["", *piece.columns])
         paths.append(prefix.with_suffix(f".{number}"))

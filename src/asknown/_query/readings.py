@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple
 from weakref import ref
@@ -14,7 +14,7 @@ from asknown._lazy import Memo, lazy
 from asknown._query.cells import Cells
 from asknown._query.cursor import Cursor
 from asknown._query.sweep import Sweep, Timeline
-from asknown._storage.arrays import owners
+from asknown._storage.arrays import owners, ranges
 from asknown._storage.dataset import Dataset
 from asknown._time.calendar import Calendar, elapsed
 from asknown._time.times import Array, Times
@@ -66,11 +66,17 @@ class Readings(Memo):
     def entity(self) -> Array:
         return owners(self.counts)
 
+    @lazy
+    def at_one_time(self) -> bool:
+        return all(len(limit) == 1 for limit in self.limits)
+
     def cursor(self, source: Selection) -> Cursor:
         def compute() -> Cursor:
             cells, entity = self.loaded[source]
-            time = self._timeline(source).time
-            return Cursor(cells.outcomes if self.outcomes else cells, entity.repeat(self.counts), time)
+            time, counts = self._timeline(source).time, self.counts
+            return Cursor(
+                cells.outcomes if self.outcomes else cells, lambda: entity.repeat(counts), lambda: time
+            )
 
         return self.remembered(source, compute)
 
@@ -109,16 +115,12 @@ class Readings(Memo):
     def take(self, index: Array) -> Readings:
         return Subset(self, index)
 
-    def repeat(self, counts: Array) -> Readings:
-        return _Repeated(self, counts)
-
     def in_vintage(self, source: Selection, time: Array) -> Readings:
         """The same readings, seeing `source` only up to these earlier releases."""
         cursor = self.cursor(source)
         earlier = Subset(self, np.arange(len(self)))
-        earlier.remember(
-            source, replace(cursor, time=np.minimum(time, cursor.time).astype(cursor.time.dtype))
-        )
+        earlier.at_one_time = False
+        earlier.remember(source, cursor.at(np.minimum(time, cursor.time)))
         return earlier
 
     def forget_lookups(self) -> None:
@@ -150,9 +152,12 @@ class Subset(Readings):
     """Takes from its parent only what is asked for."""
 
     def __init__(self, parent: Readings, index: Array) -> None:
-        self.parent, self.index = parent, index
-        self.outcomes, self.hindsight = parent.outcomes, parent.hindsight
-        self.by_decision = parent.by_decision
+        self._inherit(parent)
+        self.index = index
+
+    def _inherit(self, parent: Readings) -> None:
+        self.parent, self.outcomes, self.hindsight = parent, parent.outcomes, parent.hindsight
+        self.by_decision, self.at_one_time = parent.by_decision, parent.at_one_time
 
     def __len__(self) -> int:
         return len(self.index)
@@ -173,12 +178,19 @@ class Subset(Readings):
         return self.parent.own_period(calendar).take(self.index)
 
 
-class _Repeated(Subset):
-    """Repeating a cursor is faster than taking from it."""
+class Repeated(Subset):
+    """Each of the parent's readings, several times over."""
 
     def __init__(self, parent: Readings, counts: Array) -> None:
-        super().__init__(parent, np.repeat(np.arange(len(counts), dtype=np.int32), counts))
+        self._inherit(parent)
         self.counts = counts
+
+    def __len__(self) -> int:
+        return self._length
+
+    @lazy
+    def index(self) -> Array:
+        return owners(self.counts)
 
     def cursor(self, source: Selection) -> Cursor:
         return self.remembered(source, lambda: self.parent.cursor(source).repeat(self.counts))
@@ -198,6 +210,9 @@ class Points(Memo):
 
     def take(self, index: Array) -> Points:
         return Points(self.readings.take(index), self.period.take(index))
+
+    def shifted(self, count: int) -> Points:
+        return Points(self.readings, self.period + count)
 
     def cell(self, source: Selection) -> Array:
         return self.remembered(("cell", source), lambda: self.readings.cursor(source).cell(self.period))
@@ -221,3 +236,26 @@ class Found(Points):
         cells = self.readings.cursor(self._source).cells
         self.remember(("cell", self._source), cell := cells.cell_of_row.take(self.row(self._source)))
         return cells.period.take(cell)
+
+
+class Spans(Points):
+    """Consecutive periods from `low` on, for readings that are repeated for each."""
+
+    readings: Repeated
+
+    def __init__(self, readings: Repeated, low: Array) -> None:
+        self.readings, self._low = readings, low
+
+    def __len__(self) -> int:
+        return len(self.readings)
+
+    @lazy
+    def period(self) -> Array:
+        return ranges(self._low, self.readings.counts)
+
+    def shifted(self, count: int) -> Points:
+        return Spans(self.readings, self._low + count)
+
+    def row(self, source: Selection) -> Array:
+        cursor, counts = self.readings.parent.cursor(source), self.readings.counts
+        return self.remembered(("row", source), lambda: cursor.rows_from(self._low, counts))

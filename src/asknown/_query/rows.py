@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from asknown._lazy import lazy
-from asknown._storage.arrays import numbered, starts
-from asknown._storage.budget import in_chunks
-from asknown._storage.columns import Column, integers, plain
+from asknown._storage.arrays import starts
+from asknown._storage.columns import Column, integers, plain, whole
+from asknown._storage.grouping import listed
 from asknown._storage.keys import KeyRange
-from asknown._storage.sorting import sorted_with_order
+from asknown._time.calendar import Calendar
 from asknown._time.times import Array, Times
-
-_MOST_DISTINCT = 0.8
 
 
 @dataclass(frozen=True)
@@ -39,38 +37,30 @@ class Rows:
 
 
 class Order:
-    """Rows in order of entity and time, each distinct one once."""
+    """Rows in order of entity and time, among which each given row finds its answer."""
 
-    def __init__(self, rows: Rows, keys: Sequence[str]) -> None:
-        entity_columns = [column for key in keys for column in _sortable(rows.keys[key])]
-        times = [*rows.cutoffs, *([] if rows.decided is None else [rows.decided])]
-        ticks = [each.days if each.kind == "date" else each.micros for each in times]
+    def __init__(self, rows: Rows, keys: Sequence[str], grain: Calendar | None) -> None:
+        """With a `grain`, a decision stands for the start of its period."""
+        self._rows, self._grain, encoded = rows, grain, [_Key(rows.keys[key]) for key in keys]
+        entity_columns = [column for key in encoded for column in key.integers]
+        ticks = [each.days if each.kind == "date" else each.micros for each in rows.cutoffs]
+        if (decided := rows.decided) is not None:
+            ticks.append(
+                grain.period_holding(decided)
+                if grain
+                else decided.days
+                if decided.kind == "date"
+                else decided.micros
+            )
         ticks += [] if rows.period is None else [rows.period]
-        ordered, self.given = sorted_with_order([*entity_columns, *ticks], rows.length)
-        opens_entity = starts(ordered[: len(entity_columns)], rows.length)
-        self._ticks = ordered[len(entity_columns) :]
-        first_rows = self.given[np.flatnonzero(opens_entity)]
-        self.entities = pa.table({key: plain(rows.keys[key].take(first_rows)) for key in keys})
-        opens = opens_entity | starts(self._ticks, rows.length)
-        self.opens = opens if np.count_nonzero(opens) <= _MOST_DISTINCT * rows.length else None
-        """Which rows in `given` are answered; the others repeat the row before. None if all are."""
-        if self.opens is not None:
-            kept = np.flatnonzero(opens)
-            opens_entity, self._ticks = opens_entity.take(kept), [column.take(kept) for column in self._ticks]
-        self.length, self._rows = len(opens_entity), rows
-        self.entity_rows = np.append(np.flatnonzero(opens_entity), self.length)
-
-    @lazy
-    def places(self) -> Array:
-        """For each row as it was given, which distinct row answers it."""
-        places = np.empty(len(self.given), np.int64)
-        numbers = None if self.opens is None else numbered(self.opens)
-
-        def scatter(part: slice) -> None:
-            places[self.given[part]] = np.arange(part.start, part.stop) if numbers is None else numbers[part]
-
-        in_chunks(scatter, len(places))
-        return places
+        ordered, self.places = listed([*entity_columns, *ticks], rows.length)
+        self.length, self._ticks = len(ordered[0]), ordered[len(entity_columns) :]
+        first = np.flatnonzero(starts(ordered[: len(entity_columns)], self.length))
+        integers = (column.take(first) for column in ordered)
+        self.entities = pa.table(
+            {name: key.values(integers) for name, key in zip(keys, encoded, strict=True)}
+        )
+        self.entity_rows = np.append(first, self.length)
 
     def first_row_from(self, key: tuple[object, ...], names: Sequence[str]) -> int:
         """Where the entities at or past these leading keys start."""
@@ -91,9 +81,10 @@ class Order:
             return Times.of_days(next(ticks)) if times.kind == "date" else Times(times.kind, next(ticks))
 
         cutoffs = tuple(map(like, rows.cutoffs))
-        return Rows(
-            part.stop - part.start, {}, rows.decided and like(rows.decided), cutoffs, next(ticks, None)
+        decided = rows.decided and (
+            self._grain.first_time(next(ticks)) if self._grain else like(rows.decided)
         )
+        return Rows(part.stop - part.start, {}, decided, cutoffs, next(ticks, None))
 
     @lazy
     def _filled_entities(self) -> pa.Table:
@@ -106,7 +97,19 @@ def _filled(column: Column) -> Column:
     return plain(column).fill_null(0 if pa.types.is_integer(column.type) else "")
 
 
-def _sortable(column: Column) -> list[Array]:
-    """A missing key sorts as a stand-in does, and stays apart from it."""
-    missing = [column.is_null().to_numpy(zero_copy_only=False).view(np.int8)] if column.null_count else []
-    return [integers(_filled(column)), *missing]
+class _Key:
+    """A key as integers that sort as it does. A missing one sorts as a stand-in does, and stays apart from it."""
+
+    def __init__(self, column: Column) -> None:
+        filled, self.names = _filled(column), None
+        if not pa.types.is_integer(filled.type):
+            filled = whole(filled.dictionary_encode())
+            self.names = filled.dictionary.unique().sort()
+        self.integers = [integers(filled)]
+        if column.null_count:
+            self.integers.append(column.is_null().to_numpy(zero_copy_only=False).view(np.int8))
+
+    def values(self, integers: Iterator[Array]) -> pa.Array:
+        """From as many of these columns as are its own."""
+        numbers = pa.array(next(integers), mask=next(integers) > 0 if len(self.integers) > 1 else None)
+        return numbers if self.names is None else self.names.take(numbers)

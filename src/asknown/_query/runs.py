@@ -42,7 +42,7 @@ def runs(series: Series, points: Points) -> Runs:
 
     period, opens = points.period, starts(_sameness(series, points), len(points))
     opens[1:] |= period[1:] < period[:-1]
-    for source in series.sources if series.steady else ():
+    for source in series.sources if series.steady and not points.readings.at_one_time else ():
         cursor = points.readings.cursor(source)
         if not (moves_on := cursor.time[1:] != cursor.time[:-1]).any():
             continue
@@ -59,14 +59,15 @@ def _sameness(series: Series, points: Points) -> list[Array]:
     """What all the readings of a run share."""
     readings = points.readings
     same = [readings.cursor(source).entity for source in series.sources]
-    if series.steady:
+    if series.steady or readings.at_one_time:
         return same
     now = [readings.now(source, series.axis.calendar) for source in series.sources]
     return [*same, *_times(series, points), *now]
 
 
 def _times(series: Series, points: Points) -> list[Array]:
-    return [points.readings.cursor(source).time for source in series.sources]
+    readings = points.readings
+    return [] if readings.at_one_time else [readings.cursor(source).time for source in series.sources]
 
 
 def _finest_period(series: Series, stored: Calendar, period: Array) -> Array:

@@ -7,8 +7,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from asknown._storage.arrays import ranges
+from asknown._storage.arrays import numbered, starts
 from asknown._time.times import Array
 
 Statistics = dict[str, Array]
@@ -21,17 +22,10 @@ class Laid(NamedTuple):
     """Runs of consecutively numbered values, end to end."""
 
     values: Array
-    low: Array
-    counts: Array
-    """For each run, its first number and how many values it has."""
+    first: Array
+    """For each window, where among the values it starts."""
     last: Array
     """For each window, the number at which it ends."""
-    windows: Array
-    """How many of the windows are each run's."""
-
-    def ends(self, starts: Array) -> Array:
-        """Where each window ends, if the runs start at these places."""
-        return self.last + np.repeat(starts - self.low, self.windows)
 
 
 def skips_nulls(wanted: Collection[str]) -> bool:
@@ -40,7 +34,7 @@ def skips_nulls(wanted: Collection[str]) -> bool:
 
 
 def sliding(laid: Laid, length: int, wanted: Collection[str]) -> Statistics:
-    first = laid.ends(np.cumsum(laid.counts) - laid.counts + 1 - length)
+    first = laid.first
     missing = np.flatnonzero(skips_nulls(wanted) and np.isnan(laid.values))
     found = {"count": np.full(len(first), float(length))}
     if len(missing):
@@ -76,49 +70,46 @@ class _Side(NamedTuple):
 
     taken: Array
     sums: list[Array]
-    """Of the values if they are wanted, and then of their deviations from the pivot and the squares of those."""
+    """Of the values, and then of their deviations from the pivot and the squares of those."""
     pivot: Array
     """A value in the window. Measuring from it keeps large levels from swamping small changes."""
 
 
 def _sides(laid: Laid, length: int, wanted: Collection[str], *, masked: bool) -> tuple[_Side, _Side]:
     """Blocks start at multiples of the length, so a window is one block's head and the tail of the one before."""
-    before = laid.low % length
-    sizes = (before + laid.counts + length - 1) // length * length
-    starts = np.cumsum(sizes) - sizes + before
-    flat = np.zeros(sizes.sum())  # no window reaches the padding
-    flat[ranges(starts, laid.counts)] = laid.values
-    stride, count = min(length, _STRIDE), len(flat) // length
-    spare = -length % stride
-    blocks = np.zeros((spare + length + spare, count))  # a column each, so that all are added at once
-    blocks[spare : spare + length] = flat.reshape(count, length).T
+    number = laid.last // length
+    in_head = laid.last - number * length + 1
+    joint = laid.first + length - in_head  # where the two blocks meet
+    opens = starts([joint], len(joint))
+    block, joints = numbered(opens), joint.compress(opens)
+    steps = min(length, _STRIDE)
+    width = length + -length % steps
+    # A block may reach past its run, but no window does. Rows of an odd length share fewer cache lines.
+    margin = np.zeros(width + 1)
+    around = sliding_window_view(np.concatenate([margin, laid.values, margin]), width + 1)
+    heads, tails = around[joints + width + 1][:, :width], around[joints][:, :0:-1]
+    return (
+        _side(heads.T.reshape(-1, steps, len(joints)), block, in_head, wanted, masked),
+        _side(tails.T.reshape(-1, steps, len(joints)), block, length - in_head, wanted, masked),
+    )
+
+
+def _side(values: Array, block: Array, taken: Array, wanted: Collection[str], masked: bool) -> _Side:
+    """Each window takes its block's leading values. They lie by stride, step within it, and block."""
+    strides, steps, blocks = values.shape
+    terms, pivot = np.empty((steps, 1 + 2 * ("std" in wanted), strides, blocks)), values[0, 0].copy()
+    terms[:, 0] = values.swapaxes(0, 1)
+    if "std" in wanted:
+        if masked and len(late := np.flatnonzero(np.isnan(pivot))):
+            own = values[..., late].reshape(-1, len(late))
+            pivot[late] = own[np.isnan(own).argmin(axis=0), np.arange(len(late))]
+        pivots = np.tile(pivot, (strides, 1))
+        for value, deviation, square in terms:
+            np.square(np.subtract(value, pivots, out=deviation), out=square)
     if masked:
-        kept = np.isnan(blocks).astype(np.int64) - 1  # a mask of bits is faster than a branch
-        np.bitwise_and(blocks.view(np.int64), kept, out=blocks.view(np.int64))
-
-    def side(way: int, block: Array, taken: Array) -> _Side:
-        def by_step(array: Array) -> Array:
-            return array[::way][spare:].reshape(-1, stride, count).swapaxes(0, 1)
-
-        values, pivot = by_step(blocks), blocks[::way][spare].copy()
-        terms = np.empty((stride, ("sum" in wanted) + 2 * ("std" in wanted), *values.shape[1:]))
-        if "sum" in wanted:
-            terms[:, 0] = values
-        if "std" in wanted:
-            if masked:
-                late = np.flatnonzero(kept[::way][spare] == 0)
-                pivot[late] = blocks[::way][spare + kept[::way][spare:, late].argmin(axis=0), late]
-            bits = np.subtract(values, pivot, out=terms[:, -2]).view(np.int64)
-            if masked:
-                bits &= by_step(kept)
-            for step in terms:
-                np.square(step[-2], out=step[-1])
-        return _Side(taken, _leading_sums(terms, block, taken), pivot.take(block))
-
-    ends = laid.ends(starts)
-    block = ends // length
-    in_head = ends - block * length + 1
-    return side(1, block, in_head), side(-1, block - 1, length - in_head)
+        bits = terms.view(np.int64)
+        bits &= np.isnan(terms[:, :1]).astype(np.int64) - 1  # a mask of bits is faster than a branch
+    return _Side(taken, _leading_sums(terms, block, taken), pivot.take(block))
 
 
 def _leading_sums(terms: Array, block: Array, taken: Array) -> list[Array]:
@@ -131,13 +122,13 @@ def _leading_sums(terms: Array, block: Array, taken: Array) -> list[Array]:
         after += before
     earlier = np.zeros((kinds, strides, blocks))
     np.cumsum(terms[-1, :, :-1], axis=1, out=earlier[:, 1:])
-    stride = (taken - 1) // steps
-    outer, size = stride * blocks + block, strides * blocks
-    inner = (taken - 1 - stride * steps) * (kinds * size) + outer
+    stride, step = np.divmod(np.arange(strides * steps + 1) - 1, steps)
+    outer = (stride * blocks).take(taken) + block
+    inner = (step * earlier.size).take(taken) + outer
     sums, none = [], np.flatnonzero(taken == 0)
     for kind in range(kinds):
-        total = terms.ravel()[kind * size :].take(inner, mode="clip")
-        total += earlier[kind].take(outer, mode="clip")
+        total = terms.ravel()[kind * strides * blocks :].take(inner, mode="wrap")
+        total += earlier[kind].take(outer, mode="wrap")
         total[none] = 0
         sums.append(total)
     return sums

@@ -16,7 +16,7 @@ from asknown._query.search import Search
 from asknown._storage.arrays import never_falls, starts
 from asknown._time.times import Array
 
-_MOST_ROWS_EACH = 4
+_MOST_ROWS_EACH = 8
 
 
 class Sweep(NamedTuple):
@@ -55,7 +55,7 @@ class Timeline:
         owner[found - found[0]] = asked
         earlier = self.search.last_below(owner, np.diff(edges), cells.release[edges[0] : edges[-1]])
         newest = np.full(len(self.time) + 1, -1)
-        newest.put(self._firsts.take(earlier), np.arange(edges[0], edges[-1]))  # in order, so the last stays
+        newest[self._firsts.take(earlier)] = np.arange(edges[0], edges[-1])  # in order, so the last stays
         return Sweep(newest[:-1])
 
     @lazy

@@ -16,6 +16,7 @@ from asknown._query.readings import Points, Readings, Selection
 from asknown._query.series import Series
 from asknown._query.states import States
 from asknown._query.values import ARROW_TYPES, Thin, Values
+from asknown._time.calendar import Calendar
 from asknown._time.times import Array
 
 
@@ -51,6 +52,11 @@ class Term:
     @property
     def by_instant(self) -> bool:
         return any(source.dataset.spec.dated_by == "instant" for source in self.sources)
+
+    @property
+    def grain(self) -> Calendar | None:
+        """The calendar, if all the decisions in one of its periods get the same answer."""
+        return None
 
     def values(self, block: Block) -> Values:
         return block.remembered(self, lambda: self.thin_values(block).spread())

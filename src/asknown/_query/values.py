@@ -6,7 +6,7 @@ past 2**53) stays an Arrow array.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
@@ -25,6 +25,8 @@ from asknown._time.duration import DAY
 from asknown._time.times import Array
 
 Values: TypeAlias = Any  # a NumPy array or an Arrow one
+Placing: TypeAlias = Callable[[Values], Values]
+"""Takes answers from the order in which they were found to that of the rows that asked."""
 
 NUMERIC = ("float", "integer", "boolean")
 ARROW_TYPES = {**layout.ARROW_TYPES, "duration": pa.duration("us")}
@@ -122,6 +124,14 @@ def concatenate(parts: Sequence[Values], kind: str) -> Values:
     return whole(pa.chunked_array([to_arrow(part, kind) for part in parts]))
 
 
+def gathered(values: Values, index: pa.Array) -> Values:
+    """For a long index in no order, Arrow is twice as fast as NumPy."""
+    if not isinstance(values, np.ndarray):
+        return values.take(index)
+    taken = pa.array(values.view(f"u{values.itemsize}")).take(index)
+    return np.frombuffer(taken.buffers()[1], values.dtype, len(index))
+
+
 def to_arrow(values: Values, kind: str) -> pa.Array:
     if not isinstance(values, np.ndarray):
         return values
@@ -135,18 +145,18 @@ def to_arrow(values: Values, kind: str) -> pa.Array:
     return pa.array(values, ARROW_TYPES[kind], mask=missing if missing.any() else None)
 
 
-def to_pandas(values: Values, kind: str) -> Any:
+def to_pandas(values: Values, kind: str, placed: Placing = lambda values: values) -> Any:
     """The dtype follows from the type alone, never from whether these rows hold a null."""
     if kind == "text":
-        return values.to_pandas().array
+        return placed(values).to_pandas().array
     if kind in ("float", "key"):
-        return values
+        return placed(values)
     if kind == "boolean":
-        return pd.arrays.BooleanArray(values == 1, is_null(values))
+        return pd.arrays.BooleanArray(placed(values == 1), placed(is_null(values)))
     if kind == "date" and isinstance(values, np.ndarray) and values.dtype.kind == "i":
         # pandas' check of a new array would cost a tenth of a small read.
-        dates = _ONE_TIME.repeat(len(values))
-        np.multiply(values, DAY, dtype=np.int64, out=dates.view(np.int64))
+        dates = _ONE_TIME.repeat(len(days := placed(values)))
+        np.multiply(days, DAY, dtype=np.int64, out=dates.view(np.int64))
         return dates
     missing = is_null(values)
     if isinstance(values, np.ndarray):
@@ -157,11 +167,11 @@ def to_pandas(values: Values, kind: str) -> Any:
             values.view(pa.int32() if kind == "date" else pa.int64()).fill_null(0).to_numpy().astype(np.int64)
         )
     if kind == "integer":
-        return pd.arrays.IntegerArray(whole_numbers, missing)
+        return pd.arrays.IntegerArray(placed(whole_numbers), placed(missing))
     if kind == "date":
         whole_numbers *= DAY
     np.putmask(whole_numbers, missing, _NAT)
-    times = whole_numbers.view("m8[us]" if kind == "duration" else "M8[us]")
+    times = placed(whole_numbers).view("m8[us]" if kind == "duration" else "M8[us]")
     return pd.array(times).tz_localize("UTC") if kind == "timestamp" else times
 
 

@@ -7,18 +7,18 @@ So a later release, an outlier outside it or the size of a batch cannot move eve
 from __future__ import annotations
 
 from collections.abc import Collection
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
-from asknown._query.axis import SPREAD
+from asknown._query.axis import SPREAD, Numbering
 from asknown._query.questions import Question
-from asknown._query.readings import Points
+from asknown._query.readings import Points, Readings, Repeated
 from asknown._query.runs import runs
 from asknown._query.series import Answers, Series
 from asknown._query.sliding import EXTREMES, Laid, Statistics, skips_nulls, sliding
 from asknown._query.values import defined, numbers
-from asknown._storage.arrays import ranges, slices, starts
+from asknown._storage.arrays import slices, starts
 from asknown._time.times import Array
 
 # Longer windows are cheaper in runs. A label's readings share a cutoff, so its runs are long.
@@ -61,6 +61,7 @@ def _zeroed(values: Array) -> Array:
 
 def _in_runs(series: Series, points: Points, length: int, wanted: Collection[str]) -> Statistics:
     grouped = runs(series, points)
+    layout = series.sources, series.axis, series.steady or points.readings.at_one_time, length
     found = {name: np.empty(len(points)) for name in {"count", *wanted}}
     for numbering in series.axis.numberings(grouped.points, grouped.opens):
         number, start = numbering.number, numbering.points.start
@@ -70,16 +71,28 @@ def _in_runs(series: Series, points: Points, length: int, wanted: Collection[str
         apart |= starts([number >> max(SPREAD, 8 * length).bit_length()], len(number))
         first = np.flatnonzero(apart)
         last = np.append(first[1:], len(number)) - 1
-        for part in slices(number[last] - number[first] + 2 * length, SPREAD):
+        low = number[first] - length + 1
+        counts = number[last] + 1 - low
+        for part in slices(counts + length, SPREAD):
             own = slice(first[part.start], last[part.stop - 1] + 1)
-            low = number[first[part]] - length + 1
-            counts = number[last[part]] + 1 - low
-            readings = grouped.points.readings.take(last[part] + start).repeat(counts)
-            read = Points(readings, numbering.period(last[part], counts, ranges(low, counts)))
-            laid = Laid(numbers(series.values(read)), low, counts, number[own], last[part] + 1 - first[part])
-            for name, statistic in sliding(laid, length, wanted).items():
+            read = partial(
+                _points_read, grouped.points.readings, numbering, last[part], low[part], counts[part]
+            )
+            is_dense = counts[part].sum() <= 2 * (own.stop - own.start)
+            # Where they take little room, other series with these windows share the lookups.
+            shared = points.remembered((layout, start, own.start), read) if is_dense else read()
+            shift = np.cumsum(counts[part]) - counts[part] - number[first[part]]
+            begins = number[own] + shift.repeat(last[part] + 1 - first[part])
+            for name, statistic in sliding(
+                Laid(numbers(series.values(shared)), begins, number[own]), length, wanted
+            ).items():
                 found[name][start + own.start : start + own.stop] = statistic
     return {name: grouped.as_given(statistic) for name, statistic in found.items()}
+
+
+def _points_read(readings: Readings, numbering: Numbering, last: Array, low: Array, counts: Array) -> Points:
+    """Each run's periods, as its last point sees them."""
+    return numbering.spans(Repeated(readings.take(last + numbering.points.start), counts), last, low)
 
 
 def finish(statistics: Statistics, name: str, least: int) -> Array:

@@ -27,7 +27,7 @@ def numbered(opens: Array) -> Array:
     """Which group each row is in, given the rows that open one."""
     numbers = opens.astype(np.int64)
     numbers[:1] = 0
-    return np.cumsum(numbers, out=numbers)
+    return np.cumsum(numbers)  # in place, it would keep other threads waiting
 
 
 def owners(counts: Array) -> Array:
@@ -65,9 +65,11 @@ def last_at_most(values: Array, low: Array, high: Array, limit: Array) -> Array:
 
 def ranges(first: Array, counts: Array) -> Array:
     """`first[i] : first[i] + counts[i]` for each i, end to end."""
-    numbers = np.repeat(first - (np.cumsum(counts) - counts), counts)
-    numbers += np.arange(len(numbers))
-    return numbers
+    ends = np.cumsum(counts)
+    # As a running sum of steps, which lets other threads run. Repeating and counting do not.
+    steps = np.ones(ends[-1] + 1 if len(ends) else 1, np.int64)
+    np.add.at(steps, ends - counts, np.diff(first - (ends - counts), prepend=1))
+    return np.cumsum(steps[:-1])
 
 
 def spread(first: Array, counts: Array) -> tuple[Array, Array]:
@@ -96,16 +98,13 @@ def running(extreme: np.ufunc, values: Array, offsets: Array) -> Array:
     if values.dtype == np.int32:
         raised = np.repeat(np.arange(len(counts)) << 32, counts)
         raised += values
-        extreme.accumulate(raised[way], out=raised[way])
-        return raised.astype(np.int32)  # drops the group's bits
+        return extreme.accumulate(raised[way])[way].astype(np.int32)  # drops the group's bits
     if values.dtype == np.int64:
         if (span := int(values.max()) - int(values.min()) + 1) * len(counts) >= 2**62:
             distinct, ranks = np.unique(values, return_inverse=True)  # floats would round them
             return distinct.take(running(extreme, ranks, offsets))
         floors = np.repeat(np.arange(len(counts)) * span, counts)
-        raised = floors + values
-        extreme.accumulate(raised[way], out=raised[way])
-        return np.subtract(raised, floors, out=raised)
+        return extreme.accumulate((floors + values)[way])[way] - floors
     pairs = np.empty(len(values), np.complex128)  # complex numbers compare by their real part first
     pairs.real, pairs.imag = owners(counts), values
     return extreme.accumulate(pairs[way]).imag[way].astype(values.dtype)

@@ -13,7 +13,9 @@ from itertools import chain, islice
 from typing import TypeVar
 
 import numpy as np
+import pyarrow as pa
 
+from asknown._time.times import Array
 from asknown.errors import InputError
 
 T = TypeVar("T")
@@ -26,6 +28,7 @@ _OVERHEAD = 12
 # Larger ranges only fall out of the processor's cache.
 _RANGE_BYTES = 32 * 2**20
 _CHUNK = 2**17
+_POOLED_FROM = 2**13
 _MOST_KEPT_BYTES = 31 * 2**20
 
 
@@ -65,6 +68,13 @@ class Budget:
     def range_rows(self, columns: int) -> int:
         """How many rows of this width one thread works on."""
         return max(min(self.limit // (2 * _OVERHEAD * cores()), _RANGE_BYTES) // (8 * columns), 1)
+
+
+def pooled(length: int, dtype: np.dtype) -> Array:
+    """An empty array. Arrow's pool takes memory in large pages, and reuses it for what Arrow reads and gathers."""
+    if length < _POOLED_FROM:
+        return np.empty(length, dtype)
+    return np.frombuffer(pa.allocate_buffer(length * dtype.itemsize), dtype)
 
 
 def in_order(work: Callable[[T], R], items: Iterable[T], executor: Executor | None = None) -> Iterator[R]:

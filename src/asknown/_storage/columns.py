@@ -26,14 +26,14 @@ def plain(column: Column) -> Column:
 
 
 def integers(column: Column) -> Array:
-    """Integers that sort as the column does. It holds no nulls."""
+    """Integers that sort as the column does, which holds no nulls. Text is ranked within its dictionary, from 0."""
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         column = column.dictionary_encode()
     if pa.types.is_dictionary(column.type):
         array = whole(column)
-        ranks = pc.rank(array.dictionary, tiebreaker="dense").to_numpy().astype(np.int32)
+        ranks = pc.rank(array.dictionary, tiebreaker="dense").to_numpy().astype(np.int32) - 1
         indices = array.indices.to_numpy()
-        return indices if np.array_equal(ranks, np.arange(1, len(ranks) + 1)) else ranks.take(indices)
+        return indices if np.array_equal(ranks, np.arange(len(ranks))) else ranks.take(indices)
     dtype = np.dtype(f"i{column.type.byte_width}")
     chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
     parts = [chunk.view(pa.from_numpy_dtype(dtype)).to_numpy() for chunk in chunks]

@@ -75,7 +75,7 @@ class Folder:
 
     @contextmanager
     def open(self, path: str) -> Iterator[pa.NativeFile]:
-        with self._reporting("read", path), pa.OSFile(self.locate(path)) as file:
+        with self._reporting("read", path), pa.memory_map(self.locate(path)) as file:
             yield file
 
     @contextmanager

@@ -78,6 +78,11 @@ class Calendar:
         far = _FAR * 365 * DAY // length
         return np.clip(period, -far, far) * length + origin
 
+    def first_time(self, period: Array) -> Times:
+        if self.stamped:
+            return Times("zoned", self.start(period))
+        return Times.of_days(_tabulated(lambda each: (self.start(each) // DAY).astype(np.int32), period))
+
     def end(self, period: Array) -> Array:
         """The first position after the period. An instant has no length."""
         return self.start(period if self.unit == "instant" else period + 1)

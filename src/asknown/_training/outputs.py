@@ -21,8 +21,10 @@ from asknown.errors import AsknownWarning
 _NO_COPY = {} if COPIES_ON_WRITE else {"copy": False}
 
 
-def collect(plan: Plan, names: Iterable[str], executor: Executor | None) -> Columns:
-    columns = merge.collect(plan.only(names), plan.rows, executor)
+def collect(
+    plan: Plan, names: Iterable[str], executor: Executor | None, form: merge.Form = merge.as_found
+) -> Columns:
+    columns = merge.collect(plan.only(names), plan.rows, executor, form)
     _warn(plan, [name for name in columns if _is_empty(columns[name])], list(columns))
     return columns
 
@@ -85,4 +87,5 @@ def _warn(plan: Plan, empty: list[str], asked: list[str]) -> None:
 
 
 def _is_empty(column: Typed) -> bool:
-    return bool(is_null(column.values[-1000:]).all() and is_null(column.values).all())
+    missing = is_null if isinstance(column.values, pa.Array) else pd.isna
+    return bool(missing(column.values[-1000:]).all() and missing(column.values).all())

@@ -60,16 +60,15 @@ class Then(Subset):
 
     def __init__(self, parent: Readings, index: Array, times: Mapping[Selection, Array]) -> None:
         super().__init__(parent, index)
-        self.times, self.hindsight, self.by_decision = times, True, False
+        self.times, self.hindsight, self.by_decision, self.at_one_time = times, True, False, False
         # The kernel reads once for neighbours that agree in these.
         self.entity = parent.entity.take(index)
         self.limits = tuple(source.dataset.spec.clock.times(time) for source, time in times.items())
 
     def cursor(self, source: Selection) -> Cursor:
         def compute() -> Cursor:
-            cursor = self.parent.cursor(source)
             time = self.times.get(source, np.full(len(self), last_visible(source.dataset, None)))
-            return Cursor(cursor.cells, cursor.entity.take(self.index), time.astype(cursor.time.dtype))
+            return self.parent.cursor(source).take(self.index).at(time)
 
         return self.remembered(source, compute)
 

@@ -15,6 +15,7 @@ from asknown._query.series import Series
 from asknown._query.states import by_period
 from asknown._query.terms import Block, Term
 from asknown._query.values import Repeats, Thin, Values, blank
+from asknown._time.calendar import Calendar
 from asknown._time.times import Array
 
 
@@ -27,6 +28,10 @@ def bind(binder: Binder, node: Call, horizon: int) -> Term:
 class Exact(Term):
     series: Series
     horizon: int
+
+    @property
+    def grain(self) -> Calendar:
+        return self.series.axis.calendar
 
     def known(self, block: Block, as_instant: bool) -> Array:
         return self._thin_known(block, as_instant).spread()
