@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import time
+from functools import cache
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -35,6 +36,9 @@ class Model(BaseModel):
                 for fault in error.errors()
             )
             raise InputError(f"{what}: {' '.join(faults)}") from None
+
+
+_clock, _calendar = cache(Clock), cache(Calendar)
 
 
 class Spec(Model):
@@ -120,9 +124,9 @@ class Spec(Model):
 
     @property
     def clock(self) -> Clock:
-        return Clock(self.dated_by == "day", self.timezone, self.release_time)
+        return _clock(self.dated_by == "day", self.timezone, self.release_time)
 
     @property
     def calendar(self) -> Calendar:
         observations = "instant" if self.observed_by == "instant" else "D"
-        return Calendar(self.frequency if self.is_calendar else observations, self.timezone)
+        return _calendar(self.frequency if self.is_calendar else observations, self.timezone)

@@ -15,11 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._lazy import Memo, lazy
+from asknown._query.column import ValueColumn
 from asknown._query.search import Search
-from asknown._query.values import Values, buffer_of
+from asknown._query.values import Values
 from asknown._storage.arrays import never_falls, numbered, owners, running, starts
-from asknown._storage.budget import pooled
-from asknown._storage.columns import changes, has_value, integers, whole
+from asknown._storage.columns import changes, has_value, integers
 from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange
 from asknown._storage.snapshots import NEVER, Snapshots
@@ -30,7 +30,6 @@ from asknown._time.times import Array
 NO_PERIOD, UNOBSERVED = -(2**62), 2**62
 _YEAR_ONE = -719_162
 _SPARSEST = 4
-_NUMERIC = (pa.float64(), pa.int64(), pa.bool_())
 
 
 class Grid(NamedTuple):
@@ -81,10 +80,6 @@ class Cells(Memo):
         return np.iinfo(np.int32).max if self.dataset.spec.clock.by_day else NEVER
 
     @lazy
-    def all_rows(self) -> Array:
-        return np.arange(len(self))
-
-    @lazy
     def opens_cell(self) -> Array:
         opens = starts([self._label], len(self))
         opens[self.entity_rows[self.entity_rows < len(self)]] = True
@@ -127,27 +122,17 @@ class Cells(Memo):
         return integers(column)
 
     def values(self, column: str, rows: Array) -> Values:
-        array, buffer = self._array(column)
-        if not len(array):
-            return np.full(len(rows), np.nan) if array.type in _NUMERIC else pa.nulls(len(rows), array.type)
-        if buffer is None:
-            return array.take(pa.array(rows, mask=~self.holds(column, rows)))
-        if rows is vars(self).get("all_rows") and not array.null_count:
-            return buffer.astype(np.float64, copy=False)
-        values = buffer.take(rows, mode="wrap", out=pooled(len(rows), buffer.dtype)).astype(
-            np.float64, copy=False
-        )
-        values[~self.holds(column, rows)] = np.nan
-        return values
+        return self._column(column).take(rows)
 
     def holds(self, column: str | None, rows: Array) -> Array:
         return rows.view(np.uint64) < len(self) if self.is_full(column) else self.has_value(column).take(rows)
 
     def has_value(self, column: str | None) -> Array:
         """With no column, whether the row is an observation, record or event at all."""
+        if column is not None and not self.is_full(column):
+            return self._column(column).valid
         return self.remembered(
-            ("has value", self.pattern(column)),
-            lambda: self._padded(has_value(self._columns(column), len(self)), False),
+            "has value", lambda: self._padded(has_value(self._columns(column), len(self)), False)
         )
 
     def is_full(self, column: str | None) -> bool:
@@ -338,10 +323,8 @@ class Cells(Memo):
             return integers(self.table[spec.cell[-1]])
         return np.full(len(self), _YEAR_ONE, np.int32)  # an entity's one record has always begun
 
-    def _array(self, column: str) -> tuple[pa.Array, Array | None]:
-        return self.remembered(
-            ("array", column), lambda: (array := whole(self.table[column]), buffer_of(array))
-        )
+    def _column(self, name: str) -> ValueColumn:
+        return self.remembered(("column", name), lambda: ValueColumn(self.table[name]))
 
     def _columns(self, column: str | None) -> list[pa.ChunkedArray]:
         if column:

@@ -127,6 +127,6 @@ class EventWindow(Term):
 
 def _versions(cells: Cells) -> Versions:
     if cells.is_full(None):
-        return Versions.of(cells, cells.all_rows, cells.release, replaced=True)
+        return Versions.of(cells, np.arange(len(cells)), cells.release, replaced=True)
     rows = np.flatnonzero(cells.has_value(None))
     return Versions.of(cells, rows, cells.release[rows], replaced=True)

@@ -26,9 +26,10 @@ from asknown._query.values import (
     to_arrow,
 )
 from asknown._storage.arrays import numbered
-from asknown._storage.budget import in_order
+from asknown._storage.budget import mapper
 from asknown._storage.columns import whole
 from asknown._storage.sorting import sort_order
+from asknown._time.times import Array
 from asknown.errors import StoreError
 
 Form = Callable[[Values, str, Placing], Values]
@@ -76,7 +77,7 @@ def stream(job: Job, rows: Rows, executor: Executor | None = None) -> Iterator[t
 
 
 def _collect_pass(work: Pass, executor: Executor | None, form: Form) -> dict[str, Values]:
-    outputs, places = work.job.outputs, pa.array(work.order.places)
+    outputs, places = work.job.outputs, work.order.places
     blocks: dict[str, list[Thin]] = {name: [] for name in outputs}
     for piece in work.run(executor):
         for name, block in piece.columns.items():
@@ -84,31 +85,27 @@ def _collect_pass(work: Pass, executor: Executor | None, form: Form) -> dict[str
     sharing: dict[tuple[int, ...], list[str]] = {}
     for name, column in blocks.items():
         sharing.setdefault(tuple(id(block.repeats) for block in column), []).append(name)
-    indexes = in_order(lambda names: _index(blocks[names[0]], places), sharing.values())
+    each = mapper(len(places))
+    indexes = each(lambda names: _index(blocks[names[0]], places), sharing.values())
     index = {name: found for names, found in zip(sharing.values(), indexes, strict=True) for name in names}
 
     def restored(name: str) -> Values:
         values = concatenate([block.values for block in blocks.pop(name)], outputs[name].type)
         return form(values, outputs[name].type, partial(gathered, index=index.pop(name)))
 
-    return dict(zip(outputs, in_order(restored, outputs), strict=True))
+    return dict(zip(outputs, each(restored, outputs), strict=True))
 
 
-def _index(blocks: list[Thin], places: pa.Array) -> pa.Array:
+def _index(blocks: list[Thin], places: Array) -> Array:
     """For each row as it was given, where its value is among those of the blocks."""
     if all(block.repeats is None for block in blocks):
         return places
-    sizes = [len(values if repeats is None else repeats.opens) for values, repeats in blocks]
-    numbers, before = np.empty(sum(sizes), places.type.to_pandas_dtype()), 0
-    for (values, repeats), own in zip(blocks, np.split(numbers, np.cumsum(sizes)), strict=False):
-        np.add(
-            np.arange(len(own)) if repeats is None else numbered(repeats.opens),
-            before,
-            out=own,
-            casting="unsafe",
-        )
+    numbers, before = [], 0
+    for values, repeats in blocks:
+        own = np.arange(len(values)) if repeats is None else numbered(repeats.opens)
+        numbers.append(np.add(own, before, dtype=places.dtype, casting="unsafe"))
         before += len(values)
-    return pa.array(numbers).take(places)
+    return gathered(np.concatenate(numbers), places)
 
 
 def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None) -> list[Path]:

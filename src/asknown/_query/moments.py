@@ -35,7 +35,10 @@ def last_visible(dataset: Dataset, cutoff: Times | None) -> int:
     """The latest release that a view may see."""
     if cutoff is None:
         return dataset.release_range[1] if dataset.release_range else 0
-    return int(dataset.spec.clock.visible(interpret(cutoff, [dataset], "The cutoff"))[0])
+    clock = dataset.spec.clock
+    if clock.by_day and cutoff.kind == "date":
+        return cutoff.micros.item() // DAY
+    return int(clock.visible(interpret(cutoff, [dataset], "The cutoff"))[0])
 
 
 def newest_release(datasets: Iterable[Dataset]) -> Times:

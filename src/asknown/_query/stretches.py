@@ -37,7 +37,7 @@ class Versions(NamedTuple):
     @classmethod
     def of(cls, cells: Cells, rows: Array, begins: Array, *, replaced: bool) -> Versions:
         """`rows` are in their stored order. Unless `replaced` by their next release, they never end."""
-        calendar, is_all = cells.dataset.spec.calendar, rows is cells.all_rows
+        calendar, is_all = cells.dataset.spec.calendar, replaced and len(rows) == len(cells)
         observed = cells.observed_of_row if is_all else cells.observed_of_row.take(rows)
         happened = observed if calendar.stamped else calendar.start(calendar.period_of(observed))
         offsets = np.searchsorted(rows, cells.entity_rows)

@@ -19,8 +19,7 @@ import pyarrow.compute as pc
 from asknown._lazy import lazy
 from asknown._storage import layout
 from asknown._storage.arrays import numbered
-from asknown._storage.budget import in_order
-from asknown._storage.columns import bits, whole
+from asknown._storage.columns import whole
 from asknown._time.duration import DAY
 from asknown._time.times import Array
 
@@ -33,7 +32,7 @@ ARROW_TYPES = {**layout.ARROW_TYPES, "duration": pa.duration("us")}
 LARGEST_EXACT = 2**53
 _NAT = np.iinfo(np.int64).min
 _ONE_TIME = pd.array(np.zeros(1, "M8[us]"))
-_THREADED_FROM = 2**17
+_LONG = 2**15
 _MOST_BLOCKS = 80  # past 100 separate arrays, pandas warns at each column that the user adds
 _from_blocks = getattr(getattr(pd.api, "internals", None), "create_dataframe_from_blocks", None)  # pandas 3
 
@@ -75,19 +74,6 @@ def time_type(dating: str) -> str:
     return "date" if dating == "day" else "timestamp"
 
 
-def buffer_of(column: pa.Array) -> Array | None:
-    """A stored column's numbers without a copy, arbitrary where null. None if a float cannot hold them."""
-    if column.type == pa.bool_():
-        return bits(column, 1)
-    if column.type not in (pa.float64(), pa.int64()):
-        return None
-    if column.type == pa.int64() and any(
-        abs(edge or 0) > LARGEST_EXACT for edge in pc.min_max(column).as_py().values()
-    ):
-        return None
-    return np.frombuffer(column.buffers()[1], column.type.to_pandas_dtype(), len(column), 8 * column.offset)
-
-
 def numbers(values: Values) -> Array:
     if isinstance(values, np.ndarray):
         return values
@@ -124,9 +110,9 @@ def concatenate(parts: Sequence[Values], kind: str) -> Values:
     return whole(pa.chunked_array([to_arrow(part, kind) for part in parts]))
 
 
-def gathered(values: Values, index: pa.Array) -> Values:
+def gathered(values: Values, index: Array) -> Values:
     """For a long index in no order, Arrow is twice as fast as NumPy."""
-    if not isinstance(values, np.ndarray):
+    if len(index) < _LONG or not isinstance(values, np.ndarray):
         return values.take(index)
     taken = pa.array(values.view(f"u{values.itemsize}")).take(index)
     return np.frombuffer(taken.buffers()[1], values.dtype, len(index))
@@ -156,7 +142,7 @@ def to_pandas(values: Values, kind: str, placed: Placing = lambda values: values
     if kind == "date" and isinstance(values, np.ndarray) and values.dtype.kind == "i":
         # pandas' check of a new array would cost a tenth of a small read.
         dates = _ONE_TIME.repeat(len(days := placed(values)))
-        np.multiply(days, DAY, dtype=np.int64, out=dates.view(np.int64))
+        np.multiply(days.astype(np.int64), DAY, out=dates.view(np.int64))
         return dates
     missing = is_null(values)
     if isinstance(values, np.ndarray):
@@ -176,11 +162,7 @@ def to_pandas(values: Values, kind: str, placed: Placing = lambda values: values
 
 
 def to_frame(columns: Mapping[str, Typed], index: pd.Index | None = None) -> pd.DataFrame:
-    if index is None or len(index) <= _THREADED_FROM:
-        return frame_of({name: to_pandas(*column) for name, column in columns.items()}, index)
-    return frame_of(
-        dict(zip(columns, in_order(lambda column: to_pandas(*column), columns.values()), strict=True)), index
-    )
+    return frame_of({name: to_pandas(*column) for name, column in columns.items()}, index)
 
 
 def frame_of(arrays: Mapping[str, Any], index: pd.Index | None = None) -> pd.DataFrame:

@@ -89,6 +89,11 @@ def in_order(work: Callable[[T], R], items: Iterable[T], executor: Executor | No
             yield from _ahead(threads, work, chain(first, items), cores() + 1)
 
 
+def mapper(length: int) -> Callable[[Callable[[T], R], Iterable[T]], Iterator[R]]:
+    """Threads pay only for work on arrays that are long."""
+    return map if length <= _CHUNK else in_order
+
+
 def in_chunks(work: Callable[[slice], R], length: int) -> list[R]:
     """Works through a long array on all cores, in pieces that stay in the processor's cache."""
     if length <= _CHUNK:

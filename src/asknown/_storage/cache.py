@@ -22,9 +22,11 @@ class Cache:
         return Cache, (self.limit,)
 
     def get(self, key: Hashable, build: Callable[[], T], size: Callable[[T], int]) -> T:
-        with suppress(KeyError):
+        try:
             self._entries.move_to_end(key)
             return self._entries[key][0]
+        except KeyError:
+            pass
         value = build()
         if (cost := size(value)) <= self.limit:
             self._entries[key] = value, cost

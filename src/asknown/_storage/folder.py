@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import secrets
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -28,6 +28,7 @@ class Unconfirmed(StoreError):
 class Status(NamedTuple):
     modified: float
     size: int
+    links: int = 1
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,9 @@ class Folder:
             return None
         except OSError as error:
             raise self._failure("read", path, error) from error
-        return Status(status.st_mtime, status.st_size)
+        return Status(status.st_mtime, status.st_size, status.st_nlink)
 
-    def listing_stamp(self, path: str) -> Hashable | None:
+    def listing_stamp(self, path: str) -> Status | None:
         """Changes with the folder's names. None if only a listing can tell."""
         return self.status(path)
 

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from enum import Enum
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 Key = tuple[Any, ...]
 
 
-@dataclass(frozen=True)
-class _Last:
+class _Last(Enum):
     """Sorts after every key value."""
+
+    KEY = 0
+    __hash__ = object.__hash__
 
     def __lt__(self, other: object) -> bool:
         return False
@@ -29,22 +31,21 @@ class _Last:
         return True
 
 
-@dataclass(frozen=True)
-class KeyRange:
+class KeyRange(NamedTuple):
     """From `low` up to, but not including, `high`. By default, everything."""
 
     low: Key = ()
-    high: Key = (_Last(),)
+    high: Key = (_Last.KEY,)
 
     @classmethod
     def covering(cls, first: Key, last: Key) -> KeyRange:
         """From `first` through every key that starts with `last`."""
-        return cls(first, (*last, _Last()))
+        return cls(first, (*last, _Last.KEY))
 
     @classmethod
     def between(cls, cuts: Sequence[Key]) -> list[KeyRange]:
         """The ranges into which these sorted keys divide everything."""
-        return list(map(cls, [cls.low, *cuts], [*cuts, cls.high]))
+        return list(map(cls, [cls().low, *cuts], [*cuts, cls().high]))
 
     def overlaps(self, first: Key, last: Key) -> bool:
         return first < self.high and last >= self.low

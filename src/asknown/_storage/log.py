@@ -62,13 +62,19 @@ class Log:
         self.root = root
         self.cache = cache
         self._seen: dict[str, tuple[Hashable, Head]] = {}
+        self._listed: tuple[Hashable, list[str]] = None, []
 
     def folder(self, name: str) -> Folder:
         return self.root / f"datasets/{name.lower()}"
 
     def names(self) -> list[str]:
         """Each folder that a dataset has or had, or that a first ingest began."""
-        return sorted(filter(_NAMES["dataset"][0].fullmatch, self.root.names("datasets")))
+        listing, (then, names) = self.root.listing_stamp("datasets"), self._listed
+        # Where a disk counts a folder's subfolders among its links, a new one cannot be missed.
+        if not (names and listing and listing == then and listing.links == 2 + len(names)):
+            names = sorted(filter(_NAMES["dataset"][0].fullmatch, self.root.names("datasets")))
+            self._listed = listing, names
+        return names
 
     def require_store(self, sought: str) -> None:
         if not self.names():
@@ -91,7 +97,9 @@ class Log:
         return head
 
     def at(self, name: str, version: int) -> Head:
-        return Head(version, self.root.status(_entry(name, version)))
+        return Head(
+            version, (status := self.root.status(_entry(name, version))) and (status.modified, status.size)
+        )
 
     def heads(self) -> dict[str, Head]:
         return {name: head for name in self.names() if (head := self.head(name))}

@@ -1,0 +1,62 @@
+"""One stored column's values, by row. Row -1 is null."""
+
+from __future__ import annotations
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from asknown._lazy import lazy
+from asknown._query.values import LARGEST_EXACT, Values
+from asknown._storage.budget import pooled
+from asknown._storage.columns import bits, has_value, whole
+from asknown._time.times import Array
+
+
+class ValueColumn:
+    def __init__(self, column: pa.ChunkedArray) -> None:
+        self.array, self._asked = whole(column), 0
+
+    @lazy
+    def valid(self) -> Array:
+        return np.append(has_value([self.array], len(self.array)), False)
+
+    def take(self, rows: Array) -> Values:
+        if self._numbers is None:
+            return self.array.take(pa.array(rows, mask=self._lacks(rows)))
+        if 2 * self._asked >= len(self._numbers):  # by now, marking all the nulls once is cheaper
+            return _take(self._floats, rows)
+        self._asked += len(rows)
+        values = _take(self._numbers, rows).astype(np.float64, copy=False)
+        values[self._lacks(rows)] = np.nan
+        return values
+
+    def _lacks(self, rows: Array) -> Array:
+        return ~self.valid.take(rows) if self.array.null_count else rows < 0
+
+    @lazy
+    def _floats(self) -> Array:
+        assert self._numbers is not None
+        floats = np.append(self._numbers, np.nan)
+        if self.array.null_count:
+            floats[~self.valid] = np.nan
+        return floats
+
+    @lazy
+    def _numbers(self) -> Array | None:
+        """Without a copy, and arbitrary where null. None if a float cannot hold them."""
+        array = self.array
+        if array.type not in (pa.float64(), pa.int64(), pa.bool_()):
+            return None
+        if not len(array):
+            return np.empty(0)
+        if array.type == pa.bool_():
+            return bits(array, 1)
+        if array.type == pa.int64():
+            if any(abs(edge or 0) > LARGEST_EXACT for edge in pc.min_max(array).as_py().values()):
+                return None
+        return np.frombuffer(array.buffers()[1], array.type.to_pandas_dtype(), len(array), 8 * array.offset)
+
+
+def _take(values: Array, rows: Array) -> Array:
+    return values.take(rows, out=pooled(len(rows), values.dtype), mode="wrap")
