@@ -16,6 +16,7 @@ ALWAYS = {
     "_query.search._MOST_VALUES_EACH": 10**6,
     "_query.search._MOST_BITS_EACH": 10**4,
     "_query.sweep._MOST_ROWS_EACH": 10**6,
+    "_query.sweep._MOST_ROWS_SOUGHT": 10**6,
     "_query.states._MOST_KEPT": 1,
 }
 # Taking each of these hides another path, so each is taken half the time.

@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._storage.budget import in_order
-from asknown._storage.columns import whole
-from asknown.sources._csv import FORMULA
-from asknown.sources._sheet import is_text
+from asknown._storage.columns import is_text, whole
 
 Write = Callable[[str], object]
 
+# Text that a spreadsheet would run as a formula. It is written after an apostrophe, which readers drop.
+FORMULA = r"('*[-=+@\t\r])"
 _ROWS = 2**16
 
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from asknown._ingest.options import Options
 from asknown._model.batch import BASIS, Batch
-from asknown._storage.columns import Column, plain, whole
+from asknown._storage.columns import TEXT_TYPES, Column, is_text, plain, whole
 from asknown._storage.layout import ARROW_TYPES, FIRST, LAST, PRESENT, TEXT_KEY
 from asknown._time.parse import read_time, read_times
 from asknown._time.times import TIMESTAMP, BadTime, Times
@@ -149,13 +149,13 @@ def locate(batch: Batch, row: int) -> str:
 
 def as_key(column: Column, what: str) -> Column:
     kind = column.type
-    if pa.types.is_dictionary(kind) and _is_text(kind.value_type) and not whole(column).dictionary.null_count:
+    if pa.types.is_dictionary(kind) and is_text(column) and not whole(column).dictionary.null_count:
         return column.cast(TEXT_KEY)
     column = plain(column)
     kind = column.type
     if pa.types.is_timestamp(kind) and not kind.tz and (dates := _midnights(column)) is not None:
         column, kind = dates, dates.type
-    if _is_text(kind) or pa.types.is_date(kind) or pa.types.is_null(kind):
+    if kind in TEXT_TYPES or pa.types.is_date(kind) or pa.types.is_null(kind):
         return column.cast(pa.string()).dictionary_encode()
     try:
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
@@ -194,14 +194,10 @@ def _check_names(batch: Batch) -> None:
         seen[name.lower()] = name
 
 
-def _is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
-
-
 def _stored_type(kind: pa.DataType) -> pa.DataType | None:
     if pa.types.is_integer(kind):
         return pa.int64()
-    if _is_text(kind):
+    if kind in TEXT_TYPES:
         return pa.string()
     if pa.types.is_date(kind):
         return pa.date32()

@@ -12,7 +12,8 @@ import numpy as np
 
 from asknown._query.cells import NO_PERIOD, UNOBSERVED
 from asknown._query.cursor import Cursor
-from asknown._query.readings import Points, Readings, Repeated, Selection, Spans
+from asknown._query.points import Celled, Points, Spans
+from asknown._query.readings import Readings, Repeated, Selection
 from asknown._storage.arrays import last_at_most, numbered, ranges, slices, spread
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array
@@ -93,20 +94,14 @@ class Observations:
         for runs in slices(history, SPREAD):
             own = slice(first[runs.start], last[runs.stop - 1] + 1)
             cells, run = spread(cursor.low[last[runs]], history[runs])
-            listed = Points(points.readings.take(last[runs][run]), cursor.cells.period[cells])
-            exists = self._exists(listed)
-            periods = np.concatenate([cursor.cells.period, listed.period[exists]])
-            offsets = len(cursor.cells.period) + np.searchsorted(run[exists], np.arange(len(last[runs]) + 1))
+            exists = self._exists(Celled(points.readings.take(last[runs][run]), self.sources[0], cells))
+            kept, offsets = cells[exists], np.searchsorted(run[exists], np.arange(len(last[runs]) + 1))
             run = numbered(opens_run[own])
-            base = np.where(broken[runs][run], offsets[run], cursor.low[own])
-            number = cell[own] - base
-            relisted = np.flatnonzero(broken[runs][run])
-            end = np.where(real[own], offsets[run + 1], base)[relisted]
-            number[relisted] = (
-                last_at_most(periods, base[relisted], end, points.period[own][relisted]) - base[relisted]
-            )
-
-            yield Numbering(own, number, partial(_listed_periods, periods, base))
+            base, is_listed = cursor.low[own].copy(), broken[runs][run]
+            number, relisted = cell[own] - base, np.flatnonzero(is_listed)
+            base[relisted], end = offsets[run[relisted]], offsets[run[relisted] + 1]
+            number[relisted] = last_at_most(kept, base[relisted], end, cell[own][relisted]) - base[relisted]
+            yield Numbering(own, number, partial(_counted, self.sources[0], base, is_listed, kept))
 
     def reshuffled(self, source: Selection, readings: Readings, first: Array, last: Array) -> Array:
         """When an observation from period `first` to `last` last appeared or was withdrawn."""
@@ -125,23 +120,36 @@ class Observations:
         return times
 
     def _step(self, points: Points, count: int) -> Points:
-        cursor = points.readings.cursor(self.sources[0])
-        real = is_real(points.period)
-        cell = points.cell(self.sources[0])
-        target = cell + count
-        inside = (target >= cursor.low) & (target < cursor.high)
-        beyond = NO_PERIOD if count < 0 else UNOBSERVED
-        period = np.where(inside, cursor.cells.period.take(target, mode="clip"), beyond)
-        countable = self._countable(cursor, np.maximum(cell, np.minimum(target, cursor.high - 1)))
-        walking = np.flatnonzero(real & inside & ~countable)
-        period[walking] = points.period[walking]
+        source = self.sources[0]
+        cursor, start = points.readings.cursor(source), points.cell(source)
+        cell = start + count
+        if count < 0:
+            outside, unobserved = cell < cursor.low, points.unobserved
+            doubtful = points.remembered(("doubtful", self), lambda: self._doubtful(cursor, start))
+        else:
+            outside = (cell >= cursor.high) | (start < 0)
+            doubtful = self._doubtful(cursor, np.minimum(cell, cursor.high - 1))
+        cell[outside] = -1
+        if len(walking := doubtful[~outside[doubtful]]):
+            cell[walking] = cursor.take(walking).cell(self._walk(points.take(walking), count))
+        if count > 0:
+            unobserved = np.flatnonzero((cell < 0) & (points.period > NO_PERIOD // 2))
+        found = Celled(points.readings, source, cell, unobserved)
+        if count < 0:  # what can be counted up to a cell can be counted up to an earlier one
+            found.remember(("doubtful", self), walking[self._doubtful(cursor.take(walking), cell[walking])])
+        return found
+
+    def _walk(self, points: Points, count: int) -> Array:
+        """From one observation to the next, where some cells are none."""
+        period, walking, step = points.period.copy(), np.arange(len(points)), int(np.sign(count))
         for _ in range(abs(count)):
-            if not len(walking):
-                break
-            step = int(np.sign(count))
             period[walking] = self._seek(points.readings.take(walking), period[walking] + step, step)
-            walking = walking[is_real(period[walking])]
-        return Points(points.readings, np.where(real, period, points.period))
+            if not len(walking := walking[is_real(period[walking])]):
+                break
+        return period
+
+    def _doubtful(self, cursor: Cursor, cell: Array) -> Array:
+        return np.flatnonzero(~self._countable(cursor, cell))
 
     def _countable(self, cursor: Cursor, cell: Array) -> Array:
         """Whether the entity's cells up to this one are just its observations."""
@@ -167,11 +175,23 @@ class Observations:
         return period
 
 
-def _listed_periods(periods: Array, base: Array, readings: Repeated, point: Array, low: Array) -> Points:
+def _counted(
+    source: Selection,
+    base: Array,
+    is_listed: Array,
+    listed: Array,
+    readings: Repeated,
+    point: Array,
+    low: Array,
+) -> Points:
+    """A point's observations are the cells from its base on or, if it has a list, those in the list."""
     counts = readings.counts
-    found = periods.take(ranges(base[point] + low, counts), mode="clip")
-    found[ranges(np.cumsum(counts) - counts, np.clip(-low, 0, counts))] = NO_PERIOD
-    return Points(readings, found)
+    cell, starts, own = ranges(base[point] + low, counts), np.cumsum(counts) - counts, is_listed[point]
+    if len(listed):
+        places = ranges(starts[own], counts[own])
+        cell[places] = listed.take(cell[places], mode="clip")
+    cell[ranges(starts, np.clip(-low, 0, counts))] = -1
+    return Celled(readings, source, cell)
 
 
 def _nearest(cursor: Cursor, period: Array, step: int) -> Array:

@@ -24,6 +24,7 @@ from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange
 from asknown._storage.snapshots import NEVER, Snapshots
 from asknown._storage.sorting import sort_order
+from asknown._time.duration import DAY
 from asknown._time.times import Array
 
 # Periods before and after all that are stored.
@@ -210,6 +211,8 @@ class Cells(Memo):
     @lazy
     def exists_from(self) -> Array:
         """From when each cell is an observation for good."""
+        if self.is_full(None):
+            return self.born[:-1].astype(np.float64)
         last = self.first_row[1:] - 1
         return np.where(self.has_value(None)[last], self.changed_at(None)[last], np.inf)
 
@@ -286,7 +289,10 @@ class Cells(Memo):
     def runs_ahead(self) -> bool:
         """Whether a release may be out before its period begins."""
         spec = self.dataset.spec
-        return spec.calendar.stamped or not spec.clock.by_day or self.has_forecasts
+        if spec.clock.by_day:
+            return spec.calendar.stamped or self.has_forecasts
+        # Where clocks go back, a period can begin twice.
+        return bool((self.born[:-1] < self._begins() + (0 if spec.calendar.stamped else DAY)).any())
 
     def _begins(self) -> Array:
         spec = self.dataset.spec

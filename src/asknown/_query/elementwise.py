@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from asknown._query.points import Points
 from asknown._query.questions import Question
-from asknown._query.readings import Points, Readings
+from asknown._query.readings import Readings
 from asknown._query.series import Series, retreat
 from asknown._query.values import (
     ARROW_TYPES,

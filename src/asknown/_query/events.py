@@ -9,8 +9,9 @@ import numpy as np
 from asknown._model.nodes import Call
 from asknown._query.binder import Binder
 from asknown._query.cells import Cells
+from asknown._query.points import Points
 from asknown._query.questions import Changed, first_release_from
-from asknown._query.readings import Points, Readings
+from asknown._query.readings import Readings
 from asknown._query.series import Series
 from asknown._query.stretches import Versions, statistics, stretches
 from asknown._query.terms import Block, Term

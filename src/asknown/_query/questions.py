@@ -13,7 +13,8 @@ import numpy as np
 
 from asknown._query.axis import Axis, Observations
 from asknown._query.cells import UNOBSERVED
-from asknown._query.readings import Points, Readings, Selection
+from asknown._query.points import Points
+from asknown._query.readings import Readings, Selection
 from asknown._query.series import Stored
 from asknown._query.vintages import opening_stock
 from asknown._storage.dataset import Dataset

@@ -1,4 +1,4 @@
-"""Who reads, when, and at which periods."""
+"""Who reads, and when."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple
-from weakref import ref
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from asknown._lazy import Memo, lazy
 from asknown._query.cells import Cells
 from asknown._query.cursor import Cursor
 from asknown._query.sweep import Sweep, Timeline
-from asknown._storage.arrays import owners, ranges
+from asknown._storage.arrays import owners
 from asknown._storage.dataset import Dataset
 from asknown._time.calendar import Calendar, elapsed
 from asknown._time.times import Array, Times
@@ -126,7 +125,7 @@ class Readings(Memo):
     def forget_lookups(self) -> None:
         """All that belongs to a source. Points refer back to their readings, and would wait for the collector."""
         for key, value in list(self._memo.items()):
-            if isinstance(value, Points | Cursor) or (isinstance(key, tuple) and Selection in map(type, key)):
+            if isinstance(value, Memo | Cursor) or (isinstance(key, tuple) and Selection in map(type, key)):
                 del self._memo[key]
 
     def _timeline(self, source: Selection) -> Timeline:
@@ -194,68 +193,3 @@ class Repeated(Subset):
 
     def cursor(self, source: Selection) -> Cursor:
         return self.remembered(source, lambda: self.parent.cursor(source).repeat(self.counts))
-
-
-@dataclass(eq=False)
-class Points(Memo):
-    """One period for each reading. Whatever is looked up here is looked up once."""
-
-    readings: Readings
-    period: Array
-    origin: tuple[ref[Points], int] | None = None
-    """The points that these are so many periods from."""
-
-    def __len__(self) -> int:
-        return len(self.period)
-
-    def take(self, index: Array) -> Points:
-        return Points(self.readings.take(index), self.period.take(index))
-
-    def shifted(self, count: int) -> Points:
-        return Points(self.readings, self.period + count)
-
-    def cell(self, source: Selection) -> Array:
-        return self.remembered(("cell", source), lambda: self.readings.cursor(source).cell(self.period))
-
-    def row(self, source: Selection) -> Array:
-        return self.remembered(("row", source), lambda: self.readings.cursor(source).row_at(self.period))
-
-
-class Found(Points):
-    """The periods of rows that were looked up. Many readers need only the rows."""
-
-    def __init__(self, readings: Readings, source: Selection, row: Array) -> None:
-        self.readings, self._source = readings, source
-        self.remember(("row", source), row)
-
-    def __len__(self) -> int:
-        return len(self.readings)
-
-    @lazy
-    def period(self) -> Array:
-        cells = self.readings.cursor(self._source).cells
-        self.remember(("cell", self._source), cell := cells.cell_of_row.take(self.row(self._source)))
-        return cells.period.take(cell)
-
-
-class Spans(Points):
-    """Consecutive periods from `low` on, for readings that are repeated for each."""
-
-    readings: Repeated
-
-    def __init__(self, readings: Repeated, low: Array) -> None:
-        self.readings, self._low = readings, low
-
-    def __len__(self) -> int:
-        return len(self.readings)
-
-    @lazy
-    def period(self) -> Array:
-        return ranges(self._low, self.readings.counts)
-
-    def shifted(self, count: int) -> Points:
-        return Spans(self.readings, self._low + count)
-
-    def row(self, source: Selection) -> Array:
-        cursor, counts = self.readings.parent.cursor(source), self.readings.counts
-        return self.remembered(("row", source), lambda: cursor.rows_from(self._low, counts))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asknown._query.axis import is_real
-from asknown._query.readings import Points
+from asknown._query.points import Points
 from asknown._query.series import Series
 from asknown._storage.arrays import starts
 from asknown._storage.sorting import is_sorted, sort_order

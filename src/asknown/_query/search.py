@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from asknown._lazy import lazy
-from asknown._storage.arrays import last_at_most
+from asknown._storage.arrays import last_at_most, starts
 from asknown._storage.sorting import is_sorted
 from asknown._time.times import Array
 
@@ -46,22 +46,27 @@ class Search:
         """The last index with a value up to each limit, or the one before the entity's. Its values must not fall."""
         if self.are_distinct and self.can_count(len(limit)):
             return self._marks.last_before(self._place(entity, limit))
-        if self._pays(len(limit)) and self._size < 2**62 and is_sorted([place := self._place(entity, limit)]):
+        if self.can_place(len(limit)) and is_sorted([place := self._place(entity, limit)]):
             return np.searchsorted(self._line(), place) - 1
         return last_at_most(self.values, self.offsets.take(entity), self.offsets[1:].take(entity), limit)
 
     def can_count(self, searches: int) -> bool:
         return self._pays(searches) and self._size <= _MOST_BITS_EACH * (len(self.values) + searches)
 
-    def last_below(self, entity: Array, counts: Array, limit: Array) -> Array:
-        """Numbers the distinct values from 0, entity by entity, and gives the last number below each limit.
+    def can_place(self, searches: int) -> bool:
+        return self._pays(searches) and self._size < 2**62
+
+    def first_from(self, entity: Array, counts: Array, limit: Array) -> Array:
+        """The first index with a value from each limit on, or the one after the entity's.
 
         `counts` of the limits are each entity's.
         """
         low, high = self._range
         place = (entity * (high - low + 1) - low).repeat(counts)
         place += limit.clip(low, high + 1)
-        return self._marks.last_before(place)
+        if not self.can_count(len(limit)):
+            return np.searchsorted(self._line(), place)
+        return self._following.take(self._marks.last_before(place))
 
     def _pays(self, searches: int) -> bool:
         return searches >= _FEWEST_SEARCHES and 0 < len(self.values) <= _MOST_VALUES_EACH * searches
@@ -95,3 +100,10 @@ class Search:
         marked = np.zeros(self._size, bool)
         marked[self._line()] = True
         return Marks(marked)
+
+    @lazy
+    def _following(self) -> Array:
+        """After each distinct value, the next index; and last, the first of all."""
+        moves = np.append(starts([self.values], len(self.values)), True)
+        moves[self.offsets] = True
+        return np.roll(np.flatnonzero(moves), -1)

@@ -10,7 +10,8 @@ import numpy as np
 
 from asknown._query.axis import Axis, is_real
 from asknown._query.cells import NO_PERIOD
-from asknown._query.readings import Found, Points, Readings, Selection
+from asknown._query.points import Found, Points
+from asknown._query.readings import Readings, Selection
 from asknown._query.values import Values
 from asknown._time.times import Array
 

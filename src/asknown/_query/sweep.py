@@ -13,10 +13,11 @@ from asknown._lazy import lazy
 from asknown._query.cells import Cells
 from asknown._query.cursor import Cursor
 from asknown._query.search import Search
-from asknown._storage.arrays import never_falls, starts
+from asknown._storage.arrays import never_falls
 from asknown._time.times import Array
 
 _MOST_ROWS_EACH = 8
+_MOST_ROWS_SOUGHT = 2  # where times are too fine to be counted off
 
 
 class Sweep(NamedTuple):
@@ -49,20 +50,16 @@ class Timeline:
             return None
         edges = cells.entity_rows[found[0] : found[-1] + 2]
         rows = int(edges[-1] - edges[0])
-        if rows > _MOST_ROWS_EACH * len(self.time) or not self.search.can_count(rows) or self._firsts is None:
+        most = (_MOST_ROWS_EACH if self.search.can_count(rows) else _MOST_ROWS_SOUGHT) * len(self.time)
+        if rows > most or not self.search.can_place(rows) or not self._is_in_order:
             return None
         owner = np.full(len(edges) - 1, len(entity))  # past the last, where no reading is
         owner[found - found[0]] = asked
-        earlier = self.search.last_below(owner, np.diff(edges), cells.release[edges[0] : edges[-1]])
+        first = self.search.first_from(owner, np.diff(edges), cells.release[edges[0] : edges[-1]])
         newest = np.full(len(self.time) + 1, -1)
-        newest[self._firsts.take(earlier)] = np.arange(edges[0], edges[-1])  # in order, so the last stays
+        newest[first] = np.arange(edges[0], edges[-1])  # in order, so the last stays
         return Sweep(newest[:-1])
 
     @lazy
-    def _firsts(self) -> Array | None:
-        """After each distinct time, the next reading; and last, the first of all. None if times ever fall."""
-        if not never_falls(self.time, self.offsets):
-            return None
-        moves = np.append(starts([self.time], len(self.time)), True)
-        moves[self.offsets] = True
-        return np.roll(np.flatnonzero(moves), -1)
+    def _is_in_order(self) -> bool:
+        return never_falls(self.time, self.offsets)

@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from asknown._lazy import Memo
 from asknown._query.elementwise import Constant, apply
+from asknown._query.points import Points
 from asknown._query.questions import Changed, Kept
-from asknown._query.readings import Points, Readings, Selection
+from asknown._query.readings import Readings, Selection
 from asknown._query.series import Series
 from asknown._query.states import States
 from asknown._query.values import ARROW_TYPES, Thin, Values

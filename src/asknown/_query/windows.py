@@ -12,8 +12,9 @@ from functools import partial, reduce
 import numpy as np
 
 from asknown._query.axis import SPREAD, Numbering
+from asknown._query.points import Points
 from asknown._query.questions import Question
-from asknown._query.readings import Points, Readings, Repeated
+from asknown._query.readings import Readings, Repeated
 from asknown._query.runs import runs
 from asknown._query.series import Answers, Series
 from asknown._query.sliding import EXTREMES, Laid, Statistics, skips_nulls, sliding

@@ -13,11 +13,18 @@ from asknown._time.times import Array
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
+TEXT_TYPES = pa.string(), pa.large_string(), pa.string_view()
+
 
 def whole(column: Column) -> pa.Array:
     if isinstance(column, pa.ChunkedArray):
         return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     return column
+
+
+def is_text(column: Column) -> bool:
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    return kind in TEXT_TYPES
 
 
 def plain(column: Column) -> Column:

@@ -163,9 +163,15 @@ def _first_day(months: Array) -> Array:
 
 
 def _tabulated(function: Callable[[Array], Array], values: Array) -> Array:
-    """Calendar arithmetic is slow, and long columns repeat few values."""
-    if len(values) > _MANY_VALUES:
-        low, high = int(values.min()), int(values.max())
-        if high - low < len(values) // 2:
-            return function(np.arange(low, high + 1)).take(np.subtract(values, low, dtype=np.int64))
-    return function(values)
+    """Calendar arithmetic is slow, and long columns repeat few values, perhaps with a far stand-in at either end."""
+    if len(values) <= _MANY_VALUES:
+        return function(values)
+    low, high = least, greatest = int(values.min()), int(values.max())
+    if high - low >= len(values) // 2:
+        inner = values[(values > least) & (values < greatest)]
+        low, high = (int(inner.min()) - 1, int(inner.max()) + 1) if len(inner) else (least, least + 1)
+        if high - low >= len(values) // 2:
+            return function(values)
+    listed = np.arange(low, high + 1)
+    listed[[0, -1]] = least, greatest
+    return function(listed).take(np.subtract(values, low, dtype=np.int64), mode="clip")

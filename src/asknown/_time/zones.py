@@ -1,5 +1,8 @@
 """Between UTC and a zone's wall clock. No zone means UTC."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -8,14 +11,11 @@ from asknown._time.times import Array
 
 # Offsets are looked up inside these years, where every pandas version can convert.
 _FIRST, _LAST = (int(np.datetime64(year, "us").astype(np.int64)) for year in ("1700", "2250"))
+_MANY_TIMES = 1000
 
 
 def to_wall(utc: Array, zone: str | None) -> Array:
-    if zone in (None, "UTC"):
-        return utc
-    known = np.clip(utc, _FIRST, _LAST)
-    wall = pd.DatetimeIndex(known.view("M8[us]")).tz_localize("UTC").tz_convert(zone).tz_localize(None)
-    return utc + (wall.as_unit("us").asi8 - known)
+    return utc if zone in (None, "UTC") else _by_day(partial(_to_wall, zone=zone), utc)
 
 
 def to_utc(wall: Array, zone: str | None, *, late: bool = False) -> Array:
@@ -23,14 +23,39 @@ def to_utc(wall: Array, zone: str | None, *, late: bool = False) -> Array:
 
     One that the clocks skip is read by the offset from before the change.
     """
-    if zone in (None, "UTC"):
-        return wall
+    return wall if zone in (None, "UTC") else _by_day(partial(_to_utc, zone=zone, late=late), wall)
+
+
+def _by_day(convert: Callable[[Array], Array], times: Array) -> Array:
+    """Clocks change at most once in a day, so a day that ends with the offset it began with has no other."""
+    if len(times) <= _MANY_TIMES:
+        return convert(times)
+    day = times // DAY
+    first, last = int(day.min()), int(day.max())
+    if last - first > len(times) // 2:
+        return convert(times)
+    day -= first
+    midnights = np.arange(first, last + 2) * DAY
+    offset = convert(midnights) - midnights
+    converted = times + offset.take(day)
+    changing = np.flatnonzero((offset[1:] != offset[:-1]).take(day))
+    converted[changing] = convert(times[changing])
+    return converted
+
+
+def _to_wall(utc: Array, zone: str | None) -> Array:
+    known = np.clip(utc, _FIRST, _LAST)
+    wall = pd.DatetimeIndex(known.view("M8[us]")).tz_localize("UTC").tz_convert(zone).tz_localize(None)
+    return utc + (wall.as_unit("us").asi8 - known)
+
+
+def _to_utc(wall: Array, zone: str | None, late: bool) -> Array:
     known = np.clip(wall, _FIRST, _LAST)
     utc = pd.DatetimeIndex(known.view("M8[us]")).tz_localize(
         zone, ambiguous=np.full(len(known), not late), nonexistent="shift_forward"
     )
     utc = utc.as_unit("us").asi8.copy()
-    if len(skipped := np.flatnonzero(to_wall(utc, zone) != known)):
+    if len(skipped := np.flatnonzero(_to_wall(utc, zone) != known)):
         earlier = utc[skipped] - DAY
-        utc[skipped] = known[skipped] - (to_wall(earlier, zone) - earlier)
+        utc[skipped] = known[skipped] - (_to_wall(earlier, zone) - earlier)
     return wall + (utc - known)

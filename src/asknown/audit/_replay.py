@@ -18,8 +18,9 @@ from asknown._query.events import EventWindow
 from asknown._query.moments import last_visible
 from asknown._query.operators.exact import Exact
 from asknown._query.operators.nth_release import NthRelease
+from asknown._query.points import Points
 from asknown._query.questions import Changed, Held
-from asknown._query.readings import Points, Readings, Selection, Subset
+from asknown._query.readings import Readings, Selection, Subset
 from asknown._query.series import Stored
 from asknown._query.terms import Block, Combined, Picked, Term, Timing, leaves
 from asknown._query.values import Values

@@ -15,8 +15,8 @@ from asknown._query.binder import Binder
 from asknown._query.job import Job, Output
 from asknown._query.merge import collect
 from asknown._query.moments import interpret
+from asknown._query.points import Points
 from asknown._query.questions import Changed
-from asknown._query.readings import Points
 from asknown._query.rows import Rows
 from asknown._query.scan import Scan, key_filter
 from asknown._query.series import Series

@@ -12,8 +12,8 @@ import numpy as np
 
 from asknown._query.axis import SPREAD, is_real
 from asknown._query.operators.latest import Latest
+from asknown._query.points import Points
 from asknown._query.questions import Changed
-from asknown._query.readings import Points
 from asknown._query.terms import Block, Picked, Term, leaves
 from asknown._query.values import is_null
 from asknown._time.times import Array

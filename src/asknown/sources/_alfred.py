@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._model.batch import BASIS, CARRIED, IMPLIED, STATED, Batch, Source
+from asknown._storage.columns import is_text
 from asknown._time.parse import read_time
 from asknown.sources import _matrix
 from asknown.sources._cells import measurements
@@ -20,7 +21,7 @@ from asknown.sources._long import keys_and_values, period_column
 from asknown.sources._numbers import number_like, without_missing
 from asknown.sources._options import Options, require_choice
 from asknown.sources._reader import reader
-from asknown.sources._sheet import Sheet, blank_out, first_true, is_text, plain
+from asknown.sources._sheet import Sheet, blank_out, first_true, plain
 
 _START = ("realtime_start", "realtime_start_date")
 _END = ("realtime_end", "realtime_end_date")

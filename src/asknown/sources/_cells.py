@@ -5,10 +5,11 @@ from __future__ import annotations
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown.sources._csv import FORMULA
+from asknown._storage.columns import is_text
+from asknown._text import FORMULA
 from asknown.sources._dates import clock
 from asknown.sources._numbers import floats, number_like, numbers, without_missing
-from asknown.sources._sheet import Cells, Sheet, blank_out, first_true, is_text
+from asknown.sources._sheet import Cells, Sheet, blank_out, first_true
 
 _TRUE, _FALSE = ["true", "yes"], ["false", "no"]
 _ISO_DAY = r"^\d{4}-\d\d-\d\d"

@@ -16,11 +16,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from asknown._text import FORMULA
 from asknown.sources._grid import HEAD_ROWS, find_header, named_header, under_header
 from asknown.sources._sheet import Cells, Sheet
-
-# Text that a spreadsheet would run as a formula. An export writes it after an apostrophe.
-FORMULA = r"('*[-=+@\t\r])"
 
 _DELIMITERS = ",\t;|"
 _BLOCK_BYTES = 8 << 20

@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from asknown._storage.columns import is_text
 from asknown._time.parse import read_times
 from asknown._time.times import BadTime, Times
 from asknown.errors import InputError
-from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet, is_text, plain
+from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet, plain
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:cut]: n for n, name in enumerate(_MONTHS.split(), 1) for cut in (3, 4, None)}

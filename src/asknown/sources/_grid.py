@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._storage.budget import in_order
-from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet, blank_out, is_text, plain, text_bytes
+from asknown._storage.columns import is_text
+from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet, blank_out, plain, text_bytes
 
 _THREADED_FROM = 100_000
 HEAD_ROWS = 100

@@ -5,7 +5,8 @@ from __future__ import annotations
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown.sources._sheet import Cells, Sheet, blank_out, first_true, is_text, text_bytes
+from asknown._storage.columns import is_text
+from asknown.sources._sheet import Cells, Sheet, blank_out, first_true, text_bytes
 
 _MISSING = [
     ".", "..", "#N/A", "#NA", "#n/a", "NA", "na", "N/A", "n/a", "n.a.", "NaN", "nan", "NULL", "null", "None", "<NA>",

@@ -142,11 +142,6 @@ class Sheet:
         return {plain(name): ours for name, ours in self._known.items() if name not in self.columns}
 
 
-def is_text(cells: Cells) -> bool:
-    kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
-
-
 def first_true(mask: Cells) -> int | None:
     position = pc.index(mask, True).as_py()
     return None if position < 0 else position

@@ -11,8 +11,8 @@ from asknown._query import events
 from asknown._query.axis import Periods
 from asknown._query.binder import Binder
 from asknown._query.operators.within import Within
+from asknown._query.points import Points
 from asknown._query.questions import Question, Resolved
-from asknown._query.readings import Points
 from asknown._query.series import Derived
 from asknown._query.terms import Term
 from asknown._query.types import require_numbers

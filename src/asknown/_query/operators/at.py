@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from asknown._model.nodes import Call
 from asknown._query.axis import is_real
 from asknown._query.binder import Binder
-from asknown._query.readings import Points
+from asknown._query.points import Points
 from asknown._query.terms import Block, Picked, Term
 from asknown._query.values import Values, blank
 

@@ -9,8 +9,8 @@ import numpy as np
 from asknown._model.nodes import Call
 from asknown._query.axis import Observations, is_real
 from asknown._query.binder import Binder
+from asknown._query.points import Points
 from asknown._query.questions import Question, Resolved
-from asknown._query.readings import Points
 from asknown._query.series import Series
 from asknown._query.states import by_period
 from asknown._query.terms import Block, Term

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from asknown._model.nodes import Call
 from asknown._query.binder import Binder
+from asknown._query.points import Points
 from asknown._query.questions import Question
-from asknown._query.readings import Points
 from asknown._query.series import Derived, Series
 from asknown._query.values import Values
 from asknown._time.times import Array

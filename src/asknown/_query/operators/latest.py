@@ -9,7 +9,7 @@ import numpy as np
 from asknown._model.nodes import Call, Node
 from asknown._query.binder import Binder, require_dates, require_periods
 from asknown._query.cells import NO_PERIOD
-from asknown._query.readings import Points
+from asknown._query.points import Points
 from asknown._query.states import by_vintage
 from asknown._query.terms import Block, Picked, Term
 from asknown._query.values import Repeats, Thin, concatenate

@@ -9,8 +9,9 @@ import numpy as np
 from asknown._model.nodes import Call
 from asknown._query.binder import Binder
 from asknown._query.cells import NO_PERIOD
+from asknown._query.points import Points
 from asknown._query.questions import Held, NextRelease, PastOpening, Question
-from asknown._query.readings import Points, Readings, Selection
+from asknown._query.readings import Readings, Selection
 from asknown._query.series import Derived, Series, retreat
 from asknown._query.values import Values, blank
 from asknown._query.vintages import Vintages

@@ -6,8 +6,8 @@ import numpy as np
 
 from asknown._model.nodes import Call
 from asknown._query.binder import Binder
+from asknown._query.points import Points
 from asknown._query.questions import Changed
-from asknown._query.readings import Points
 from asknown._query.terms import Block, Term, Timing
 from asknown._time.times import Array
 

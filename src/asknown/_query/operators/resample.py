@@ -11,8 +11,9 @@ from asknown._model.nodes import Call
 from asknown._query.axis import SPREAD, Periods, is_real
 from asknown._query.binder import Binder
 from asknown._query.cells import NO_PERIOD
+from asknown._query.points import Points
 from asknown._query.questions import Kept, Question
-from asknown._query.readings import Points, Readings
+from asknown._query.readings import Readings
 from asknown._query.runs import runs
 from asknown._query.series import Answers, Derived, Series, retreat
 from asknown._query.types import require_numbers

@@ -8,8 +8,8 @@ from asknown._model.nodes import Call
 from asknown._query import events
 from asknown._query.axis import Observations
 from asknown._query.binder import Binder
+from asknown._query.points import Points
 from asknown._query.questions import Question
-from asknown._query.readings import Points
 from asknown._query.series import Derived, Series
 from asknown._query.terms import Term
 from asknown._query.types import statistic_type

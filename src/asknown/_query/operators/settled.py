@@ -9,8 +9,9 @@ import numpy as np
 
 from asknown._model.nodes import Call
 from asknown._query.binder import Binder, require_dates
+from asknown._query.points import Points
 from asknown._query.questions import Question
-from asknown._query.readings import Points, Readings
+from asknown._query.readings import Readings
 from asknown._query.series import Derived, Series, retreat
 from asknown._query.values import Values, blank
 from asknown._time.duration import Duration
