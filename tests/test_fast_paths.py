@@ -39,7 +39,7 @@ SOMETIMES = {
     "_query.operators.resample.SPREAD": 512,
     "_storage.arrays._MANY_RUNS": 0,
     "_storage.parquet.GROUP_ROWS": 16,
-    "_time.calendar._MANY_VALUES": 0,
+    "_time.tabulating._MANY_VALUES": 0,
 }
 
 

@@ -44,8 +44,9 @@ class Search:
 
     def last_at_most(self, entity: Array, limit: Array) -> Array:
         """The last index with a value up to each limit, or the one before the entity's. Its values must not fall."""
-        if self.are_distinct and self.can_count(len(limit)):
-            return self._marks.last_before(self._place(entity, limit))
+        if self.can_count(len(limit)):
+            number = self._marks.last_before(self._place(entity, limit))
+            return number if self.are_distinct else self._following.take(number) - 1
         if self.can_place(len(limit)) and is_sorted([place := self._place(entity, limit)]):
             return np.searchsorted(self._line(), place) - 1
         return last_at_most(self.values, self.offsets.take(entity), self.offsets[1:].take(entity), limit)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from asknown._query.cells import NO_PERIOD, Cells
+from asknown._query.search import Search
 from asknown._storage.arrays import last_at_most, owners, starts
 from asknown._storage.sorting import sort_order
 from asknown._time.times import Array
@@ -25,6 +26,7 @@ class Vintages:
         distinct = distinct[~np.isin(time[distinct], self.shared)]
         entity, self.own = entity[distinct], time[distinct]
         self.offsets = np.searchsorted(entity, np.arange(len(cells.entity_rows)))
+        self.search = Search(self.own, self.offsets, are_distinct=True)
         self.rank = np.arange(len(entity)) - self.offsets[entity] + np.searchsorted(self.shared, self.own)
 
     @classmethod
@@ -33,8 +35,7 @@ class Vintages:
         return stated.remembered("vintages", lambda: cls(stated))
 
     def count(self, entity: Array, through: Array) -> Array:
-        low = self.offsets[entity]
-        own = last_at_most(self.own, low, self.offsets[entity + 1], through) + 1 - low
+        own = self.search.last_at_most(entity, through) + 1 - self.offsets.take(entity)
         return own + np.searchsorted(self.shared, through, "right")
 
     def time(self, entity: Array, rank: Array) -> Array:

@@ -65,11 +65,9 @@ def last_at_most(values: Array, low: Array, high: Array, limit: Array) -> Array:
 
 def ranges(first: Array, counts: Array) -> Array:
     """`first[i] : first[i] + counts[i]` for each i, end to end."""
-    ends = np.cumsum(counts)
-    # As a running sum of steps, which lets other threads run. Repeating and counting do not.
-    steps = np.ones(ends[-1] + 1 if len(ends) else 1, np.int64)
-    np.add.at(steps, ends - counts, np.diff(first - (ends - counts), prepend=1))
-    return np.cumsum(steps[:-1])
+    numbers = np.repeat(first - (np.cumsum(counts) - counts), counts)
+    numbers += np.arange(len(numbers))
+    return numbers
 
 
 def spread(first: Array, counts: Array) -> tuple[Array, Array]:

@@ -6,7 +6,6 @@ made of days, UTC where they are hours or instants.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
@@ -15,12 +14,12 @@ import pyarrow as pa
 
 from asknown._time.duration import DAY, HOUR, SECOND, Duration
 from asknown._time.frequency import MONTHS_IN, WEEKDAYS
+from asknown._time.tabulating import tabulated
 from asknown._time.times import TIMESTAMP, Array, Times
 from asknown._time.zones import to_utc, to_wall
 
 # Stand-ins for "no period" are clipped to this many years from 1970, so that nothing overflows.
 _FAR = 30_000
-_MANY_VALUES = 1000
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ class Calendar:
     def start(self, period: Array) -> Array:
         if self.unit in MONTHS_IN:
             months = np.clip(period, -12 * _FAR, 12 * _FAR) * MONTHS_IN[self.unit]
-            return _tabulated(_first_day, np.clip(months, -12 * _FAR, 12 * _FAR)) * DAY
+            return tabulated(_first_day, np.clip(months, -12 * _FAR, 12 * _FAR)) * DAY
         length, origin = self.grid
         far = _FAR * 365 * DAY // length
         return np.clip(period, -far, far) * length + origin
@@ -81,7 +80,7 @@ class Calendar:
     def first_time(self, period: Array) -> Times:
         if self.stamped:
             return Times("zoned", self.start(period))
-        return Times.of_days(_tabulated(lambda each: (self.start(each) // DAY).astype(np.int32), period))
+        return Times.of_days(tabulated(lambda each: (self.start(each) // DAY).astype(np.int32), period))
 
     def end(self, period: Array) -> Array:
         """The first position after the period. An instant has no length."""
@@ -119,7 +118,7 @@ class Calendar:
 
     def period_of(self, shown: Array) -> Array:
         if self.unit in MONTHS_IN:
-            return _tabulated(lambda days: _month(days) // MONTHS_IN[self.unit], shown)
+            return tabulated(lambda days: _month(days) // MONTHS_IN[self.unit], shown)
         if self.unit in ("D", "instant"):
             return shown.astype(np.int64, copy=False)
         return self.period_at(shown if self.stamped else np.multiply(shown, DAY, dtype=np.int64))
@@ -151,7 +150,7 @@ def _add_months(ends: Array, months: int) -> Array:
         same_day = np.minimum(_first_day(target) + days - _first_day(month), last)
         return np.where(days == _first_day(month + 1) - 1, last, same_day) - days
 
-    return ends + _tabulated(days_moved, (ends - 1) // DAY) * DAY
+    return ends + tabulated(days_moved, (ends - 1) // DAY) * DAY
 
 
 def _month(days: Array) -> Array:
@@ -160,18 +159,3 @@ def _month(days: Array) -> Array:
 
 def _first_day(months: Array) -> Array:
     return months.astype("M8[M]").astype("M8[D]").view(np.int64)
-
-
-def _tabulated(function: Callable[[Array], Array], values: Array) -> Array:
-    """Calendar arithmetic is slow, and long columns repeat few values, perhaps with a far stand-in at either end."""
-    if len(values) <= _MANY_VALUES:
-        return function(values)
-    low, high = least, greatest = int(values.min()), int(values.max())
-    if high - low >= len(values) // 2:
-        inner = values[(values > least) & (values < greatest)]
-        low, high = (int(inner.min()) - 1, int(inner.max()) + 1) if len(inner) else (least, least + 1)
-        if high - low >= len(values) // 2:
-            return function(values)
-    listed = np.arange(low, high + 1)
-    listed[[0, -1]] = least, greatest
-    return function(listed).take(np.subtract(values, low, dtype=np.int64), mode="clip")

@@ -90,7 +90,7 @@ def _as_arrow(values: Any) -> pa.Array:
         return _as_arrow(_typed(values))
     # Arrow would coerce a mix of dates and timestamps to the first one's type.
     if not isinstance(dtype, pd.PeriodDtype):
-        values = np.fromiter(values, object)
+        values = np.asarray(values) if isinstance(values, pd.Series) else np.fromiter(values, object)
     codes, distinct = pd.factorize(values)
     # Python takes a repeated hour's times as equal.
     if any(getattr(value, "tzinfo", None) for value in distinct):

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from asknown._time.duration import DAY
+from asknown._time.tabulating import table_of
 from asknown._time.times import Array
 
 # Offsets are looked up inside these years, where every pandas version can convert.
 _FIRST, _LAST = (int(np.datetime64(year, "us").astype(np.int64)) for year in ("1700", "2250"))
-_MANY_TIMES = 1000
 
 
 def to_wall(utc: Array, zone: str | None) -> Array:
@@ -28,17 +28,12 @@ def to_utc(wall: Array, zone: str | None, *, late: bool = False) -> Array:
 
 def _by_day(convert: Callable[[Array], Array], times: Array) -> Array:
     """Clocks change at most once in a day, so a day that ends with the offset it began with has no other."""
-    if len(times) <= _MANY_TIMES:
+    if (table := table_of(times // DAY)) is None:
         return convert(times)
-    day = times // DAY
-    first, last = int(day.min()), int(day.max())
-    if last - first > len(times) // 2:
-        return convert(times)
-    day -= first
-    midnights = np.arange(first, last + 2) * DAY
-    offset = convert(midnights) - midnights
-    converted = times + offset.take(day)
-    changing = np.flatnonzero((offset[1:] != offset[:-1]).take(day))
+    days, places = table
+    first, last = (convert(edge) - edge for edge in (days * DAY, (days + 1) * DAY))
+    converted = times + first.take(places, mode="clip")
+    changing = np.flatnonzero((first != last).take(places, mode="clip"))
     converted[changing] = convert(times[changing])
     return converted
 

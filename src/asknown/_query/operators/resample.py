@@ -11,14 +11,14 @@ from asknown._model.nodes import Call
 from asknown._query.axis import SPREAD, Periods, is_real
 from asknown._query.binder import Binder
 from asknown._query.cells import NO_PERIOD
-from asknown._query.points import Points
+from asknown._query.points import Points, Spans
 from asknown._query.questions import Kept, Question
-from asknown._query.readings import Readings
+from asknown._query.readings import Readings, Repeated
 from asknown._query.runs import runs
 from asknown._query.series import Answers, Derived, Series, retreat
 from asknown._query.types import require_numbers
 from asknown._query.values import Values, blank, defined, is_null, numbers
-from asknown._storage.arrays import numbered, slices, spread, starts
+from asknown._storage.arrays import numbered, slices, starts
 from asknown._time.frequency import nests
 from asknown._time.times import Array
 from asknown.errors import InputError
@@ -48,6 +48,7 @@ class Resample(Derived):
         def search(readings: Readings, upper: Array) -> Points:
             inner = self.operand.newest(readings, self._inside(upper)[1]).period
             outer = self.axis.calendar.containing(self.operand.axis.calendar, inner)
+            outer -= inner < self._inside(outer)[1]  # its last part is not out, so the others need no look
             return Points(readings, np.where(is_real(inner), outer, NO_PERIOD))
 
         found = search(readings, readings.own_period(self.axis.calendar) if upper is None else upper)
@@ -83,7 +84,7 @@ class Resample(Derived):
         first, last = self._inside(distinct.period)
         counts, found = last + 1 - first, []
         for part in slices(counts, SPREAD):
-            period, owner = spread(first[part], counts[part])
-            values = read(Points(distinct.readings.take(owner + part.start), period))
+            readings = Repeated(distinct.readings.take(np.arange(part.start, part.stop)), counts[part])
+            values = read(Spans(readings, first[part]))
             found.append(combine.reduceat(values, np.cumsum(counts[part]) - counts[part]))
         return grouped.as_given(np.concatenate(found).take(numbered(opens)))
