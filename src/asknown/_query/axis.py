@@ -19,7 +19,7 @@ from asknown._time.calendar import Calendar
 from asknown._time.times import Array
 
 # How many cells are spelt out at once.
-SPREAD = 2**17
+SPREAD = 2**18
 
 
 class Numbering(NamedTuple):

@@ -18,7 +18,7 @@ from asknown._lazy import Memo, lazy
 from asknown._query.column import ValueColumn
 from asknown._query.search import Search
 from asknown._query.values import Values
-from asknown._storage.arrays import never_falls, numbered, owners, running, starts
+from asknown._storage.arrays import numbered, owners, running, starts
 from asknown._storage.columns import changes, has_value, integers
 from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange
@@ -104,11 +104,6 @@ class Cells(Memo):
         return cell
 
     @lazy
-    def reached(self) -> Search:
-        """The earliest release of each row and of the entity's later ones."""
-        return Search(running(np.minimum, self.release, self.entity_rows), self.entity_rows)
-
-    @lazy
     def entity_of_row(self) -> Array:
         return owners(np.diff(self.entity_rows))
 
@@ -178,7 +173,12 @@ class Cells(Memo):
 
     @lazy
     def born(self) -> Array:
-        return self.released.take(self.first_row)
+        return self._padded(self.release.take(self.first_row[:-1]), self.never)
+
+    @lazy
+    def reached(self) -> Search:
+        """The first release of each cell or of a later one of its entity."""
+        return Search(running(np.minimum, self.born[:-1], self.entity_cells), self.entity_cells)
 
     @lazy
     def period(self) -> Array:
@@ -229,7 +229,7 @@ class Cells(Memo):
 
     @lazy
     def periods(self) -> Search:
-        return Search(self.period[:-1], self.entity_cells, are_distinct=True)
+        return Search(self.period[:-1], self.entity_cells)
 
     @lazy
     def grid(self) -> Grid | None:
@@ -260,15 +260,14 @@ class Cells(Memo):
     @lazy
     def disturbances(self) -> Search:
         """When each entity's releases did more than extend it."""
-        disturbs, born = ~self.opens_cell, self.born[:-1]
-        if not never_falls(born, self.entity_cells):
-            disturbs[self.first_row[:-1]] = born > running(np.minimum, born, self.entity_cells)
+        disturbs = ~self.opens_cell
+        disturbs[self.first_row.take(np.flatnonzero(self.born[:-1] > self.reached.values))] = True
         rows = np.flatnonzero(disturbs)
         offsets = np.searchsorted(rows, self.entity_rows)
         entity, release = owners(np.diff(offsets)), self.release.take(rows)
         release = release.take(sort_order([entity, release], len(rows)))
         first = np.flatnonzero(starts([entity, release], len(rows)))
-        return Search(release.take(first), np.searchsorted(first, offsets), are_distinct=True)
+        return Search(release.take(first), np.searchsorted(first, offsets))
 
     @property
     def outcomes(self) -> Cells:

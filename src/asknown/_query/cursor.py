@@ -16,6 +16,8 @@ _FEW_RELEASES = 4
 _FEW_READERS = 500
 _FEW_PERIODS = 3
 _BLOCK = 32
+# With more rows than this for each reader, bisecting costs less than noting when each row ends.
+_SPARSE = 8
 
 
 class Cursor:
@@ -74,7 +76,13 @@ class Cursor:
 
     def row(self, cell: Array) -> Array:
         """The release in force for each cell."""
-        return self._in_force(self.cells.first_row.take(cell))
+        first_row = self.cells.first_row
+        if len(cell) * _SPARSE > len(self.cells):
+            return self._in_force(first_row.take(cell))
+        first = first_row.take(cell)
+        row = last_at_most(self.cells.release, first, np.maximum(first_row.take(cell + 1), first), self.time)
+        row[row < first] = -1
+        return row
 
     def row_at(self, period: Array) -> Array:
         grid = self.cells.grid
@@ -112,9 +120,9 @@ class Cursor:
 
     def frontier(self) -> Array:
         """The last row that was released, which is in force for the newest period."""
-        row = self.cells.reached.last_at_most(self.entity, self.time)
-        row[row < self.cells.entity_rows.take(self.entity)] = -1
-        return row
+        cell = self.cells.reached.last_at_most(self.entity, self.time)
+        cell[cell < self.low] = -1
+        return self.row(cell)
 
     def up_to(self, upper: Array, row: Array) -> Array:
         """Steps back from the rows whose periods lie past `upper`."""

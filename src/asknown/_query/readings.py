@@ -89,8 +89,7 @@ class Readings(Memo):
         """The row in force for the newest period that was released."""
 
         def compute() -> Array:
-            cursor, sweep = self.cursor(source), self.sweep(source)
-            return sweep.frontier(cursor, None) if sweep else cursor.frontier()
+            return sweep.frontier() if (sweep := self.sweep(source)) else self.cursor(source).frontier()
 
         return self.remembered(("frontier", source), compute)
 

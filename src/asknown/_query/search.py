@@ -23,7 +23,8 @@ class Marks:
         self.words.view(np.uint8)[: len(packed)] = packed
         self.numbers = np.bitwise_count(self.words).astype(np.int64)
         self.numbers[0] -= 1
-        np.cumsum(self.numbers, out=self.numbers)
+        self.numbers = np.cumsum(self.numbers)
+        self.count = self.numbers[-1] + 1
 
     def last_before(self, place: Array) -> Array:
         """Overwrites each place with the number of the last mark before it."""
@@ -39,14 +40,13 @@ class Marks:
 class Search:
     """Entity i has `values[offsets[i]:offsets[i + 1]]`."""
 
-    def __init__(self, values: Array, offsets: Array, *, are_distinct: bool = False) -> None:
-        self.values, self.offsets, self.are_distinct = values, offsets, are_distinct
+    def __init__(self, values: Array, offsets: Array) -> None:
+        self.values, self.offsets = values, offsets
 
     def last_at_most(self, entity: Array, limit: Array) -> Array:
         """The last index with a value up to each limit, or the one before the entity's. Its values must not fall."""
         if self.can_count(len(limit)):
-            number = self._marks.last_before(self._place(entity, limit))
-            return number if self.are_distinct else self._following.take(number) - 1
+            return self._last_before(self._place(entity, limit))
         if self.can_place(len(limit)) and is_sorted([place := self._place(entity, limit)]):
             return np.searchsorted(self._line(), place) - 1
         return last_at_most(self.values, self.offsets.take(entity), self.offsets[1:].take(entity), limit)
@@ -57,8 +57,8 @@ class Search:
     def can_place(self, searches: int) -> bool:
         return self._pays(searches) and self._size < 2**62
 
-    def first_from(self, entity: Array, counts: Array, limit: Array) -> Array:
-        """The first index with a value from each limit on, or the one after the entity's.
+    def last_below(self, entity: Array, counts: Array, limit: Array) -> Array:
+        """The last index with a value below each limit, or the one before the entity's.
 
         `counts` of the limits are each entity's.
         """
@@ -66,8 +66,12 @@ class Search:
         place = (entity * (high - low + 1) - low).repeat(counts)
         place += limit.clip(low, high + 1)
         if not self.can_count(len(limit)):
-            return np.searchsorted(self._line(), place)
-        return self._following.take(self._marks.last_before(place))
+            return np.searchsorted(self._line(), place) - 1
+        return self._last_before(place)
+
+    def _last_before(self, place: Array) -> Array:
+        number = self._marks.last_before(place)
+        return number if self._marks.count == len(self.values) else self._lasts.take(number)
 
     def _pays(self, searches: int) -> bool:
         return searches >= _FEWEST_SEARCHES and 0 < len(self.values) <= _MOST_VALUES_EACH * searches
@@ -103,8 +107,8 @@ class Search:
         return Marks(marked)
 
     @lazy
-    def _following(self) -> Array:
-        """After each distinct value, the next index; and last, the first of all."""
+    def _lasts(self) -> Array:
+        """The last index of each distinct value, and then -1."""
         moves = np.append(starts([self.values], len(self.values)), True)
         moves[self.offsets] = True
-        return np.roll(np.flatnonzero(moves), -1)
+        return np.roll(np.flatnonzero(moves), -1) - 1

@@ -36,7 +36,7 @@ def by_vintage(readings: Readings, sources: tuple[Selection, ...], axis: Axis) -
         opens |= starts([readings.own_period(axis.calendar)], len(readings))
     states = _thinned(readings, opens, kept := np.flatnonzero(opens))
     for source, sweep in sweeps.items() if states.repeats is not None else ():
-        states.readings.remember(("frontier", source), sweep.frontier(states.readings.cursor(source), kept))
+        states.readings.remember(("frontier", source), sweep.among(kept).frontier())
     return states
 
 

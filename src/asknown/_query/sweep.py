@@ -11,27 +11,34 @@ import numpy as np
 
 from asknown._lazy import lazy
 from asknown._query.cells import Cells
-from asknown._query.cursor import Cursor
 from asknown._query.search import Search
-from asknown._storage.arrays import never_falls
+from asknown._storage.arrays import never_falls, ranges
 from asknown._time.times import Array
 
-_MOST_ROWS_EACH = 8
+_MOST_ROWS_EACH = 4
 _MOST_ROWS_SOUGHT = 2  # where times are too fine to be counted off
 
 
 class Sweep(NamedTuple):
     newest: Array
     """For each reading, the last of the rows that it is the first to see, or a row of an earlier entity, or -1."""
+    offsets: Array
+    first_rows: Array
+    """For each entity, where its readings and its rows start."""
 
     @property
     def opens(self) -> Array:
         return self.newest >= 0
 
-    def frontier(self, cursor: Cursor, readings: Array | None) -> Array:
-        """The last row that these readings see, which are the cursor's. They include all that open."""
-        row = np.maximum.accumulate(self.newest if readings is None else self.newest.take(readings))
-        row[row < cursor.cells.entity_rows.take(cursor.entity)] = -1
+    def among(self, readings: Array) -> Sweep:
+        """They include all that open."""
+        return Sweep(self.newest.take(readings), np.searchsorted(readings, self.offsets), self.first_rows)
+
+    def frontier(self) -> Array:
+        """The last row that each reading sees."""
+        row, start = np.maximum.accumulate(self.newest), self.offsets[:-1]
+        too_early = np.clip(np.searchsorted(row, self.first_rows), start, self.offsets[1:]) - start
+        row[ranges(start, too_early)] = -1
         return row
 
 
@@ -55,10 +62,11 @@ class Timeline:
             return None
         owner = np.full(len(edges) - 1, len(entity))  # past the last, where no reading is
         owner[found - found[0]] = asked
-        first = self.search.first_from(owner, np.diff(edges), cells.release[edges[0] : edges[-1]])
+        before = self.search.last_below(owner, np.diff(edges), cells.release[edges[0] : edges[-1]])
         newest = np.full(len(self.time) + 1, -1)
-        newest[first] = np.arange(edges[0], edges[-1])  # in order, so the last stays
-        return Sweep(newest[:-1])
+        before += 1
+        newest[before] = np.arange(edges[0], edges[-1])  # in order, so the last stays
+        return Sweep(newest[:-1], self.offsets[:-1], cells.entity_rows.take(entity))
 
     @lazy
     def _is_in_order(self) -> bool:

@@ -26,7 +26,7 @@ class Vintages:
         distinct = distinct[~np.isin(time[distinct], self.shared)]
         entity, self.own = entity[distinct], time[distinct]
         self.offsets = np.searchsorted(entity, np.arange(len(cells.entity_rows)))
-        self.search = Search(self.own, self.offsets, are_distinct=True)
+        self.search = Search(self.own, self.offsets)
         self.rank = np.arange(len(entity)) - self.offsets[entity] + np.searchsorted(self.shared, self.own)
 
     @classmethod

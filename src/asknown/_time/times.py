@@ -17,7 +17,7 @@ Array = NDArray[Any]
 Kind = Literal["date", "zoned", "zoneless"]
 
 TIMESTAMP = pa.timestamp("us", "UTC")
-_CHUNK = 2**16
+_CHUNK = 2**14
 
 
 class BadTime(InputError):
@@ -59,12 +59,14 @@ class Times:
         """pandas has no date type, so zoneless timestamps that are all midnight stand for dates."""
         if self.kind != "zoneless":
             return self
-        for start in range(0, len(self), _CHUNK):
-            part = slice(start, start + _CHUNK)
-            if (np.multiply(self.days[part], DAY, dtype=np.int64) != self.micros[part]).any():
+        days = np.empty(len(self), np.int32)
+        for start in range(0, len(days), _CHUNK):
+            micros = self.micros[start : start + _CHUNK]
+            days[start : start + _CHUNK] = whole = micros // DAY
+            if (whole * DAY != micros).any():
                 return self
         dates = replace(self, kind="date")
-        vars(dates)["days"] = self.days
+        vars(dates)["days"] = days
         return dates
 
     def text(self, position: int = 0) -> str:
