@@ -81,6 +81,7 @@ class Job:
 
     def passes(self, rows: Rows) -> Iterator[Pass]:
         """Outputs whose largest datasets have the same keys are answered together."""
+        self.budget.keep_pages(rows.length)
         for names in self.grouped(lambda term: _largest(term.sources).free_keys):
             job = replace(self, outputs={name: self.outputs[name] for name in names})
             sources = _largest(job.sources), *job.sources
@@ -108,7 +109,6 @@ class Pass:
         for dataset in job.surveyed:
             _ = dataset.releases  # found once, here, and then carried to each worker
         if executor is None and len(parts) > 1:
-            job.budget.keep_freed_pages()
             for source in job.sources:  # else each thread would read the same small datasets
                 if job.is_small(source.dataset):
                     loading.cached(source.dataset, KeyRange(), job.columns[source.dataset])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -98,30 +97,32 @@ def _side(values: Array, block: Array, taken: Array, wanted: Collection[str], ma
     """Each window takes its block's leading values. They lie by stride, step within it, and block."""
     strides, steps, blocks = values.shape
     terms, pivot = np.empty((steps, 1 + 2 * ("std" in wanted), strides, blocks)), values[0, 0].copy()
-    terms[:, 0] = values.swapaxes(0, 1)
-    if "std" in wanted:
-        if masked and len(late := np.flatnonzero(np.isnan(pivot))):
-            own = values[..., late].reshape(-1, len(late))
-            pivot[late] = own[np.isnan(own).argmin(axis=0), np.arange(len(late))]
-        pivots = np.tile(pivot, (strides, 1))
-        for value, deviation, square in terms:
-            np.square(np.subtract(value, pivots, out=deviation), out=square)
-    if masked:
-        bits = terms.view(np.int64)
-        bits &= np.isnan(terms[:, :1]).astype(np.int64) - 1  # a mask of bits is faster than a branch
+    if masked and len(late := np.flatnonzero(np.isnan(pivot))):
+        own = values[..., late].reshape(-1, len(late))
+        pivot[late] = own[np.isnan(own).argmin(axis=0), np.arange(len(late))]
+    pivots = np.tile(pivot, (strides, 1))
+    for step, term in enumerate(terms):  # a step at a time stays in the processor's cache
+        term[0] = values[:, step]
+        if "std" in wanted:
+            np.square(np.subtract(term[0], pivots, out=term[1]), out=term[2])
+        if masked:
+            bits = term.view(np.int64)
+            bits &= np.isnan(term[0]).astype(np.int64) - 1  # a mask of bits is faster than a branch
+        if step:
+            term += terms[step - 1]
     return _Side(taken, _leading_sums(terms, block, taken), pivot.take(block))
 
 
 def _leading_sums(terms: Array, block: Array, taken: Array) -> list[Array]:
-    """The sum of a block's first `taken` terms. They lie by step within a stride, kind, stride and block.
+    """The sum of a block's first `taken` terms, from their running sums within each stride.
 
-    A running sum waits for each addition in turn, so it is run only over the strides' totals.
+    NumPy's own running sum waits for each addition in turn, and takes several times as long.
     """
     steps, kinds, strides, blocks = terms.shape
-    for before, after in pairwise(terms):
-        after += before
-    earlier = np.zeros((kinds, strides, blocks))
-    np.cumsum(terms[-1, :, :-1], axis=1, out=earlier[:, 1:])
+    earlier = np.zeros((strides, kinds, blocks))
+    for stride in range(1, strides):
+        np.add(earlier[stride - 1], terms[-1, :, stride - 1], out=earlier[stride])
+    earlier = earlier.swapaxes(0, 1).copy()
     stride, step = np.divmod(np.arange(strides * steps + 1) - 1, steps)
     outer = (stride * blocks).take(taken) + block
     inner = (step * earlier.size).take(taken) + outer

@@ -35,6 +35,7 @@ class Task(NamedTuple):
 
 def answer(task: Task) -> dict[str, Thin]:
     job, loaded = task.job, _Loader(task)
+    job.budget.keep_pages(task.rows.length)
     block, answers = _block(job, loaded, task.counts, task.rows), dict[str, Thin]()
     groups = list(job.grouped(lambda term: term.sources))
     last_reader = {s.dataset: names for names in groups for s in job.outputs[names[0]].term.sources}

@@ -28,7 +28,7 @@ _OVERHEAD = 12
 # Larger ranges only fall out of the processor's cache.
 _RANGE_BYTES = 32 * 2**20
 _CHUNK = 2**17
-_POOLED_FROM = 2**13
+_MANY_ROWS = 2**13
 _MOST_KEPT_BYTES = 31 * 2**20
 
 
@@ -61,9 +61,14 @@ class Budget:
         """How much input or output may wait in memory before it is spilled."""
         return self.limit // 8
 
-    def keep_freed_pages(self) -> None:
-        """Once it has freed a block, glibc keeps twice that much. Else each task would fault its pages in again."""
-        np.empty(min(self.limit // (64 * cores()), _MOST_KEPT_BYTES), np.uint8)
+    def keep_pages(self, rows: int) -> None:
+        """Spares a thread that works on many rows most of its page faults.
+
+        Once it has freed a block, glibc keeps twice that much. NumPy asks for large pages for the next such
+        block, and smaller arrays then reuse them.
+        """
+        for _ in range(2 * (rows > _MANY_ROWS)):
+            np.empty(min(self.limit // (64 * cores()), _MOST_KEPT_BYTES), np.uint8)
 
     def range_rows(self, columns: int) -> int:
         """How many rows of this width one thread works on."""
@@ -72,7 +77,7 @@ class Budget:
 
 def pooled(length: int, dtype: np.dtype) -> Array:
     """An empty array. Arrow's pool takes memory in large pages, and reuses it for what Arrow reads and gathers."""
-    if length < _POOLED_FROM:
+    if length < _MANY_ROWS:
         return np.empty(length, dtype)
     return np.frombuffer(pa.allocate_buffer(length * dtype.itemsize), dtype)
 
