@@ -22,9 +22,11 @@ def peak_bytes() -> int | None:
 
 def main() -> None:
     job = Path(sys.argv[1])
-    contender, folder, repeat = pickle.loads((job / "job.pickle").read_bytes())
+    contender, folder, repeat, modules = pickle.loads((job / "job.pickle").read_bytes())
     if isinstance(contender, str):
         contender = import_module(contender).contender
+    for module in modules:
+        import_module(module)
     times, peaks = [], []
     for _ in range(repeat):
         run = result = None

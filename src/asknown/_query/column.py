@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from asknown._lazy import lazy
 from asknown._query.values import LARGEST_EXACT, Values
 from asknown._storage.budget import pooled
-from asknown._storage.columns import bits, has_value, whole
+from asknown._storage.columns import bits, whole
 from asknown._time.times import Array
 
 
@@ -19,7 +19,8 @@ class ValueColumn:
 
     @lazy
     def valid(self) -> Array:
-        return np.append(has_value([self.array], len(self.array)), False)
+        """Of a column that holds nulls."""
+        return np.append(bits(self.array, 0), False)
 
     def take(self, rows: Array) -> Values:
         if self._numbers is None:

@@ -81,7 +81,7 @@ class Job:
 
     def passes(self, rows: Rows) -> Iterator[Pass]:
         """Outputs whose largest datasets have the same keys are answered together."""
-        self.budget.keep_pages(rows.length)
+        self.budget.keep_pages(rows.length + sum(dataset.shelf.rows for dataset in self.columns))
         for names in self.grouped(lambda term: _largest(term.sources).free_keys):
             job = replace(self, outputs={name: self.outputs[name] for name in names})
             sources = _largest(job.sources), *job.sources
