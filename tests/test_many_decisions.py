@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -181,3 +182,63 @@ def test_the_first_stored_row_is_no_anchor_without_a_value(store):
     }
     first, second = answers(store, [(0, 3), (1, 3)], features)
     np.testing.assert_array_equal(first, second)
+
+
+def panel(store, rng, **options):
+    """Releases at noon in UTC if there are options, and else by day."""
+    rows = releases(rng, range(0, 400, 7), ahead=0, revisions=2)
+    frame = dated(rows, "e", "observed_at", "released_at", "value")
+    frame["e"] = "id" + frame["e"].astype(str)
+    if options:
+        frame["released_at"] = frame["released_at"].dt.tz_localize("UTC") + pd.to_timedelta(
+            12 * 3600 * 10**6 + np.arange(len(frame)), "us"
+        )
+    store.ingest("x", frame, keys="e", frequency="W-FRI", **options)
+
+
+def in_small_parts(view, asked, **terms):
+    """Too few rows at a time for any of the fast paths."""
+    parts = (asked.iloc[start : start + 900] for start in range(0, len(asked), 900))
+    return pd.concat(view.training_set(part, **terms).to_pandas() for part in parts)
+
+
+@pytest.mark.parametrize("memory_limit", [None, "2MB"])
+@pytest.mark.parametrize("lifetime", [400, 30])
+def test_labels_alone_are_those_of_each_decision(store, memory_limit, lifetime):
+    rng = np.random.default_rng(1)
+    panel(store, rng)
+    entity = rng.integers(-1, ENTITIES, 9000)
+    day = (entity * 17 + rng.integers(0, lifetime, len(entity))) % 400
+    kept = (entity != 9) | (day < 150)  # the last entity's last weeks go unasked
+    asked = dated(np.c_[entity, day][kept], "e", "decided_at")
+    asked["e"] = ("id" + asked["e"].astype(str)).where(asked["e"] >= 0).astype("category")
+    labels = {"next": x.exact(1), "high": (x > 900).any_within(5), "total": x.within(20).sum() / 2}
+    view = ak.Store(store.path, memory_limit=memory_limit).as_of("2022-01-01")
+    with patch("asknown._query.job._MOST_ROWS", 16 if memory_limit else 500):
+        found = pd.concat(view.training_set(asked, labels=labels).batches())
+    wanted = in_small_parts(view, asked, features={"unused": x}, labels=labels).drop(columns="unused")
+    assert found["next"].notna().any()
+    pd.testing.assert_frame_equal(found, wanted, check_exact=True)
+
+
+def test_releases_at_instants_reach_the_first_decision_that_sees_them(store):
+    rng = np.random.default_rng(2)
+    panel(store, rng, timezone="America/Havana")
+    out = store.as_of().history("x")
+    around = [out.assign(decided_at=out["released_at"] + pd.Timedelta(k, "us")) for k in (-1, 0, 1, 10**9)]
+    asked = pd.concat(around, ignore_index=True)[["e", "decided_at"]].sample(frac=1, random_state=0)
+    features = {"now": x, "change": x.diff(1), "since": x.released_at(), "fresh": x.latest(max_age="1mo")}
+    found = store.as_of().training_set(asked, features).to_pandas()
+    assert (found["since"] == found["decided_at"]).any()
+    assert not (found["since"] > found["decided_at"]).any()
+    pd.testing.assert_frame_equal(found, in_small_parts(store.as_of(), asked, features=features))
+
+
+def test_a_large_frame_is_the_callers_to_change(store):
+    panel(store, np.random.default_rng(3))
+    asked = dated([("id1", 300)] * 40_000, "e", "decided_at")
+    training = store.as_of().training_set(asked, {"a": x, "b": x, "high": x > 0, "at": x.observed_at()})
+    frame, before = training.to_pandas(), training.to_pandas()
+    frame.loc[0, ["a", "high", "at"]] = [-1.0, pd.NA, pd.NaT]
+    assert frame.loc[0, "b"] == frame.loc[1, "a"] == before.loc[0, "a"] > 0
+    pd.testing.assert_frame_equal(training.to_pandas(), before)

@@ -1,4 +1,5 @@
 import datetime as dt
+import os
 
 import numpy as np
 import pandas as pd
@@ -242,3 +243,13 @@ def test_a_mistyped_path_is_no_store(store):
     for ask in (lambda: store.as_of().read("x"), lambda: store.at("v1")):
         with pytest.raises(ak.InputError, match="no store at"):
             ask()
+
+
+def test_a_dataset_is_seen_though_its_folders_time_did_not_move(store):
+    rows = pd.DataFrame({"observed_at": ["2020-01-01"], "released_at": ["2020-02-05"], "value": [1.0]})
+    store.ingest("first", rows, frequency="M")
+    assert "second" not in store
+    before = os.stat(folder := f"{store.path}/datasets")
+    ak.Store(store.path).ingest("second", rows, frequency="M")
+    os.utime(folder, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert store.as_of().read("second")["value"].tolist() == [1]

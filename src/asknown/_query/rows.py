@@ -11,8 +11,8 @@ import pyarrow as pa
 from asknown._lazy import lazy
 from asknown._storage.arrays import starts
 from asknown._storage.columns import Column, integers, plain, whole
-from asknown._storage.grouping import listed
 from asknown._storage.keys import KeyRange
+from asknown._storage.listing import listing
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array, Times
 
@@ -43,17 +43,11 @@ class Order:
         """With a `grain`, a decision stands for the start of its period."""
         self._rows, self._grain, encoded = rows, grain, [_Key(rows.keys[key]) for key in keys]
         entity_columns = [column for key in encoded for column in key.integers]
-        ticks = [each.days if each.kind == "date" else each.micros for each in rows.cutoffs]
-        if (decided := rows.decided) is not None:
-            ticks.append(
-                grain.period_holding(decided)
-                if grain
-                else decided.days
-                if decided.kind == "date"
-                else decided.micros
-            )
+        ticks = [_ticks(cutoffs) for cutoffs in rows.cutoffs]
+        if rows.decided is not None:
+            ticks.append(grain.period_holding(rows.decided) if grain else _ticks(rows.decided))
         ticks += [] if rows.period is None else [rows.period]
-        ordered, self.places = listed([*entity_columns, *ticks], rows.length)
+        ordered, self.places = listing([*entity_columns, *ticks], rows.length)
         self.length, self._ticks = len(ordered[0]), ordered[len(entity_columns) :]
         first = np.flatnonzero(starts(ordered[: len(entity_columns)], self.length))
         integers = (column.take(first) for column in ordered)
@@ -89,6 +83,10 @@ class Order:
     @lazy
     def _filled_entities(self) -> pa.Table:
         return pa.table(list(map(_filled, self.entities.columns)), self.entities.column_names)
+
+
+def _ticks(times: Times) -> Array:
+    return times.days if times.kind == "date" else times.micros
 
 
 def _filled(column: Column) -> Column:

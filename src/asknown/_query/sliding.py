@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -120,8 +121,8 @@ def _leading_sums(terms: Array, block: Array, taken: Array) -> list[Array]:
     """
     steps, kinds, strides, blocks = terms.shape
     earlier = np.zeros((strides, kinds, blocks))
-    for stride in range(1, strides):
-        np.add(earlier[stride - 1], terms[-1, :, stride - 1], out=earlier[stride])
+    for (before, after), totals in zip(pairwise(earlier), terms[-1].swapaxes(0, 1), strict=False):
+        np.add(before, totals, out=after)
     earlier = earlier.swapaxes(0, 1).copy()
     stride, step = np.divmod(np.arange(strides * steps + 1) - 1, steps)
     outer = (stride * blocks).take(taken) + block
