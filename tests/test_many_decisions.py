@@ -242,3 +242,38 @@ def test_a_large_frame_is_the_callers_to_change(store):
     frame.loc[0, ["a", "high", "at"]] = [-1.0, pd.NA, pd.NaT]
     assert frame.loc[0, "b"] == frame.loc[1, "a"] == before.loc[0, "a"] > 0
     pd.testing.assert_frame_equal(training.to_pandas(), before)
+
+
+@pytest.mark.parametrize("stand_in", [0, ""])
+def test_a_missing_key_is_not_the_key_that_it_sorts_with(store, stand_in):
+    rows = dated([(stand_in, 0, 0, 1.0)], "e", "observed_at", "released_at", "value")
+    store.ingest("x", rows, keys="e", frequency="D")
+    asked = dated([(stand_in, 1), (None, 1)], "e", "decided_at").convert_dtypes()
+    found = store.as_of().training_set(asked, {"f": x}).to_pandas()
+    np.testing.assert_array_equal(found["f"], [1, np.nan])
+
+
+def test_windows_of_one_length_share_only_what_they_have_in_common(store):
+    rows = [(0, day, day + 1, 1.0) for day in range(200)]
+    store.ingest("x", dated(rows, "e", "observed_at", "released_at", "value"), keys="e", frequency="D")
+    rows += [(0, 20, 40, 101.0)]
+    store.ingest("y", dated(rows, "e", "observed_at", "released_at", "value"), keys="e", frequency="D")
+    both = x.rolling(30).sum() + ak.col("y").rolling(30).sum()
+    found = answers(store, [(0, day) for day in range(1, 201)], {"f": both})
+    assert found[29:, 0].tolist() == [60 + 100 * (40 <= day <= 50) for day in range(30, 201)]
+
+
+def test_a_later_forecast_changes_nothing_where_a_day_begins_twice(store):
+    """In 2005, St John's went back from 00:01 to 23:01."""
+    rows = pd.DataFrame(
+        {
+            "observed_at": ["2005-10-29", "2005-10-30", "2006-01-02"],
+            "released_at": ["2005-10-29T12:00Z", "2005-10-30T02:30:30Z", "2005-12-01T12:00Z"],
+            "value": [1.0, 2.0, 3.0],
+        }
+    )
+    found = []
+    for batch in (rows[:2], rows):
+        store.ingest("x", batch, frequency="D", timezone="America/St_Johns")
+        found += store.as_of().training_set(["2005-10-30T03:00Z"], {"f": x}).to_pandas()["f"].tolist()
+    assert found == [1, 1]
