@@ -45,10 +45,6 @@ def test_every_row_finds_itself_in_the_list(ids, periods):
     listed, places = listing(columns, 5000)
     rows = list(zip(*(column.tolist() for column in listed), strict=True))
     assert rows == sorted(rows)
+    assert len(np.unique(places)) == len(rows)
     for column, given in zip(listed, columns, strict=True):
         np.testing.assert_array_equal(column[places], given, strict=True)
-
-
-def test_combinations_that_seldom_occur_are_not_listed():
-    entity = np.arange(100).repeat(200)
-    assert len(listing([entity, entity + np.arange(len(entity)) % 2], len(entity)).columns[0]) == 200

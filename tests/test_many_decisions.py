@@ -277,3 +277,25 @@ def test_a_later_forecast_changes_nothing_where_a_day_begins_twice(store):
         store.ingest("x", batch, frequency="D", timezone="America/St_Johns")
         found += store.as_of().training_set(["2005-10-30T03:00Z"], {"f": x}).to_pandas()["f"].tolist()
     assert found == [1, 1]
+
+
+def test_a_value_that_no_decision_reads_is_not_refused(store):
+    rows = [(e, day, day, 9.0 if (e, day) == (7, 90) else 0.0) for e in range(60) for day in range(100)]
+    store.ingest("x", dated(rows, "e", "observed_at", "released_at", "value"), keys="e", frequency="D")
+    pairs = [(e, day) for e in range(60) for day in range(50 if e == 7 else 95)]
+    training = store.as_of().training_set(dated(pairs, "e", "decided_at"), labels={"y": x.any_within(3)})
+    assert training.to_pandas()["y"].tolist() == [False] * len(pairs)
+
+
+def test_a_day_that_the_clocks_skip_has_no_total(store):
+    hours = pd.date_range("2011-12-28", "2012-01-01", freq="h", tz="Pacific/Apia", inclusive="left")
+    rows = pd.DataFrame({"observed_at": hours, "released_at": hours + pd.Timedelta(hours=1), "value": 1.0})
+    store.ingest("x", rows, frequency="h", timezone="Pacific/Apia")
+    daily = x.resample("D").sum()
+    features = {"total": daily, "day": daily.observed_at(), "before": daily.lag(1)}
+    found = (
+        store.as_of().training_set(["2011-12-31T05:00+14:00", "2012-01-01T05:00+14:00"], features).to_pandas()
+    )
+    assert found["total"].tolist() == [24, 24]
+    assert found["day"].dt.day.tolist() == [29, 31]
+    np.testing.assert_array_equal(found["before"], [24, np.nan])

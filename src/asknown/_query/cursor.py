@@ -22,17 +22,17 @@ _SPARSE = 8
 
 class Cursor:
     def __init__(self, cells: Cells, entity: Callable[[], Array], time: Callable[[], Array]) -> None:
-        """Many lookups need only one of the two."""
+        """Many lookups need only one of the two. Each is dropped once called, as it holds an earlier cursor."""
         self.cells, self._entity, self._time = cells, entity, time
 
     @lazy
     def entity(self) -> Array:
-        return self._entity()
+        return vars(self).pop("_entity")()
 
     @lazy
     def time(self) -> Array:
         """The latest release that each reader may see."""
-        return self._time()
+        return vars(self).pop("_time")()
 
     def take(self, index: Array) -> Cursor:
         return Cursor(self.cells, lambda: self.entity.take(index), lambda: self.time.take(index))

@@ -22,10 +22,9 @@ from asknown._query.values import (
     Typed,
     Values,
     concatenate,
-    gathered,
     to_arrow,
 )
-from asknown._storage.arrays import numbered
+from asknown._storage.arrays import gathered, numbered
 from asknown._storage.budget import mapper
 from asknown._storage.columns import whole
 from asknown._storage.sorting import sort_order
@@ -112,10 +111,7 @@ def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None
     """One file a piece, with one record batch for each bucket of rows."""
     paths, places, sizes = [], work.order.places, [part.stop - part.start for part in work.parts]
     piece_of_row = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)[places]
-    order = np.argsort(piece_of_row, kind="stable")
-    rows = np.split(
-        order, np.searchsorted(piece_of_row[order], np.arange(1, len(sizes), dtype=piece_of_row.dtype))
-    )
+    rows = np.split(np.argsort(piece_of_row, kind="stable"), np.cumsum(np.bincount(piece_of_row))[:-1])
     for number, (row, piece) in enumerate(zip(rows, work.run(executor), strict=True)):
         place = places[row] - piece.rows.start
         columns = [pa.array(row), *(_portable(work, *column).take(place) for column in piece.columns.items())]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from weakref import ref
 
 import numpy as np
@@ -16,14 +15,14 @@ from asknown._time.times import Array
 _NONE = np.empty(0, np.int64)
 
 
-@dataclass(eq=False)
 class Points(Memo):
     """One period for each reading. Whatever is looked up here is looked up once."""
 
-    readings: Readings
-    period: Array
     origin: tuple[ref[Points], int] | None = None
     """The points that these are so many periods from."""
+
+    def __init__(self, readings: Readings, period: Array) -> None:
+        self.readings, self.period = readings, period
 
     def __len__(self) -> int:
         return len(self.period)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -50,9 +51,12 @@ class Order:
         ordered, self.places = listing([*entity_columns, *ticks], rows.length)
         self.length, self._ticks = len(ordered[0]), ordered[len(entity_columns) :]
         first = np.flatnonzero(starts(ordered[: len(entity_columns)], self.length))
-        integers = (column.take(first) for column in ordered)
+        columns = (column.take(first) for column in ordered)
         self.entities = pa.table(
-            {name: key.values(integers) for name, key in zip(keys, encoded, strict=True)}
+            {
+                name: key.values(*islice(columns, len(key.integers)))
+                for name, key in zip(keys, encoded, strict=True)
+            }
         )
         self.entity_rows = np.append(first, self.length)
 
@@ -107,7 +111,6 @@ class _Key:
         if column.null_count:
             self.integers.append(column.is_null().to_numpy(zero_copy_only=False).view(np.int8))
 
-    def values(self, integers: Iterator[Array]) -> pa.Array:
-        """From as many of these columns as are its own."""
-        numbers = pa.array(next(integers), mask=next(integers) > 0 if len(self.integers) > 1 else None)
+    def values(self, integers: Array, missing: Array | None = None) -> pa.Array:
+        numbers = pa.array(integers, mask=None if missing is None else missing > 0)
         return numbers if self.names is None else self.names.take(numbers)

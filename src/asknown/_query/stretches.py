@@ -37,7 +37,8 @@ class Versions(NamedTuple):
     @classmethod
     def of(cls, cells: Cells, rows: Array, begins: Array, *, replaced: bool) -> Versions:
         """`rows` are in their stored order. Unless `replaced` by their next release, they never end."""
-        calendar, is_all = cells.dataset.spec.calendar, replaced and len(rows) == len(cells)
+        calendar = cells.dataset.spec.calendar
+        is_all = replaced and len(rows) == len(cells)  # rows that are replaced do not repeat
         observed = cells.observed_of_row if is_all else cells.observed_of_row.take(rows)
         happened = observed if calendar.stamped else calendar.start(calendar.period_of(observed))
         offsets = np.searchsorted(rows, cells.entity_rows)

@@ -32,7 +32,6 @@ ARROW_TYPES = {**layout.ARROW_TYPES, "duration": pa.duration("us")}
 LARGEST_EXACT = 2**53
 _NAT = np.iinfo(np.int64).min
 _ONE_TIME = pd.array(np.zeros(1, "M8[us]"))
-_LONG = 2**15
 _MOST_BLOCKS = 80  # past 100 separate arrays, pandas warns at each column that the user adds
 _from_blocks = getattr(getattr(pd.api, "internals", None), "create_dataframe_from_blocks", None)  # pandas 3
 
@@ -108,14 +107,6 @@ def concatenate(parts: Sequence[Values], kind: str) -> Values:
     if all(isinstance(part, np.ndarray) for part in parts):
         return np.concatenate(parts)
     return whole(pa.chunked_array([to_arrow(part, kind) for part in parts]))
-
-
-def gathered(values: Values, index: Array) -> Values:
-    """For a long index in no order, Arrow is twice as fast as NumPy."""
-    if len(index) < _LONG or not isinstance(values, np.ndarray):
-        return values.take(index)
-    taken = pa.array(values.view(f"u{values.itemsize}")).take(index)
-    return np.frombuffer(taken.buffers()[1], values.dtype, len(index))
 
 
 def to_arrow(values: Values, kind: str) -> pa.Array:

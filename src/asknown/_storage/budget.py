@@ -67,8 +67,9 @@ class Budget:
         Once it has freed a block, glibc keeps twice that much. NumPy asks for large pages for the next such
         block, and smaller arrays then reuse them.
         """
-        for _ in range(2 * (rows > _MANY_ROWS)):
-            np.empty(min(self.limit // (64 * cores()), _MOST_KEPT_BYTES), np.uint8)
+        if rows > _MANY_ROWS:
+            for _ in range(2):
+                np.empty(min(self.limit // (64 * cores()), _MOST_KEPT_BYTES), np.uint8)
 
     def range_rows(self, columns: int) -> int:
         """How many rows of this width one thread works on."""

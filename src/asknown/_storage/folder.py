@@ -76,7 +76,8 @@ class Folder:
 
     @contextmanager
     def open(self, path: str) -> Iterator[pa.NativeFile]:
-        with self._reporting("read", path), pa.memory_map(self.locate(path)) as file:
+        """Not mapped, though that is faster: a file that is overwritten meanwhile would kill the process."""
+        with self._reporting("read", path), pa.OSFile(self.locate(path)) as file:
             yield file
 
     @contextmanager

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asknown._storage.arrays import numbered, starts
+from asknown._storage.arrays import gathered, numbered, starts
 from asknown._storage.budget import in_chunks
 from asknown._storage.sorting import sorted_with_order
 from asknown._time.times import Array
 
 # Where more of the rows than this are distinct, merging the rest costs more than it saves.
 _MOST_DISTINCT = 0.8
-# Listing every combination of the columns' values needs no sort, which pays for this many unused ones a row.
-_MOST_UNUSED = 0.25
+# With up to this many possible rows for each that is given, ticking them off is faster than sorting.
+_MOST_POSSIBLE = 2
 _SAMPLE = 2**12
 _TICKED_AT_ONCE = 2**16
 
@@ -27,8 +27,9 @@ class Listing(NamedTuple):
 
 
 def listing(columns: Sequence[Array], length: int) -> Listing:
-    """The list may hold repeats, and combinations of values that no row has."""
-    return (length > _SAMPLE and _combinations(columns, length)) or _sorted(columns, length)
+    """Where few rows repeat, the list may keep them."""
+    held = _few_values(columns, length) if length > _SAMPLE else None
+    return _sorted(columns, length) if held is None else _ticked_off(columns, held, length)
 
 
 def _sorted(columns: Sequence[Array], length: int) -> Listing:
@@ -44,14 +45,23 @@ def _sorted(columns: Sequence[Array], length: int) -> Listing:
     return Listing(ordered if numbers is None else [column.compress(opens) for column in ordered], places)
 
 
-def _combinations(columns: Sequence[Array], length: int) -> Listing | None:
-    most = length * (1 + _MOST_UNUSED)
-    samples = [np.unique(column[:: length // _SAMPLE + 1]) for column in columns]
-    if math.prod(map(len, samples)) > most:
-        return None
-    held = [_values(column, sample, most) for column, sample in zip(columns, samples, strict=True)]
-    if not 0 < (size := math.prod(map(len, held))) <= most:
-        return None
+def _few_values(columns: Sequence[Array], length: int) -> list[Array] | None:
+    """Each column's values in order, unless they combine in too many ways or lie too far apart."""
+    most = _MOST_POSSIBLE * length
+    held = [np.unique(column[:: length // _SAMPLE + 1]) for column in columns]
+    for number, column in enumerate(columns):
+        if math.prod(map(len, held)) > most:
+            return None
+        low, high = int(column.min()), int(column.max())
+        if high - low >= most:
+            return None
+        if high - low >= len(held[number]):
+            held[number] = (np.flatnonzero(_ticks(column, low, high)) + low).astype(column.dtype)
+    return held if math.prod(map(len, held)) <= most else None
+
+
+def _ticked_off(columns: Sequence[Array], held: Sequence[Array], length: int) -> Listing:
+    size = math.prod(map(len, held))
     strides = [math.prod(map(len, held[number + 1 :])) for number in range(len(held))]
     places = np.zeros(length, np.min_scalar_type(size))
     tables = [np.empty(int(values[-1]) - int(values[0]) + 1, places.dtype) for values in held]
@@ -63,25 +73,21 @@ def _combinations(columns: Sequence[Array], length: int) -> Listing | None:
             places[part] += table.take(_above(values[0], column[part]))
 
     in_chunks(place, length)
-    leading = min(size, _SAMPLE)
-    used = np.count_nonzero(np.bincount(places.compress(places < leading))) / leading
-    if size * (1 - used) > _MOST_UNUSED * length:
-        return None
     runs = [values.repeat(stride) for values, stride in zip(held, strides, strict=True)]
-    return Listing([np.tile(run, size // len(run)) for run in runs], places)
+    possible = [np.tile(run, size // len(run)) for run in runs]
+    if len(used := np.flatnonzero(_ticks(places, 0, size - 1))) == size:
+        return Listing(possible, places)
+    numbers = np.empty(size, places.dtype)
+    numbers[used] = np.arange(len(used), dtype=places.dtype)
+    return Listing([column.take(used) for column in possible], gathered(numbers, places))
 
 
-def _values(column: Array, sample: Array, widest: float) -> Array:
-    """In order; none if they lie too far apart to be ticked off."""
-    low, high = int(column.min()), int(column.max())
-    if high - low + 1 == len(sample):
-        return sample
-    if high - low > widest:
-        return sample[:0]
-    held = np.zeros(high - low + 1, bool)
-    for start in range(0, len(column), _TICKED_AT_ONCE):
-        held[_above(low, column[start : start + _TICKED_AT_ONCE])] = True
-    return (np.flatnonzero(held) + low).astype(column.dtype)
+def _ticks(values: Array, low: int, high: int) -> Array:
+    """Which of the numbers from `low` to `high` occur."""
+    occurs = np.zeros(high - low + 1, bool)
+    for start in range(0, len(values), _TICKED_AT_ONCE):
+        occurs[_above(low, values[start : start + _TICKED_AT_ONCE])] = True
+    return occurs
 
 
 def _above(low: int, values: Array) -> Array:

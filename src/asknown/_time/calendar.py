@@ -101,10 +101,9 @@ class Calendar:
         return reduce(np.maximum, (self.add(now + slack, length, -1) - slack for slack in slacks))
 
     def inside(self, outer: Calendar, period: Array) -> tuple[Array, Array]:
-        """Our first and last period in each period of a lower frequency."""
+        """Our first and last period in each period of a lower frequency. A day that the clocks skip has none."""
         start, end = self.from_wall(outer.start(period)), self.from_wall(outer.end(period))
-        first = self.period_at(start)
-        return first, np.maximum(self.period_at(end - 1), first)
+        return self.period_at(start), self.period_at(end - 1)
 
     def containing(self, inner: Calendar, period: Array) -> Array:
         """Our period that holds each period of a higher frequency."""

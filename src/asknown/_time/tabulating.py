@@ -24,6 +24,7 @@ def table_of(values: Array) -> tuple[Array, Array] | None:
         return None
     low, high = least, greatest = int(values.min()), int(values.max())
     if high - low >= len(values) // 2:  # the ends may be far stand-ins for "none"
+        # Unsigned, each end wraps around, which leaves the gap to its neighbour as the least.
         low += int(np.subtract(values, least + 1, dtype=np.int64).view(np.uint64).min())
         high -= int(np.subtract(greatest - 1, values, dtype=np.int64).view(np.uint64).min())
         low, high = (low, high) if low < high else (least, least + 1)

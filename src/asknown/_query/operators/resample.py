@@ -12,7 +12,7 @@ from asknown._query.axis import SPREAD, Periods, is_real
 from asknown._query.binder import Binder
 from asknown._query.cells import NO_PERIOD
 from asknown._query.points import Points, Spans
-from asknown._query.questions import Kept, Question
+from asknown._query.questions import Held, Kept, Question
 from asknown._query.readings import Readings, Repeated
 from asknown._query.runs import runs
 from asknown._query.series import Answers, Derived, Series, retreat
@@ -70,7 +70,10 @@ class Resample(Derived):
 
     def _ask(self, question: Question, points: Points) -> Array:
         answers = Answers.to(question, self)
-        return self._over(points, answers, question.combine, lambda parts: self.operand.ask(question, parts))
+        answer = self._over(
+            points, answers, question.combine, lambda parts: self.operand.ask(question, parts)
+        )
+        return answer & np.less_equal(*self._inside(points.period)) if isinstance(question, Held) else answer
 
     def _over(
         self, points: Points, like: Series, combine: np.ufunc, read: Callable[[Points], Array]
@@ -82,7 +85,7 @@ class Resample(Derived):
         opens = grouped.opens | starts([grouped.points.period], len(points))
         distinct = grouped.points.take(np.flatnonzero(opens))
         first, last = self._inside(distinct.period)
-        counts, found = last + 1 - first, []
+        counts, found = np.maximum(last + 1 - first, 1), []
         for part in slices(counts, SPREAD):
             readings = Repeated(distinct.readings.take(np.arange(part.start, part.stop)), counts[part])
             values = read(Spans(readings, first[part]))
