@@ -138,7 +138,7 @@ class Reading:
         return self.dataset(tree).add(self.end(tree, period), tree[2])
 
     def is_settled(self, tree, period):
-        return self.settling(tree, period) <= self.now(tree)
+        return period != AFTER and self.settling(tree, period) <= self.now(tree)  # it has yet to end
 
     def back_at(self, tree, released):
         earlier = replace(self)
