@@ -119,16 +119,18 @@ class Pass:
     def parts(self) -> list[slice]:
         job, length, lead = self.job, self.order.length, _largest(self.job.sources)
         keys, shelf, edges = lead.free_keys, lead.dataset.shelf, {0, length}
+        # A label takes about twice a feature's memory, since it has its time as well.
+        most = _MOST_ROWS // (1 if all(output.part == "value" for output in job.outputs.values()) else 2)
+        most = min(most, _MOST_ANSWERS // len(job.outputs) + 1, max(length // cores() + 1, _FEWEST_ROWS))
         if keys and not job.is_small(lead.dataset):
             alike = {source.dataset for source in job.sources if source.free_keys[:1] == keys[:1]}
             cells_per_row = sum(d.shelf.rows * loading.width(d, job.columns[d]) for d in alike) // shelf.rows
             free = [place for place, key in enumerate(lead.dataset.spec.keys) if key in keys]
-            rounds = shelf.rows // (min(job.budget.range_rows(cells_per_row), _MOST_STORED) * cores()) + 1
+            stored = min(job.budget.range_rows(cells_per_row), _MOST_STORED)
+            rounds = max(shelf.rows // stored, (length - 1) // most) // cores() + 1
             for cut in cuts(shelf.groups(), shelf.rows // (rounds * cores())):
                 edges.add(self.order.first_row_from(tuple(cut[place] for place in free), keys))
-        most = min(
-            _MOST_ROWS, _MOST_ANSWERS // len(job.outputs) + 1, max(length // cores() + 1, _FEWEST_ROWS)
-        )
+            most += most // 2  # a part that its row groups make a little long stays whole
         return [
             slice(*edge)
             for low, high in pairwise(sorted(edges))

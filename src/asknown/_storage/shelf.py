@@ -88,6 +88,6 @@ def cuts(groups: Iterable[RowGroup], rows: int) -> list[Key]:
     for group in sorted(groups):
         if waiting >= rows and group.first and group.first not in found[-1:]:
             found.append(group.first)
-            waiting = 0
+            waiting %= max(rows, 1)  # else the last part would be short by all the excess
         waiting += group.rows
     return found
