@@ -87,8 +87,10 @@ def _collect_pass(work: Pass, executor: Executor | None, form: Form) -> dict[str
     each = mapper(len(places))
     indexes = each(lambda names: _index(blocks[names[0]], places), sharing.values())
     index = {name: found for names, found in zip(sharing.values(), indexes, strict=True) for name in names}
+    held = sum(block.values.nbytes for column in blocks.values() for block in column)
 
     def restored(name: str) -> Values:
+        work.job.budget.give_back(held)
         values = concatenate([block.values for block in blocks.pop(name)], outputs[name].type)
         return form(values, outputs[name].type, partial(gathered, index=index.pop(name)))
 

@@ -71,6 +71,11 @@ class Budget:
             for _ in range(2):
                 np.empty(min(self.limit // (64 * cores()), _MOST_KEPT_BYTES), np.uint8)
 
+    def give_back(self, freed: int) -> None:
+        """Arrow's pool keeps what is freed for a while. That saves page faults, but adds to the peak."""
+        if freed > self.limit // 32:
+            pa.default_memory_pool().release_unused()
+
     def range_rows(self, columns: int) -> int:
         """How many rows of this width one thread works on."""
         return max(min(self.limit // (2 * _OVERHEAD * cores()), _RANGE_BYTES) // (8 * columns), 1)
