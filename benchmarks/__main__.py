@@ -20,14 +20,15 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(NAMES)}; all by default")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the size of the data")
     parser.add_argument("--repeat", type=int, default=3, help="the best of this many runs counts")
+    parser.add_argument("--rounds", type=int, default=4, help="how often close contenders take turns")
     contenders = sorted({"ours", *(name.lower() for row in ROWS.values() for name in row.peers)})
     parser.add_argument("--only", action="append", choices=contenders, help="run just these; repeatable")
     parser.add_argument("--reingest", action="store_true", help="build the stores again first")
     parsed = parser.parse_args()
     if unknown := set(parsed.rows) - set(NAMES):
         parser.error(f"no row is called {min(unknown)}; choose from {', '.join(NAMES)}")
-    if parsed.scale <= 0 or parsed.repeat < 1:
-        parser.error("--scale and --repeat must be positive")
+    if parsed.scale <= 0 or min(parsed.repeat, parsed.rounds) < 1:
+        parser.error("--scale, --repeat and --rounds must be positive")
     return parsed
 
 
@@ -41,13 +42,15 @@ def main() -> int:
         return data.prepare(ROOT, scale, reingest=args.reingest)
 
     rows = [ROWS[name] for name in names if name in ROWS]
-    results = [measure(row, prepare(row.data, args.scale), args.repeat, args.only) for row in rows]
+    results = [
+        measure(row, prepare(row.data, args.scale), args.repeat, args.rounds, args.only) for row in rows
+    ]
     if results:
         print(report.results_table(results), end="\n\n")
     if "scaling" in names:
         print(scaling_table(prepare, args.scale, args.repeat), end="\n\n")
     sizes = "" if args.scale == 1 else f" At {args.scale:g} times the sizes stated."
-    print(f"Best of {args.repeat}.{sizes} {report.machine()}")
+    print(f"Best of {args.repeat}, in {args.rounds} rounds where close.{sizes} {report.machine()}")
     return int(any(result.faults for result in results))
 
 

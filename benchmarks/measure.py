@@ -18,6 +18,7 @@ from benchmarks.row import Contender, Isolated, Row
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent / ".bench"
 OURS = "ours"
+_CLOSE = 3
 
 
 class NotRun(Exception):
@@ -81,14 +82,18 @@ def time_apart(
         return Timing(**json.loads((job / "figures.json").read_text())), pd.read_feather(job / "answer.arrow")
 
 
-def measure(row: Row, folder: Path, repeat: int, only: list[str] | None) -> Result:
+def measure(row: Row, folder: Path, repeat: int, rounds: int, only: list[str] | None) -> Result:
     """A peer whose answer differs from ours gets no time."""
-    result, our_answer = Result(row), None
-    for name, contender in {OURS: row.ours, **row.peers}.items():
+    result, our_answer, contenders = Result(row), None, {OURS: row.ours, **row.peers}
+
+    def timed(name: str) -> tuple[Timing, pd.DataFrame]:
+        return time_apart(contenders[name], folder, repeat, *["asknown.store"] * (name == OURS))
+
+    for name in contenders:
         if only and name.lower() not in only:
             continue
         try:
-            timing, answer = time_apart(contender, folder, repeat, *["asknown.store"] * (name == OURS))
+            timing, answer = timed(name)
             if name == OURS:
                 our_answer = answer
             elif our_answer is not None:
@@ -101,6 +106,12 @@ def measure(row: Row, folder: Path, repeat: int, only: list[str] | None) -> Resu
         else:
             result.timings[name] = timing
             log(f"{row.name}: {name} {timing.seconds:.3f} s")
+    # A shared machine's speed drifts, so those that are close take turns.
+    best = min((timing.seconds for timing in result.timings.values()), default=0)
+    close = [name for name, timing in result.timings.items() if timing.seconds < _CLOSE * best]
+    for name in close * (rounds - 1) if len(close) > 1 else ():
+        first = result.timings[name]
+        result.timings[name] = Timing(min(first.seconds, timed(name)[0].seconds), first.peak)
     if row.floor and not only:
         result.floor, _ = time_apart(row.floor, folder, repeat)
     return result
