@@ -1,6 +1,8 @@
 import json
 import shutil
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -8,8 +10,11 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import asknown as ak
+from asknown._training import provenance
+from asknown._training.comparison import first_difference
 from tests.tables import cells, days, monthly
 
+OLD = Path(__file__).parent / "old_outputs"
 RECIPE = """
 store = "test.store"
 as_of = 2021-06-30
@@ -105,6 +110,92 @@ def test_a_changed_output_is_noticed(built, tmp_path):
     pq.write_table(table.replace_schema_metadata({"asknown.training": entry.replace(b"diff", b"lag")}), built)
     with pytest.raises(ak.StoreError, match="another table"):
         ak.rebuild(built)
+
+
+def rewritten(source, target, change=None, *, sealed=True, **entries):
+    """A copy with other values or manifest entries. If sealed, it is as if another engine had written it."""
+    table = pq.read_table(source)
+    manifest = provenance.Provenance(**json.loads(pq.read_metadata(source).metadata[b"asknown.training"]))
+    for name, cell in (change or {}).items():
+        values = pa.array([cell(*pair) for pair in enumerate(table[name].to_pylist())], table[name].type)
+        table = table.set_column(table.column_names.index(name), name, values)
+    if sealed:
+        entries["result_sha256"] = provenance._hash([table], manifest.outputs)
+    entry = manifest.model_copy(update=entries).model_dump_json()
+    pq.write_table(table.replace_schema_metadata({"asknown.training": entry}), target, row_group_size=4)
+    return target
+
+
+def test_an_output_of_the_first_release_rebuilds():
+    again = ak.rebuild(OLD / "unchanged.parquet", store=OLD / "store").to_arrow()
+    assert_frame_equal(again.to_pandas(), pd.read_parquet(OLD / "unchanged.parquet"), rtol=1e-12)
+
+
+def test_rounding_passes(tmp_path):
+    last_bit = dict.fromkeys(["mean", "std", "next"], lambda _, value: value and np.nextafter(value, 0))
+    moved = rewritten(OLD / "unchanged.parquet", tmp_path / "out.parquet", last_bit)
+    assert len(ak.rebuild(moved, store=OLD / "store")) == 9
+
+
+@pytest.mark.parametrize("memory_limit", [None, 2000])
+@pytest.mark.parametrize(
+    ("column", "stored", "message"),
+    [
+        ("next", 170.1001, "'next' is 170.1001 in the file and 170.1 now"),
+        ("next", None, "'next' is null in the file and 170.1 now"),
+        ("days", 3, "'days' is 3 in the file and 18 now"),
+        ("grade", "w", "'grade' is w in the file and z now"),
+        ("long", False, "'long' is False in the file and True now"),
+        ("next_known_at", None, "'next_known_at' is null in the file and 2021-12-01"),
+    ],
+)
+def test_any_other_difference_names_the_first_cell(tmp_path, memory_limit, column, stored, message):
+    change = {
+        "mean": lambda row, value: 0 if row == 7 else value,
+        column: lambda row, value: stored if row >= 6 else value,
+    }
+    other = rewritten(OLD / "unchanged.parquet", tmp_path / "out.parquet", change)
+    with pytest.raises(ak.StoreError, match=f"In row 6 .*{message}.*event logs have changed since"):
+        ak.rebuild(other, store=OLD / "store", memory_limit=memory_limit)
+
+
+@pytest.mark.parametrize(
+    ("stored", "rebuilt", "row"),
+    [
+        ([5.0, 0.0, np.inf], [5.0, 1e-15, np.inf], None),
+        ([1e18, 2e-6, 3e-6], [1e18, 2e-6, 4e-6], 2),
+        ([1e-20, 2e-20], [1e-20, 3e-20], 1),
+        ([2**60], [2**60 + 1], 0),
+    ],
+)
+def test_rounding_is_judged_by_the_size_of_the_columns_values(tmp_path, stored, rebuilt, row):
+    pq.write_table(pa.table({"x": stored}), tmp_path / "x.parquet")
+    with pq.ParquetFile(tmp_path / "x.parquet") as file:
+        found = first_difference(file, [pa.table({"x": rebuilt})], ["x"])
+    assert (found and found.row) == row
+
+
+def test_a_difference_under_todays_rules_blames_no_rule(built):
+    with pytest.raises(ak.StoreError, match=r"is 9.0 in the file and 1.0 now.*the same rules"):
+        ak.rebuild(rewritten(built, built, {"change": lambda _, value: 9}))
+
+
+def test_an_old_expression_that_is_now_refused_says_that_the_rules_changed(built):
+    refused = {"next": 'ak.col("x").any_within(1)'}
+    with pytest.raises(ak.InputError, match="any_within"):
+        ak.rebuild(rewritten(built, built, labels=refused))
+    with pytest.raises(ak.StoreError, match=r"(?s)now refused.*have changed since.*any_within"):
+        ak.rebuild(rewritten(built, built, rules=1))
+
+
+def test_an_output_whose_own_values_were_altered_is_noticed(built, tmp_path):
+    altered = rewritten(built, tmp_path / "altered.parquet", {"next": lambda _, value: 1}, sealed=False)
+    with pytest.raises(ak.InputError, match="changed after it was built"):
+        ak.rebuild(altered)
+    entry = {"asknown.training": pq.read_metadata(built).metadata[b"asknown.training"]}
+    pq.write_table(pq.read_table(built).drop_columns("change").replace_schema_metadata(entry), altered)
+    with pytest.raises(ak.InputError, match="changed after it was built"):
+        ak.rebuild(altered)
 
 
 def test_the_callers_columns_and_index_survive_a_rebuild(store, tmp_path):

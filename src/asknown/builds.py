@@ -13,6 +13,7 @@ from asknown._paths import local_path, store_beside
 from asknown._storage.state import State
 from asknown._time.parse import read_time
 from asknown._training import provenance
+from asknown._training.comparison import first_difference
 from asknown._training.recipe import Recipe, parsed
 from asknown.errors import InputError, StoreError
 from asknown.sources._decisions import read_decisions
@@ -44,11 +45,42 @@ def rebuild(
     store: str | os.PathLike[str] | Store | None = None,
     memory_limit: int | str | None = None,
 ) -> TrainingSet:
-    """The training set in a Parquet output, from the dataset versions that it names, checked against its hash.
+    """Builds the training set in a Parquet output again, and checks it against the file's values.
 
-    `store` is where those versions are now, if the store has moved.
+    Floats may differ by rounding. Any other difference raises a `StoreError` that names the first such cell.
+
+    Args:
+        path: A file that `to_parquet` wrote. It names the dataset versions to read.
+        store: Where those versions are now, if the store has moved.
+        memory_limit: As for `Store`.
     """
-    manifest, decisions = provenance.read(path)
+    with provenance.opened(path) as (manifest, decisions, file):
+        view = _pinned_view(path, manifest, store, memory_limit)
+        try:
+            training = view.training_set(decisions, parsed(manifest.features), parsed(manifest.labels))
+            if manifest.hindsight:
+                training = training.with_hindsight()
+            difference = first_difference(file, training._tables(None)[1], manifest.outputs)
+        except InputError as error:
+            if manifest.rules == provenance.RULES:
+                raise
+            raise StoreError(f"What {path} holds is now refused. {_cause(manifest)}\n{error}") from error
+    if difference is not None:
+        row, column, *values = difference
+        stored, rebuilt = ("null" if value is None else f"{value!s:.80}" for value in values)
+        raise StoreError(
+            f"The same versions now give another table than the one in {path}. In row {row} (counting from "
+            f"0), {column!r} is {stored} in the file and {rebuilt} now. {_cause(manifest)}"
+        )
+    return training
+
+
+def _pinned_view(
+    path: str | os.PathLike[str],
+    manifest: provenance.Provenance,
+    store: str | os.PathLike[str] | Store | None,
+    memory_limit: int | str | None,
+) -> View:
     place = manifest.store if store is None else store
     opened = place if isinstance(place, Store) else Store(place, memory_limit=memory_limit)
     state = State.pinned(opened._log, manifest.datasets)
@@ -58,18 +90,21 @@ def rebuild(
         raise StoreError(
             f"{path} needs {', '.join(missing)}, which {opened.path} lacks. Say which store has it."
         )
-    view = View(
+    return View(
         state, None if manifest.cutoff is None else read_time(manifest.cutoff, "cutoff"), opened._budget
     )
-    training = view.training_set(decisions, parsed(manifest.features), parsed(manifest.labels))
-    if manifest.hindsight:
-        training = training.with_hindsight()
-    if training._fingerprint() != manifest.result_sha256:
-        raise StoreError(
-            f"The same versions now give another table than the one in {path}, which asknown "
-            f"{manifest.asknown} built. Rebuild it with that release, on the same kind of processor."
+
+
+def _cause(manifest: provenance.Provenance) -> str:
+    """Says why this release may not give what the file holds, and what to do about it."""
+    built = f"It was built by asknown {manifest.asknown}"
+    if changed := [what for rules, what in provenance.RULE_CHANGES.items() if rules > manifest.rules]:
+        return (
+            f"{built}, and the rules for {'; '.join(changed)} have changed since. Build a new output by the "
+            "steps in the changelog, or rebuild this one with that release."
         )
-    return training
+    rules = "newer rules than" if manifest.rules > provenance.RULES else "the same rules as"
+    return f"{built}, under {rules} this release's. Rebuild it with that release."
 
 
 def load_recipe(path: str | os.PathLike[str]) -> tuple[Recipe, Path]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Literal
 
 import numpy as np
@@ -25,6 +26,9 @@ _OTHER_FORMATS = (
     "orc", "avro", "pkl", "pickle", "npy", "npz", "h5", "db", "sqlite", "duckdb", "gz", "zip",
 )  # fmt: skip
 ENTRY = "asknown.training"
+# A release that gives other values for the same expressions and data adds the next number here.
+RULE_CHANGES = {2: "labels, anchors and event logs"}
+RULES = max(RULE_CHANGES)
 
 
 class Provenance(Model):
@@ -33,6 +37,8 @@ class Provenance(Model):
     format: Literal[1] = 1
     asknown: str
     """The release that built it."""
+    rules: int = 1
+    """The edition of the rules that gave its values. The first was not recorded."""
     store: str
     datasets: dict[str, Pin]
     cutoff: str | None
@@ -43,6 +49,11 @@ class Provenance(Model):
     rows: int
     decisions_sha256: str
     result_sha256: str
+
+    @property
+    def outputs(self) -> list[str]:
+        """The columns that were computed, in the file's order."""
+        return [*self.features, *(name for label in self.labels for name in (label, known_at(label)))]
 
 
 class Fingerprint:
@@ -107,30 +118,43 @@ def write(plan: Plan, schema: pa.Schema, tables: Iterable[pa.Table], target: str
         raise InputError(f"A column of the decisions cannot go in Parquet: {error}. Drop it.") from None
 
 
-def read(path: str | os.PathLike[str]) -> tuple[Provenance, pa.Table]:
-    """The manifest, and the decisions."""
-    try:
-        with pq.ParquetFile(local_path(path, "training.parquet")) as file:
+@contextmanager
+def opened(path: str | os.PathLike[str]) -> Iterator[tuple[Provenance, pa.Table, pq.ParquetFile]]:
+    """The manifest, the decisions and the open file, whose columns are still those that were written."""
+    with ExitStack() as stack:
+        try:
+            file = stack.enter_context(pq.ParquetFile(local_path(path, "training.parquet")))
             entry = (file.metadata.metadata or {}).get(ENTRY.encode())
             if entry is None:
                 raise InputError(f"{path} carries no manifest. Only a file from to_parquet() can be rebuilt.")
             provenance = Provenance.checked(json.loads(entry), f"The manifest in {path}")
-            made = {*provenance.features, *provenance.labels, *map(known_at, provenance.labels)}
-            decisions = file.read([name for name in file.schema_arrow.names if name not in made])
-    except (OSError, pa.ArrowInvalid, json.JSONDecodeError) as error:
-        raise InputError(f"Cannot read {path} as Parquet: {error}") from None
-    fingerprint = Fingerprint(decisions.column_names)
-    fingerprint.update(decisions)
-    if fingerprint.hexdigest() != provenance.decisions_sha256:
-        raise InputError(
-            f"The decisions in {path} are not those that it was built from. Use the original file."
-        )
-    return provenance, decisions
+            names, outputs = file.schema_arrow.names, provenance.outputs
+            decisions = file.read([name for name in names if name not in outputs])
+            if _hash([decisions], decisions.column_names) != provenance.decisions_sha256:
+                raise InputError(
+                    f"The decisions in {path} are not those that it was built from. Use the original file."
+                )
+            kept = [name for name in outputs if name in names]
+            if _hash(map(pa.table, file.iter_batches(columns=kept)), kept) != provenance.result_sha256:
+                raise InputError(
+                    f"The features or labels in {path} were changed after it was built. Use the original file."
+                )
+        except (OSError, pa.ArrowInvalid, json.JSONDecodeError) as error:
+            raise InputError(f"Cannot read {path} as Parquet: {error}") from None
+        yield provenance, decisions, file
+
+
+def _hash(tables: Iterable[pa.Table], names: Sequence[str]) -> str:
+    fingerprint = Fingerprint(names)
+    for table in tables:
+        fingerprint.update(table)
+    return fingerprint.hexdigest()
 
 
 def _describe(plan: Plan, given: Fingerprint, result: Fingerprint) -> Provenance:
     return Provenance(
         asknown=__version__,
+        rules=RULES,
         store=plan.place,
         datasets={dataset.name: dataset.pin for dataset in plan.datasets},
         cutoff=plan.job.cutoff.text() if plan.job.cutoff else None,
