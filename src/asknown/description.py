@@ -93,14 +93,12 @@ class Description:
         spec = self.spec
         dating = [spec.dated_by, spec.timezone, f"out at {spec.release_time}" if spec.release_time else None]
         columns = [f"{name} ({kind})" for name, kind in self.columns.items()]
+        ids = " and ".join(spec.event_ids)
         lines = [
             ("frequency", spec.frequency),
             ("dated by", ", ".join(filter(None, dating))),
             ("keys", spec.keys and f"{', '.join(spec.keys)} ({self.entities:,} entities)"),
-            (
-                "events",
-                spec.is_events and f"by {spec.event_id}, since {spec.since}, within {spec.reported_within}",
-            ),
+            ("events", ids and f"by {ids}, since {spec.since}, within {spec.reported_within}"),
             (
                 "columns",
                 ", ".join(columns[:8]) + (f" and {len(columns) - 8} more" if len(columns) > 8 else ""),

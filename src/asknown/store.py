@@ -15,7 +15,7 @@ from asknown._ingest.ingest import IngestReport, ingest
 from asknown._ingest.options import Options
 from asknown._model.batch import Snapshot
 from asknown._model.manifest import Tag
-from asknown._query.scan import listed
+from asknown._model.spec import column_names
 from asknown._storage import upkeep
 from asknown._storage.bucket import Bucket
 from asknown._storage.budget import Budget
@@ -78,11 +78,13 @@ class Store:
         timezone: str | None = None,
         release_time: str | time | None = None,
         rename: Mapping[str, str] | None = None,
+        columns: str | Sequence[str] | None = None,
+        drop: str | Sequence[str] | None = None,
         released_at: Any = None,
         delay: str | timedelta | None = None,
         snapshot: Snapshot = False,
         on_conflict: Literal["refuse", "last"] = "refuse",
-        event_id: str | None = None,
+        event_id: str | Sequence[str] | None = None,
         since: Any = None,
         reported_within: str | timedelta | None = None,
         dry_run: bool = False,
@@ -96,12 +98,12 @@ class Store:
         from asknown.sources._recognise import as_source
 
         spec = {
-            "keys": None if keys is None else tuple(listed(keys)),
+            "keys": None if keys is None else column_names(keys),
             "frequency": frequency,
             "dated_by": dated_by,
             "timezone": timezone,
             "release_time": release_time,
-            "event_id": event_id,
+            "event_id": column_names(event_id) or None,
             "since": since,
             "reported_within": reported_within,
         }
@@ -113,6 +115,8 @@ class Store:
             snapshot,
             on_conflict,
             dry_run,
+            None if columns is None else column_names(columns),
+            column_names(drop),
         )
         return ingest(self._writable(), self._budget, name, as_source(source), options)
 

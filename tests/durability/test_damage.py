@@ -124,8 +124,8 @@ def test_a_manifest_or_tag_under_another_name_is_damage(filled):
 
 
 def test_a_newer_format_is_refused_by_name(filled):
-    Path(filled.path, LOG, "00000004.json").write_text('{"format":2,"anything":"else"}')
-    with pytest.raises(ak.StoreError, match=r"in format 2.*Upgrade"):
+    Path(filled.path, LOG, "00000004.json").write_text('{"format":3,"anything":"else"}')
+    with pytest.raises(ak.StoreError, match=r"in format 3.*Upgrade"):
         held(filled)
 
 

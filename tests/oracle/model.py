@@ -156,18 +156,21 @@ class Vintage:
         for period, row in stated.items():
             if self.outcomes_only and self._is_forecast(period, at):
                 continue
-            row = row if row is not None and self._counts(row) else None
+            row = row if row is not None and self._counts(period, row) else None
             if row != self.row(period):
                 self.changes.setdefault(period, []).append((at, row))
 
     def _is_forecast(self, period, released):
         return is_calendar(self.dataset.frequency) and self.dataset.wall(released) < period
 
-    def _counts(self, row):
-        has_value = any(row[column] is not None for column in self.dataset.columns)
-        if self.dataset.frequency == "events":
-            return row["observed_at"] is not None and (has_value or not self.dataset.columns)
-        return has_value or self.dataset.frequency == "records"
+    def _counts(self, period, row):
+        def has_value(row):
+            return row is not None and any(row[column] is not None for column in self.dataset.columns)
+
+        if self.dataset.frequency == "events":  # nulls cancel only an event that once had a value
+            had_value = any(has_value(earlier) for _, earlier in self.changes.get(period, []))
+            return row["observed_at"] is not None and (has_value(row) or not had_value)
+        return has_value(row) or self.dataset.frequency == "records"
 
     def earlier(self, newest):
         return self.dataset.vintage(self.entity, newest, self.outcomes_only)

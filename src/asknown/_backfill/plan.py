@@ -53,12 +53,16 @@ class Entry(Model):
     timezone: str | None = None
     release_time: dt.time | None = None
     rename: dict[str, str] | None = None
+    columns: list[str] | None = None
+    """The value columns to load, if not all."""
+    drop: list[str] | None = None
+    """The columns to leave out."""
     released_at: Time | dict[str, Time] | None = None
     """One release for every file, or a table from file name to release."""
     delay: str | None = None
     snapshot: bool | Literal["entity", "dataset"] = False
     on_conflict: Literal["refuse", "last"] = "refuse"
-    event_id: str | None = None
+    event_id: str | list[str] | None = None
     reported_within: str | None = None
 
     @model_validator(mode="after")

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from asknown._export.long import long_table
 from asknown._export.matrix import matrix_table, vintage_matrix
+from asknown._model.spec import column_names
 from asknown._paths import local_path, writing
 from asknown._text import write_csv
 from asknown.description import Description
@@ -48,7 +49,8 @@ def export_file(view: View, name: str, target: str | os.PathLike[str], **options
 def ingest_flags(view: View, name: str) -> str:
     """What a CSV file cannot say of itself, as options of `asknown ingest`."""
     spec = _spec(view.describe(name))
-    given = [("key", key) for key in spec.pop("keys")] + list(spec.items())
+    spec = {"key": spec.pop("keys"), **spec}
+    given = [(option, value) for option, values in spec.items() for value in column_names(values)]
     return " ".join(f"--{option.replace('_', '-')} {shlex.quote(value)}" for option, value in given if value)
 
 

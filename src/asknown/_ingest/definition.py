@@ -13,7 +13,7 @@ from asknown._ingest.inference import infer_frequency
 from asknown._ingest.options import Options
 from asknown._ingest.received import Received
 from asknown._model.manifest import Manifest
-from asknown._model.spec import Spec
+from asknown._model.spec import Spec, column_names
 from asknown._storage.columns import Column
 from asknown._time.frequency import CALENDAR, frequency_name
 from asknown._time.times import Times
@@ -69,11 +69,15 @@ def check_spec(manifest: Manifest, given: Mapping[str, Any]) -> None:
             asked = getattr(Spec.checked(stored.model_dump() | {field: value}, manifest.name), field)
         except InputError:
             asked = value
-        if asked != kept and not (field == "keys" and sorted(asked) == sorted(kept)):
+        if asked != kept and not (field in ("keys", "event_id") and _same_names(asked, kept)):
             raise InputError(
                 f"{manifest.name!r} was created with {field}={kept!r}, which cannot change to {value!r}. "
                 f"Leave {field}= out, or use another dataset name."
             )
+
+
+def _same_names(one: Any, other: Any) -> bool:
+    return sorted(column_names(one)) == sorted(column_names(other))
 
 
 def widen(manifest: Manifest, batch: Received) -> tuple[Manifest, dict[str, Column]]:

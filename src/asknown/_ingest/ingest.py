@@ -15,6 +15,7 @@ from asknown._ingest.reconcile import Rules, reconcile
 from asknown._ingest.staging import Staged
 from asknown._model.batch import BASIS, Request, Source
 from asknown._model.manifest import DataFile, Manifest
+from asknown._model.spec import column_names
 from asknown._storage import parquet
 from asknown._storage.budget import Budget, in_order
 from asknown._storage.cache import Cache
@@ -113,11 +114,12 @@ class _Attempts:
             spec = base.spec.model_dump() if base else self.options.spec
             keys = spec.get("keys")
             if spec.get("event_id") is not None:
-                keys = (*(keys or ()), spec["event_id"])
+                keys = (*(keys or ()), *column_names(spec["event_id"]))
             types = {**base.key_types, **base.columns} if base and base.files else {}
             types = {name: kind for name, kind in types.items() if base and name not in base.untyped}
             self.staged = Staged(self.name, base, self.options, self.budget, self.scratch)
-            self.staged.load(self.source.read(Request(keys, self.options.rename, types)))
+            request = Request(keys, self.options.rename, types, self.options.values, self.options.drop)
+            self.staged.load(self.source.read(request))
         return self.staged
 
     def _new_rows(self, before: Dataset, staged: Staged) -> Iterator[pa.Table]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from asknown._model.batch import Snapshot
+from asknown._model.spec import column_names
 from asknown._time.duration import Duration
 from asknown.errors import InputError
 
@@ -21,6 +22,8 @@ class Options:
     snapshot: Snapshot
     on_conflict: str
     dry_run: bool
+    columns: tuple[str, ...] | None = None
+    drop: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.snapshot not in (False, True, "entity", "dataset"):
@@ -29,12 +32,25 @@ class Options:
             raise InputError(f"on_conflict={self.on_conflict!r} is unknown. Use 'refuse' or 'last'.")
         if self.released_at is not None and self.delay is not None:
             raise InputError("released_at= and delay= both say when the batch was published. Give one.")
-        for name in (*self.spec.get("keys", ()), self.spec.get("event_id", "")):
+        identifying = (*self.spec.get("keys", ()), *column_names(self.spec.get("event_id")))
+        for name in identifying:
             if not isinstance(name, str) or name in ("observed_at", "released_at"):
                 raise InputError(
                     f"{name!r:.80} cannot be a key or an event id. Name a column that is not a clock."
                 )
+        if self.columns is not None and self.drop:
+            raise InputError("columns= and drop= both say which value columns to load. Give one.")
+        for name in (*(self.columns or ()), *self.drop):
+            if not isinstance(name, str):
+                raise InputError(f"columns= and drop= take the names of columns, and {name!r:.80} is none.")
+        for name in set(self.drop) & set(identifying):
+            raise InputError(f"drop= names {name!r}, which is a key or an event id. Name it in only one.")
         if not isinstance(self.rename, Mapping) or not all(
             isinstance(n, str) for pair in self.rename.items() for n in pair
         ):
             raise InputError(f"rename={self.rename!r:.80} must map the source's column names to ours.")
+
+    @property
+    def values(self) -> tuple[str, ...] | None:
+        """The columns that `columns=` picks, under our names."""
+        return None if self.columns is None else tuple(self.rename.get(name, name) for name in self.columns)

@@ -64,8 +64,12 @@ class Statements:
         return self.opens_entity | starts((integers(self.table[name]) for name in rest), len(self))
 
     @lazy
+    def cell(self) -> Array:
+        return np.cumsum(self.opens_cell) - 1
+
+    @lazy
     def live(self) -> Array:
-        return has_value(self.values, len(self))
+        return self.layout.present(self.table)
 
     @lazy
     def basis(self) -> Array:
@@ -112,7 +116,8 @@ class Winners:
     twin: Array
     """STORED, RESTATED or NONE."""
     overrides: Array
-    firmer: Array
+    rewritten: Array
+    """Whether the stored statement must be written again, with a firmer basis or as a cancellation."""
 
 
 SnapshotsOf = Callable[[pa.Table], Snapshots]
@@ -129,7 +134,8 @@ def reconcile(
         before = Statements(stored.append_column(ROW, pa.array(np.full(len(stored), -1))), layout)
         restated = _restate(before, old(before.entities), new(before.entities), stated)
         table = sort_by(pa.concat_tables([before.table, *restated, stated]), layout.order)
-    winners = _settle_ties(Statements(table.combine_chunks(), layout), rules)
+    statements, recast = _cancel_emptied(Statements(table.combine_chunks(), layout))
+    winners = _settle_ties(statements, recast, rules)
     snapshots = old(winners.rows.entities), new(winners.rows.entities)
     if any(snapshots):
         winners = _withdraw_omitted(winners, *snapshots, rules)
@@ -138,7 +144,7 @@ def reconcile(
     changed = changes(rows.values, rows.opens_cell)
     # A plain repeat is kept, since a release that is loaded later may fall just before it.
     needed = changed | ((rows.origin == PLAIN) & (twin == NONE) & ~_already_carried(winners))
-    keep = np.where(twin == STORED, winners.overrides | winners.firmer, needed)
+    keep = np.where(twin == STORED, winners.overrides | winners.rewritten, needed)
     if rules.delayed:
         _refuse_revisions(winners, changed, rules)
         keep &= rows.live
@@ -177,11 +183,30 @@ def _restate(stored: Statements, old: Snapshots, new: Snapshots, stated: pa.Tabl
     return [stored.copied(rows, released_at=release, **marks)]
 
 
-def _settle_ties(rows: Statements, rules: Rules) -> Winners:
+def _cancel_emptied(rows: Statements) -> tuple[Statements, Array]:
+    """A row of nulls cancels an event that had a value in an earlier release, and so loses its time.
+
+    Also returns the stored rows that this changes, which happens when the earlier release is loaded last.
+    """
+    emptied = np.zeros(len(rows), bool)
+    if "observed_at" in rows.layout.values and not rows.opens_cell.all():
+        valued = has_value(rows.values[1:], len(rows))
+        if not valued.all():
+            first_valued = np.where(valued, rows.release.astype(np.int64), NEVER)
+            first_valued = np.minimum.reduceat(first_valued, np.flatnonzero(rows.opens_cell))
+            emptied = rows.live & ~valued & (rows.release > first_valued[rows.cell])
+    if not emptied.any():
+        return rows, emptied
+    return Statements(rows.copied(np.arange(len(rows)), blank=emptied), rows.layout), emptied & (
+        rows.origin == STORED
+    )
+
+
+def _settle_ties(rows: Statements, recast: Array, rules: Rules) -> Winners:
     opens = rows.opens_cell | starts([rows.release], len(rows))
     if opens.all():
         twin = np.where(rows.origin <= RESTATED, rows.origin, NONE)
-        return Winners(rows, twin, np.zeros(len(rows), bool), np.zeros(len(rows), bool))
+        return Winners(rows, twin, np.zeros(len(rows), bool), recast)
     first, group = np.flatnonzero(opens), np.cumsum(opens) - 1
     basis = np.minimum.reduceat(rows.basis, first)
     contenders = np.flatnonzero((rows.basis != IMPLIED) | (basis[group] == IMPLIED))
@@ -196,7 +221,9 @@ def _settle_ties(rows: Statements, rules: Rules) -> Winners:
     overrides = np.zeros(len(first), bool)
     overrides[contested] = rows.differ(first[contested], winner[contested])
     table = rows.copied(winner, **{BASIS: basis})
-    return Winners(Statements(table, rows.layout), twin, overrides, basis < rows.basis[first])
+    return Winners(
+        Statements(table, rows.layout), twin, overrides, (basis < rows.basis[first]) | recast[first]
+    )
 
 
 def _withdraw_omitted(winners: Winners, old: Snapshots, new: Snapshots, rules: Rules) -> Winners:
@@ -231,7 +258,7 @@ def _withdraw_omitted(winners: Winners, old: Snapshots, new: Snapshots, rules: R
         Statements(table, rows.layout),
         np.where(added, NONE, winners.twin[source]),
         (winners.overrides | dropped)[source] & ~added,
-        winners.firmer[source] & ~added,
+        winners.rewritten[source] & ~added,
     )
 
 
@@ -248,8 +275,7 @@ def _already_carried(winners: Winners) -> Array:
 
 def _refuse_revisions(winners: Winners, changed: Array, rules: Rules) -> None:
     rows = winners.rows
-    cell = np.cumsum(rows.opens_cell) - 1
-    has_other_value = np.isin(cell, cell[changed & ~rows.opens_cell])
+    has_other_value = np.isin(rows.cell, rows.cell[changed & ~rows.opens_cell])
     revises = winners.overrides | (has_other_value & rows.live & (winners.twin == NONE))
     if revises.any():
         raise _back_dated(rows, rules, int(np.argmax(revises)))

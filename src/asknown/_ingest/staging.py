@@ -10,17 +10,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._ingest import definition
+from asknown._ingest import definition, selection
 from asknown._ingest.inference import read_periods
 from asknown._ingest.options import Options
 from asknown._ingest.received import ORIGIN, ROW, Received, locate
 from asknown._ingest.reconcile import PLAIN, SNAPSHOT
 from asknown._model.batch import BASIS, Batch
 from asknown._model.manifest import DataFile, Manifest
+from asknown._model.spec import column_names
 from asknown._storage import parquet
 from asknown._storage.budget import Budget, in_order
 from asknown._storage.cache import Cache
-from asknown._storage.columns import Column, has_value, integers
+from asknown._storage.columns import Column, integers
 from asknown._storage.folder import Folder
 from asknown._storage.keys import KeyRange, key_at
 from asknown._storage.layout import FIRST, LAST, PRESENT, Layout
@@ -68,6 +69,7 @@ class Staged:
         self._mentions: list[pa.Table] = []
         self._origins: list[tuple[int, Batch]] = []
         self._plain: list[tuple[str, set[str]]] = []
+        self._dropped: set[str] = set()
         self._cache = Cache(budget.cache_bytes)
 
     def load(self, batches: Iterable[Batch]) -> None:
@@ -83,6 +85,8 @@ class Staged:
                 del run
                 pa.default_memory_pool().release_unused()  # else NumPy, with its own allocator, adds to it
                 size = 0
+            batch = selection.select(batch, self.options, self._identifying(batch))
+            self._dropped.update(batch.dropped)
             waiting.append(Received(batch, self.options, events=self._is_events(batch)))
             size += batch.table.nbytes
         if not waiting:
@@ -137,6 +141,12 @@ class Staged:
     def _shelf(self) -> Shelf:
         return Shelf(self.scratch, self.runs, self.layout, self._cache)
 
+    def _identifying(self, batch: Batch) -> tuple[str, ...]:
+        if hasattr(self, "manifest"):
+            return self.manifest.spec.cell
+        given = {**batch.defaults, **self.options.spec}
+        return (*column_names(given.get("keys")), *column_names(given.get("event_id")))
+
     def _is_events(self, batch: Batch) -> bool:
         if hasattr(self, "manifest"):
             return self.manifest.spec.is_events
@@ -144,6 +154,7 @@ class Staged:
 
     def _finish(self) -> None:
         manifest = self.manifest
+        selection.check_names(self.options, self._dropped, self.base, manifest)
         for origin, stated in self._plain:
             if lacking := [name for name in manifest.columns if name not in stated]:
                 raise InputError(
@@ -233,18 +244,11 @@ class Staged:
         return releases.astype(np.int32) if clock.by_day else releases
 
     def _cancel(self, columns: dict[str, Column], batch: Received) -> dict[str, Column]:
-        """An event with no time, or with none of its values, is cancelled: null throughout."""
-        values = [name for name in self.manifest.columns if name in columns]
-        cancelled = np.zeros(len(batch), bool)
-        if values:
-            cancelled = ~has_value((columns[name] for name in values), len(batch))
-        if batch.cancelled is not None:
-            cancelled |= batch.cancelled.to_numpy()
-        if not cancelled.any():
+        """An event with no time is cancelled, and is stored as null throughout."""
+        if batch.cancelled is None:
             return columns
-        return columns | {
-            name: pc.if_else(cancelled, None, columns[name]) for name in ("observed_at", *values)
-        }
+        stated = [name for name in ("observed_at", *self.manifest.columns) if name in columns]
+        return columns | {name: pc.if_else(batch.cancelled, None, columns[name]) for name in stated}
 
     def _record_releases(self, batch: Received, bare: list[int], table: pa.Table | None) -> None:
         spec = self.manifest.spec

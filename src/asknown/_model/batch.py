@@ -34,8 +34,10 @@ class Batch:
     """Names a row of `table` as the user would find it, such as `row 12, column GDP_20090130`."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """For a new dataset, where the user gave none: keys, frequency, dated_by, timezone, release_time."""
-    snapshot: Snapshot = False
-    """Whether each release restates the whole, by the publisher's layout."""
+    snapshot: Snapshot | None = None
+    """Whether each release restates the whole, by the publisher's layout. None if the layout does not say."""
+    archive: bool = False
+    """Whether this is a record of past vintages, which may really have shrunk, and not a fresh download."""
     span: tuple[Any, Any] | None = None
     """The first and last period that the snapshots cover, if not all."""
     releases: tuple[Any, ...] = ()
@@ -45,6 +47,9 @@ class Batch:
     release_assumption: str | None = None
     """Recorded only when `released_at` above is used."""
     assumptions: tuple[str, ...] = ()
+    """What the reader supposed. Only a batch that has some may hold a release in the future."""
+    dropped: tuple[str, ...] = ()
+    """The names in `Request.drop` that the reader found, and has left out."""
     why_undated: str | None = None
     """Added to the refusal when the batch ends up with no release time."""
 
@@ -59,6 +64,10 @@ class Request:
     """From the source's column names to ours. The reader applies it."""
     types: Mapping[str, str] = field(default_factory=dict)
     """The stored dataset's columns, each `float`, `integer`, `boolean`, `text`, `date` or `timestamp`."""
+    columns: tuple[str, ...] | None = None
+    """The value columns to keep, under our names; None for all. A reader need not read the others."""
+    drop: tuple[str, ...] = ()
+    """The columns to leave out, under either name. `ingest` removes those that the reader does not."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Storage format 1: a manifest is one whole version of a dataset, and a tag names versions."""
+"""The storage format: a manifest is one whole version of a dataset, and a tag names versions."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pydantic import Field
 
 from asknown._model.spec import Model, Spec
 
-FORMAT: Final = 1
+FORMAT: Final = 2
 DATA_FILE: Final = r"^[0-9a-f]{24}\.parquet$"
 
 ValueType = Literal["float", "integer", "boolean", "text", "date", "timestamp"]
@@ -36,7 +36,7 @@ class DataFile(Model):
 class Manifest(Model):
     """One version of a dataset. Times are days since 1970 for dates, else UTC microseconds."""
 
-    format: Literal[1] = FORMAT
+    format: Literal[1, 2] = FORMAT
     name: str
     id: str
     """Changes when a dropped name is used again."""
@@ -99,7 +99,7 @@ class Pin(Model):
 class Tag(Model):
     """A name for the state of a whole store."""
 
-    format: Literal[1] = FORMAT
+    format: Literal[1] = 1
     name: str
     created_at: datetime
     datasets: dict[str, Pin]

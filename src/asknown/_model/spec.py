@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from datetime import time
 from functools import cache
 from typing import Annotated, Any, Literal, Self
@@ -38,6 +39,13 @@ class Model(BaseModel):
             raise InputError(f"{what}: {' '.join(faults)}") from None
 
 
+def column_names(given: Any) -> tuple[Any, ...]:
+    """An option that takes one name, several or none, as a tuple."""
+    if given is None:
+        return ()
+    return (given,) if isinstance(given, str) or not isinstance(given, Iterable) else tuple(given)
+
+
 _clock, _calendar = cache(Clock), cache(Calendar)
 
 
@@ -54,7 +62,8 @@ class Spec(Model):
     """Whether `observed_at` is a date or a timestamp. Null where each entity has one record."""
     inferred_from: Literal["first_day", "last_day", "last_month", "names"] | None = None
     """How the first batch dated its periods, if the frequency was inferred. Later ones must agree."""
-    event_id: str | None = None
+    event_id: str | tuple[str, ...] | None = None
+    """The column, or the columns, that tell an entity's events apart."""
     since: str | None = None
     """When an event log begins."""
     reported_within: str | None = None
@@ -64,6 +73,13 @@ class Spec(Model):
     @classmethod
     def _name_frequency(cls, value: object) -> str:
         return frequency_name(value)
+
+    @field_validator("event_id")
+    @classmethod
+    def _spell_event_id(cls, value: str | tuple[str, ...] | None) -> str | tuple[str, ...] | None:
+        if isinstance(value, tuple) and len(value) < 2:
+            return value[0] if value else None
+        return value
 
     @field_validator("timezone", mode="before")
     @classmethod
@@ -103,8 +119,8 @@ class Spec(Model):
             )
         if any(given) and not self.is_events:
             raise InputError("event_id=, since= and reported_within= go with frequency='events'.")
-        if len({*self.keys, self.event_id}) <= len(self.keys):
-            raise InputError(f"keys {list(self.keys)} repeat a column, or hold the event id. Name each once.")
+        if len(set(names := [*self.keys, *self.event_ids])) < len(names):
+            raise InputError(f"the keys and the event id, {names}, repeat a column. Name each once.")
         return self
 
     @property
@@ -116,10 +132,15 @@ class Spec(Model):
         return self.frequency == "events"
 
     @property
+    def event_ids(self) -> tuple[str, ...]:
+        """The columns of the event id. A dataset that is no event log has none."""
+        return column_names(self.event_id)
+
+    @property
     def cell(self) -> tuple[str, ...]:
         """The columns that name what a release states."""
-        if self.event_id is not None:
-            return (*self.keys, self.event_id)
+        if self.event_ids:
+            return (*self.keys, *self.event_ids)
         return (*self.keys, "observed_at") if self.observed_by else self.keys
 
     @property

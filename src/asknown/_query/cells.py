@@ -19,7 +19,7 @@ from asknown._query.column import ValueColumn
 from asknown._query.search import Search
 from asknown._query.values import Values
 from asknown._storage.arrays import numbered, owners, running, starts
-from asknown._storage.columns import changes, has_value, integers
+from asknown._storage.columns import changes, integers
 from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange
 from asknown._storage.snapshots import NEVER, Snapshots
@@ -82,7 +82,8 @@ class Cells(Memo):
 
     @lazy
     def opens_cell(self) -> Array:
-        opens = starts([self._label], len(self))
+        ids = [integers(self.table[name]) for name in self.dataset.spec.event_ids[:-1]]
+        opens = starts([*ids, self._label], len(self))
         opens[self.entity_rows[self.entity_rows < len(self)]] = True
         return opens
 
@@ -128,7 +129,7 @@ class Cells(Memo):
         if column is not None and not self.is_full(column):
             return self._column(column).valid
         return self.remembered(
-            "has value", lambda: self._padded(has_value(self._columns(column), len(self)), False)
+            "has value", lambda: self._padded(self.dataset.shelf.layout.present(self.table), False)
         )
 
     def is_full(self, column: str | None) -> bool:

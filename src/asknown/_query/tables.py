@@ -119,8 +119,8 @@ def key_column(column: pa.Array, index: Array) -> Typed:
 def _names(cells: Cells, rows: Array) -> Columns:
     spec = cells.dataset.spec
     columns = keys_of(cells, cells.entity_of_row.take(rows)) if spec.keys else {}
-    if spec.event_id is not None:
-        columns[spec.event_id] = key_column(whole(cells.table[spec.event_id]), rows)
+    for name in spec.event_ids:
+        columns[name] = key_column(whole(cells.table[name]), rows)
     if spec.observed_by is not None:
         observed = cells.remembered("observed_at", lambda: whole(cells.table["observed_at"]))
         by_day = spec.observed_by == "day" and not spec.is_events

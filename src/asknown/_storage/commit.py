@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from asknown._model.manifest import DataFile, Manifest
+from asknown._model.manifest import FORMAT, DataFile, Manifest
 from asknown._storage import parquet
 from asknown._storage.budget import Budget, in_order
 from asknown._storage.dataset import Dataset
@@ -82,7 +82,8 @@ def _attempt(log: Log, name: str, current: Manifest | None, change: Change, bega
 
 
 def _succeeding(current: Manifest | None, draft: Manifest) -> Manifest:
-    fields = {"version": current.version + 1 if current else 1, "committed_at": datetime.now(UTC)}
+    version = current.version + 1 if current else 1
+    fields = {"format": FORMAT, "version": version, "committed_at": datetime.now(UTC)}
     if current is not None and draft.operation != "vacuum":
         fields |= {"kept_from": current.kept_from, "spared": current.spared}
     return draft.model_copy(update=fields)

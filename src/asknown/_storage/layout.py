@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from asknown._model.batch import BASIS
 from asknown._model.manifest import Manifest
-from asknown._time.times import TIMESTAMP
+from asknown._storage.columns import has_value
+from asknown._time.times import TIMESTAMP, Array
 
 ARROW_TYPES = {
     "float": pa.float64(),
@@ -36,18 +37,21 @@ class Layout:
     """What a release states. A row that is null in all of them withdraws its cell."""
     types: Mapping[str, pa.DataType]
     order: tuple[str, ...]
+    witnesses: tuple[str, ...] = ()
+    """The columns that `present` looks at."""
 
     @classmethod
     def of_rows(cls, manifest: Manifest) -> Layout:
         spec = manifest.spec
         values = {name: ARROW_TYPES[kind] for name, kind in manifest.columns.items()}
+        witnesses = tuple(values)
         if spec.is_events:
-            values = {"observed_at": spec.calendar.arrow_type} | values
+            values, witnesses = {"observed_at": spec.calendar.arrow_type} | values, ("observed_at",)
         elif spec.frequency == "records":
-            values[PRESENT] = pa.bool_()
+            values[PRESENT], witnesses = pa.bool_(), (PRESENT,)
         cell = dict.fromkeys(spec.cell, spec.calendar.arrow_type) | _key_types(manifest)
         types = cell | {"released_at": spec.clock.arrow_type} | values | {BASIS: pa.int8()}
-        return cls(spec.keys, spec.cell, tuple(values), types, (*spec.cell, "released_at"))
+        return cls(spec.keys, spec.cell, tuple(values), types, (*spec.cell, "released_at"), witnesses)
 
     @classmethod
     def of_mentions(cls, manifest: Manifest) -> Layout:
@@ -55,6 +59,15 @@ class Layout:
         types = {key: key_types[key] for key in keys} | {"released_at": manifest.spec.clock.arrow_type}
         types |= {FIRST: pa.int64(), LAST: pa.int64()}
         return cls(keys, keys, (), types, tuple(types))
+
+    def present(self, table: pa.Table) -> Array:
+        """Which stored rows state an observation, a record or an event. The others withdraw one.
+
+        An observation is present if it has any value, a record if it is marked so, and an event if it has
+        a time. A table that holds only some of the value columns is judged by those.
+        """
+        held = set(table.column_names)
+        return has_value((table[name] for name in self.witnesses if name in held), len(table))
 
     def conform(self, table: pa.Table, names: list[str]) -> pa.Table:
         """With these columns at today's types, though it may predate a column or its widening."""

@@ -169,7 +169,8 @@ class Log:
         content, place = self.root.read(path), self.root.locate(path)
         if (stated := _FORMAT.match(content)) and int(stated[1]) > FORMAT:
             raise StoreError(
-                f"{place} is in format {int(stated[1])}, and this release reads format {FORMAT}. Upgrade asknown."
+                f"{place} is in format {int(stated[1])}, and this release reads up to format {FORMAT}. "
+                "Upgrade asknown."
             )
         if content != _seal(content[:-_SEAL_BYTES] + b"}"):
             raise damaged(place, "it fails its checksum")

@@ -13,7 +13,7 @@ from asknown._storage.log import Log
 from asknown._storage.verify import require_whole
 from asknown.errors import InputError, StoreError
 
-_BOOKKEEPING = {"version", "committed_at", "operation", "kept_from", "spared", "sha256"}
+_BOOKKEEPING = {"format", "version", "committed_at", "operation", "kept_from", "spared", "sha256"}
 
 
 def compact(log: Log, name: str, budget: Budget) -> None:

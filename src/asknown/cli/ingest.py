@@ -30,7 +30,9 @@ def ingest(
     dated_by: Annotated[str | None, _option("day or instant.", _SPEC)] = None,
     timezone: Annotated[str | None, _option("Such as America/New_York.", _SPEC)] = None,
     release_time: Annotated[str | None, _option("When a day's release is out, such as 08:30.", _SPEC)] = None,
-    event_id: Annotated[str | None, _option("The column that tells events apart.", _SPEC)] = None,
+    event_id: Annotated[
+        list[str] | None, _option("A column that tells events apart. Repeatable.", _SPEC)
+    ] = None,
     since: Annotated[str | None, _option("When an event log begins.", _SPEC)] = None,
     reported_within: Annotated[str | None, _option("How late an event can be logged.", _SPEC)] = None,
     released_at: Annotated[list[str] | None, _option("TIME for all, or FILE=TIME for each.", _DATING)] = None,
@@ -43,6 +45,10 @@ def ingest(
     ] = None,
     on_conflict: Annotated[str, _option("refuse, or let the last value stated win.", _DATING)] = "refuse",
     rename: Annotated[list[str] | None, _option("THEIRS=OURS. Repeatable.", _CELLS)] = None,
+    columns: Annotated[
+        list[str] | None, _option("A value column to load. Repeatable.", _CELLS, "--columns", "--column")
+    ] = None,
+    drop: Annotated[list[str] | None, _option("A column to leave out. Repeatable.", _CELLS)] = None,
     date_format: Annotated[str | None, _option("Such as %d/%m/%Y.", _CELLS)] = None,
     decimal: Annotated[str | None, _option("The decimal mark.", _CELLS)] = None,
     missing: Annotated[
@@ -104,6 +110,8 @@ def ingest(
             since=since,
             reported_within=reported_within,
             rename=dict(pairs(rename, "--rename")),
+            columns=columns or None,
+            drop=drop,
             delay=delay,
             dry_run=dry_run,
             released_at=_release_times(released_at),

@@ -84,7 +84,7 @@ def read(sheet: Sheet, *, first_releases: bool | None = None, series: str | None
         {plain(column) for column in sheet.columns} - {*_START, *_END, *_SERIES} == {"date", "value"}
     )
     defaults = fred_defaults(sheet, columns["observed_at"]) if is_fred and period else {}
-    batch = sheet.batch(columns, defaults={"keys": keys, **defaults})
+    batch = sheet.batch(columns, defaults={"keys": keys, **defaults}, archive=True)
 
     if first_releases is None and _says_first_releases(sheet):
         first_releases = True

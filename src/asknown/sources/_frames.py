@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from asknown._model.spec import column_names
 from asknown.sources._grid import label
 from asknown.sources._sheet import PERIOD_HEADERS, Sheet, plain
 
@@ -100,7 +101,7 @@ def _without_views(kind: pa.DataType) -> pa.DataType | None:
 def _as_exported(described: dict[str, Any], sheet: Sheet) -> Sheet:
     spec, request = described["spec"], sheet.request
     if request.keys is None:
-        request = replace(request, keys=(*spec["keys"], *filter(None, [spec.get("event_id")])))
+        request = replace(request, keys=(*spec["keys"], *column_names(spec.get("event_id"))))
     return replace(sheet, request=request, defaults=spec, assumptions=tuple(described["assumptions"]))
 
 

@@ -44,10 +44,12 @@ def keys_and_values(
         if column in skip:
             continue
         name = sheet.our_name(column)
+        is_key, wanted = name in keys or name in (sheet.request.keys or ()), sheet.request.columns
+        if not (is_key or wanted is None or name in wanted):
+            continue
         if not name:
             raise sheet.refuse("its first column has no name. Name it.")
         if name in columns or name in ("observed_at", "released_at"):
             raise sheet.refuse(f"two columns would be named {name!r}. Rename {column!r} with rename=.")
-        is_key = name in keys or name in (sheet.request.keys or ())
         columns[name] = _cells.key(sheet, column) if is_key else _cells.values(sheet, column)
     return columns

@@ -162,6 +162,7 @@ def read(
         locate=lambda at: f"{where(int(row_of[at]))}, column {columns[column_of[at]].header}",
         defaults=defaults.get(publisher or ""),
         snapshot=snapshot,
+        archive=True,
         span=tuple(periods[at].as_py() for at in (position.argmin(), position.argmax()))
         if snapshot
         else None,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from asknown._model.batch import Batch, Request, Source
@@ -19,7 +20,9 @@ def reader(source: Any, options: Options, layout: Layout, may_split: MaySplit = 
 
     def read(request: Request) -> Iterator[Batch]:
         for sheet in open_sheets(source, Sheet(request, options), may_split):
-            batch = layout(sheet)
+            dropped = {name: column for name in request.drop if (column := sheet.find(plain(name)))}
+            kept = sheet.table.drop_columns(list(set(dropped.values())))
+            batch = replace(layout(replace(sheet, table=kept) if dropped else sheet), dropped=tuple(dropped))
             _require_renamed(sheet, batch)
             yield batch
 

@@ -29,6 +29,7 @@ def uk_outturns() -> Source:
             table.rename_columns(["variable", "observed_at", "released_at", "value"]),
             defaults={"keys": ["variable"], "frequency": "Q", "timezone": "Europe/London"},
             snapshot="entity",
+            archive=True,
             assumptions=(_DATING,),
         )
 
