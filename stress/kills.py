@@ -16,12 +16,14 @@ _WRITERS = 2
 _KILLS_A_STORE = 50
 
 
-def run(folder, kills):
+def run(folder, kills, **options):
+    """`folder` may be a bucket's URL, with `storage_options`."""
     chance, acknowledged, unacknowledged, leftovers = random.Random(0), 0, 0, 0
     for first in range(0, kills, _KILLS_A_STORE):
-        store, known = ak.Store(Path(folder, f"{first}.store")), set()
+        store, known = ak.Store(f"{folder}/{first}.store", **options), set()
         for killed in range(first, min(first + _KILLS_A_STORE, kills), _WRITERS):
-            told, interrupted = _kill_writers(store.path, killed, chance)
+            with tempfile.TemporaryDirectory() as scratch:  # a killed ingest leaves its own behind
+                told, interrupted = _kill_writers((store.path, options, scratch), killed, chance)
             known, acknowledged = known | told, acknowledged + len(told)
             assert known <= batches.held(store) <= known | interrupted
             unacknowledged += sum(not batches.ingest(store, number).committed for number in interrupted)
@@ -34,11 +36,11 @@ def run(folder, kills):
     )
 
 
-def _kill_writers(path, first, chance):
+def _kill_writers(where, first, chance):
     """The batches that were acknowledged, and the one that each writer would have come to next."""
     pipes = [context().Pipe(duplex=False) for _ in range(_WRITERS)]
     writers = [
-        context().Process(target=_write, args=(path, (first + place) * 10_000, sender), daemon=True)
+        context().Process(target=_write, args=(*where, (first + place) * 10_000, sender), daemon=True)
         for place, (_, sender) in enumerate(pipes)
     ]
     for writer, (_, sender) in zip(writers, pipes, strict=True):
@@ -56,9 +58,9 @@ def _kill_writers(path, first, chance):
     return set().union(*told), {numbers[-1] + 1 for numbers in told}
 
 
-def _write(path, first, sender):
-    tempfile.tempdir = str(Path(path).parent)  # a killed ingest leaves its scratch folder behind
-    store, chance = ak.Store(path), random.Random(first)
+def _write(path, options, scratch, first, sender):
+    tempfile.tempdir = scratch
+    store, chance = ak.Store(path, **options), random.Random(first)
     for number in count(first):
         batches.ingest(store, number)
         sender.send(number)

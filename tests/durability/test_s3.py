@@ -1,9 +1,12 @@
-"""Against moto's S3 server, on loopback."""
+"""Against a real MinIO, and against moto's S3 server, which can be made to misbehave. Both are on loopback."""
 
 import os
 import pickle
 import secrets
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +14,9 @@ import pytest
 
 import asknown as ak
 from asknown._storage.bucket import Bucket
-from stress import races
+from stress import kills, races
 from stress.batches import audit, held, ingest
+from tests import servers
 
 s3fs = pytest.importorskip("s3fs")
 
@@ -32,10 +36,8 @@ class Server:
             return self.app(request, respond)
 
 
-@pytest.fixture(scope="module")
-def server():
-    from werkzeug.serving import make_server
-
+@pytest.fixture(scope="module", autouse=True)
+def no_other_settings():
     with pytest.MonkeyPatch.context() as patch:
         for name in [
             name for name in os.environ if name.startswith("AWS_") or name.lower().endswith("_proxy")
@@ -44,19 +46,39 @@ def server():
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("AWS_CONFIG_FILE", os.devnull)
         patch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
-        listener = make_server("127.0.0.1", 0, server := Server(), threaded=True)
-        threading.Thread(target=listener.serve_forever, daemon=True).start()
-        server.options = {
-            "endpoint_url": f"http://127.0.0.1:{listener.server_port}",
-            "key": "dummy",
-            "secret": "dummy",
-            "client_kwargs": {"region_name": "us-east-1"},
-        }
-        server.client = s3fs.S3FileSystem(**server.options, use_listings_cache=False)
-        server.client.call_s3("create_bucket", Bucket="bucket")
-        yield server
-        listener.shutdown()
-        listener.server_close()
+        yield
+
+
+def with_bucket(server, options):
+    server.options, server.client = options, s3fs.S3FileSystem(**options, use_listings_cache=False)
+    server.client.call_s3("create_bucket", Bucket="bucket")
+    return server
+
+
+@pytest.fixture(scope="module")
+def moto():
+    from werkzeug.serving import make_server
+
+    listener = make_server("127.0.0.1", 0, server := Server(), threaded=True)
+    threading.Thread(target=listener.serve_forever, daemon=True).start()
+    yield with_bucket(server, servers.s3_options(listener.server_port, "dummy", "dummy"))
+    listener.shutdown()
+    listener.server_close()
+
+
+@pytest.fixture(scope="module")
+def minio():
+    with servers.minio() as options:
+        yield with_bucket(SimpleNamespace(), options)
+
+
+@pytest.fixture(params=["moto", "minio"])
+def server(request):
+    return request.getfixturevalue(request.param)
+
+
+def only_on(name):
+    return pytest.mark.parametrize("server", [name], indirect=True)
 
 
 @pytest.fixture
@@ -77,7 +99,7 @@ def test_a_store_lives_its_whole_life_in_a_bucket(store, server):
         {"batch": [0], "decided_at": ["2021-01-01"]}, {"x": ak.col("shared")}
     )
     assert pickle.loads(pickle.dumps(training)).to_pandas()["x"].tolist() == [39 / 64]
-    assert "dummy" not in repr(store) + repr(store._log.root)
+    assert server.options["secret"] not in repr(store) + repr(store._log.root)
 
     path = f"{store.path}/datasets/shared/{store._log.current('shared').files[0].path}"
     server.client.rm_file(path)
@@ -104,6 +126,29 @@ def test_racing_writers_lose_nothing(store, server):
     races.run(store.path, processes=2, each=1, pause=1, storage_options=server.options)
 
 
+@only_on("minio")
+def test_killed_writers_lose_nothing(store, server):
+    kills.run(store.path, 4, storage_options=server.options)
+
+
+@only_on("minio")
+def test_of_puts_that_overlap_exactly_one_wins(store, server):
+    bucket = store._log.root
+    with ThreadPoolExecutor(8) as threads:
+        for name in "abcde":
+            won = list(threads.map(partial(bucket.publish, name), [bytes([n]) for n in range(8)]))
+            assert won.count(True) == 1
+            assert bucket.read(name) == bytes([won.index(True)])
+
+
+@only_on("minio")
+def test_a_wrong_secret_is_a_store_error_that_does_not_show_it(store, server):
+    with pytest.raises(ak.StoreError, match="signature") as failure:
+        ingest(ak.Store(store.path, storage_options={**server.options, "secret": "mistyped"}), 0)
+    assert "mistyped" not in str(failure.value)
+
+
+@only_on("moto")
 def test_a_server_that_ignores_the_condition_is_refused(store, server):
     def ignoring(app, request, respond):
         del request["HTTP_IF_NONE_MATCH"]
@@ -115,6 +160,7 @@ def test_a_server_that_ignores_the_condition_is_refused(store, server):
     assert server.client.find(store.path) == []
 
 
+@only_on("moto")
 @pytest.mark.parametrize(
     ("lands", "status", "code"),
     [(True, "412 Failed", "PreconditionFailed"), (False, "409 Conflict", "ConditionalRequestConflict")],

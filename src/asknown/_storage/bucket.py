@@ -7,6 +7,7 @@ import secrets
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from typing import Any, BinaryIO, ClassVar
 
 import pyarrow as pa
@@ -107,6 +108,15 @@ class Bucket(Folder):
         with self._client.open(self.locate(path), "wb") as file:
             yield file
 
+    def _put_if_absent(self, path: str, content: bytes) -> None:
+        """s3fs knows a failed condition only as AWS words it, so the HTTP status decides."""
+        try:
+            self._client.pipe_file(self.locate(path), content, mode="create")
+        except OSError as error:
+            reply = getattr(error.__cause__, "response", {}).get("ResponseMetadata", {})
+            if reply.get("HTTPStatusCode") != HTTPStatus.PRECONDITION_FAILED:
+                raise
+
     def _require_create_only(self, beside: str) -> None:
         """Some servers ignore the condition, and would let one commit replace another."""
         server = self.root, repr(self.options)
@@ -115,9 +125,8 @@ class Bucket(Folder):
         probe = f"{beside}.{secrets.token_hex(8)}.tmp"
         try:
             with self._reporting("write", beside):
-                self._client.pipe_file(self.locate(probe), b"first", mode="create")
-                with suppress(FileExistsError):
-                    self._client.pipe_file(self.locate(probe), b"second", mode="create")
+                self._put_if_absent(probe, b"first")
+                self._put_if_absent(probe, b"second")
             if self.read(probe) != b"first":
                 raise StoreError(
                     f"The server of {self.root} ignores If-None-Match, so two writers could overwrite each "
