@@ -28,6 +28,7 @@ from asknown._storage.log import Log, folded
 from asknown._storage.shelf import Shelf, cuts
 from asknown._storage.snapshots import Snapshots
 from asknown._storage.sorting import match
+from asknown._time.frequency import frequency_name
 from asknown.errors import InputError
 
 _DEFINITION = ("id", "spec", "key_types", "columns", "untyped", "sole_column")
@@ -118,7 +119,15 @@ class _Attempts:
             types = {**base.key_types, **base.columns} if base and base.files else {}
             types = {name: kind for name, kind in types.items() if base and name not in base.untyped}
             self.staged = Staged(self.name, base, self.options, self.budget, self.scratch)
-            request = Request(keys, self.options.rename, types, self.options.values, self.options.drop)
+            request = Request(
+                keys,
+                self.options.rename,
+                types,
+                self.options.values,
+                self.options.drop,
+                frequency=frequency_name(spec["frequency"]) if "frequency" in spec else None,
+                dated=self.options.released_at is not None,
+            )
             self.staged.load(self.source.read(request))
         return self.staged
 

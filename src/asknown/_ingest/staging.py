@@ -15,7 +15,7 @@ from asknown._ingest.inference import read_periods
 from asknown._ingest.options import Options
 from asknown._ingest.received import ORIGIN, ROW, Received, locate
 from asknown._ingest.reconcile import PLAIN, SNAPSHOT
-from asknown._model.batch import BASIS, Batch
+from asknown._model.batch import BASIS, IMPLIED, Batch
 from asknown._model.manifest import DataFile, Manifest
 from asknown._model.spec import column_names
 from asknown._storage import parquet
@@ -193,6 +193,10 @@ class Staged:
             columns = self._cancel(columns, batch)
         elif spec.frequency == "records":
             columns[PRESENT] = pa.repeat(True, len(batch))
+            if (
+                BASIS in batch.table.column_names
+            ):  # a record of nulls still stands, but one that ended does not
+                columns[PRESENT] = pc.if_else(pc.equal(batch.table[BASIS], IMPLIED), None, True)
         if BASIS in batch.table.column_names:
             columns[BASIS] = batch.table[BASIS]
         columns[ORIGIN] = pa.array(np.full(len(batch), SNAPSHOT if batch.snapshot else PLAIN, np.int8))

@@ -68,6 +68,10 @@ class Request:
     """The value columns to keep, under our names; None for all. A reader need not read the others."""
     drop: tuple[str, ...] = ()
     """The columns to leave out, under either name. `ingest` removes those that the reader does not."""
+    frequency: str | None = None
+    """The dataset's frequency, if it has one already or the user gave one."""
+    dated: bool = False
+    """Whether the release is given from outside the table, as by `released_at=`."""
 
 
 @dataclass(frozen=True)
