@@ -3,26 +3,20 @@
 from __future__ import annotations
 
 import json
-import os
 import pickle
-import subprocess
-import sys
 import tempfile
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.row import Contender, Isolated, Row
+from benchmarks.environments import HERE, RELEASE, NotRun, log, run
+from benchmarks.row import Contender, Data, Isolated, Row, assert_same, copy_for_release
 
-HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent / ".bench"
 OURS = "ours"
 _CLOSE = 3
-
-
-class NotRun(Exception):
-    """A contender gave no figure."""
 
 
 @dataclass(frozen=True)
@@ -39,57 +33,47 @@ class Result:
     floor: Timing | None = None
 
 
-def log(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
-
-
-def _run(*command: str | Path) -> None:
-    environment = os.environ | {"FEAST_USAGE": "False", "DO_NOT_TRACK": "1"}
-    done = subprocess.run(command, cwd=HERE.parent, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        log(done.stderr)
-        raise NotRun(done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}")
-
-
-def requirements(peer: Isolated) -> Path:
-    return HERE / "isolated" / f"{peer.name}.txt"
-
-
-def _python_for(peer: Isolated) -> Path:
-    """Makes the peer's environment on first use, and again when its requirements change."""
-    environment = ROOT / "environments" / peer.name
-    python = environment / ("Scripts" if os.name == "nt" else "bin") / "python"
-    wanted, installed = requirements(peer).read_text(), environment / "installed.txt"
-    if not installed.exists() or installed.read_text() != wanted:
-        log(f"installing {peer.name}")
-        _run(sys.executable, "-m", "venv", "--clear", environment)
-        _run(python, "-m", "pip", "install", "--quiet", "--requirement", requirements(peer))
-        installed.write_text(wanted)
-    return python
-
-
 def time_apart(
-    contender: Contender | Isolated, folder: Path, repeat: int, *modules: str
+    contender: Contender | Isolated, folder: Path, repeat: int, *modules: str, environment: str | None = None
 ) -> tuple[Timing, pd.DataFrame]:
     """The modules are imported before the clock starts."""
-    python, target = Path(sys.executable), contender
+    target = contender
     if isinstance(contender, Isolated):
-        python, target = _python_for(contender), f"benchmarks.isolated.{contender.name}"
+        environment, target = contender.name, f"benchmarks.isolated.{contender.name}"
     with tempfile.TemporaryDirectory(dir=ROOT) as name:
         job = Path(name)
         (job / "job.pickle").write_bytes(pickle.dumps((target, str(folder), repeat, modules)))
-        _run(python, "-m", "benchmarks.worker", job)
+        run(environment, "-m", "benchmarks.worker", job)
         return Timing(**json.loads((job / "figures.json").read_text())), pd.read_feather(job / "answer.arrow")
 
 
+def _ingesting(data: Data, folder: Path):
+    """A contender that only builds the store, so that the release can do so in its own environment."""
+    data.make_store(folder)
+    return pd.DataFrame
+
+
+def _time_release(row: Row, folder: Path, repeat: int) -> tuple[Timing, pd.DataFrame]:
+    own = copy_for_release(folder)
+    if row.data.ingest and not (own / "store").exists():
+        time_apart(partial(_ingesting, row.data), own, 1, environment=RELEASE)
+    return time_apart(row.release or row.ours, own, repeat, "asknown.store", environment=RELEASE)
+
+
 def measure(row: Row, folder: Path, repeat: int, rounds: int, only: list[str] | None) -> Result:
-    """A peer whose answer differs from ours gets no time."""
-    result, our_answer, contenders = Result(row), None, {OURS: row.ours, **row.peers}
+    """A contender whose answer differs from ours gets no time."""
+    result, our_answer = Result(row), None
 
     def timed(name: str) -> tuple[Timing, pd.DataFrame]:
-        return time_apart(contenders[name], folder, repeat, *["asknown.store"] * (name == OURS))
+        if name == OURS:
+            return time_apart(row.ours, folder, repeat, "asknown.store")
+        return (
+            _time_release(row, folder, repeat)
+            if name == RELEASE
+            else time_apart(row.peers[name], folder, repeat)
+        )
 
-    for name in contenders:
+    for name in (OURS, *row.peers, RELEASE):
         if only and name.lower() not in only:
             continue
         try:
@@ -97,7 +81,7 @@ def measure(row: Row, folder: Path, repeat: int, rounds: int, only: list[str] | 
             if name == OURS:
                 our_answer = answer
             elif our_answer is not None:
-                row.check(our_answer, answer, folder)
+                (assert_same if name == RELEASE else row.check)(our_answer, answer, folder)
         except NotRun as error:
             result.faults[name] = f"not run: {error}"
         except AssertionError as error:

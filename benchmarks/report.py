@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.measure import OURS, Result, Timing, requirements
+from benchmarks.environments import RELEASE, requirements
+from benchmarks.measure import OURS, Result, Timing
 from benchmarks.row import Isolated
 
 LIBRARIES = ("asknown", "numpy", "pandas", "pyarrow", "duckdb", "polars")
@@ -36,10 +37,18 @@ def _memory(*timings: Timing) -> str:
     return " / ".join(f"{timing.peak / 1e6:,.0f}" if timing.peak else "?" for timing in timings)
 
 
+def _against_release(result: Result) -> str:
+    if OURS not in result.timings or RELEASE not in result.timings:
+        return _outcome(result, RELEASE)
+    ratio = result.timings[RELEASE].seconds / result.timings[OURS].seconds
+    return f"{_outcome(result, RELEASE)}, {ratio:.2f}x, {'met' if ratio >= 1 else 'missed'}"
+
+
 def _cells(result: Result) -> list[str]:
     row, ours = result.row, result.timings.get(OURS)
-    times = [row.work, _outcome(result, OURS), ", ".join(f"{n} {_outcome(result, n)}" for n in row.peers)]
-    peers = [result.timings[name] for name in row.peers if name in result.timings]
+    others = ", ".join(f"{name} {_outcome(result, name)}" for name in row.peers)
+    times = [row.work, _outcome(result, OURS), _against_release(result), others]
+    peers = [result.timings[name] for name in row.peers or [RELEASE] if name in result.timings]
     if not ours or not peers:
         return [*times, "", "", "", _memory(ours) if ours else ""]
     best = min(peers, key=lambda timing: timing.seconds)
@@ -52,7 +61,9 @@ def _cells(result: Result) -> list[str]:
 
 def _notes(result: Result) -> Iterable[str]:
     row, ours = result.row, result.timings.get(OURS)
-    if row.note:
+    if row.data.is_absent:
+        yield f"Skipped, since {row.data.source} is absent."
+    elif row.note:
         yield row.note
     if result.floor and ours:
         yield (
@@ -61,13 +72,13 @@ def _notes(result: Result) -> Iterable[str]:
         )
     for name, peer in row.peers.items():
         if isinstance(peer, Isolated) and name in result.timings:
-            yield f"{name} is `{requirements(peer).read_text().split()[0]}`."
+            yield f"{name} is `{requirements(peer.name).read_text().split()[0]}`."
     for name, fault in result.faults.items():
         yield f"{name}: {fault}"
 
 
 def results_table(results: list[Result]) -> str:
-    header = ["work", "ours", "peers", "ratio", "must", "aim", "peak MB, ours / fastest peer"]
+    header = ["work", "ours", "the release", "peers", "ratio", "must", "aim", "peak MB, ours / fastest peer"]
     notes = [f"- `{result.row.name}`: {note}" for result in results for note in _notes(result)]
     return "\n".join([table(header, map(_cells, results)), "", *notes]).strip()
 

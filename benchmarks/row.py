@@ -13,6 +13,9 @@ import pandas as pd
 
 import asknown as ak
 
+JOBS = Path(__file__).resolve().parents[2] / "shared" / "jobs"
+"""Real data, which is kept beside the repository and may be absent."""
+
 Contender = Callable[[Path], Callable[[], Any]]
 """Given the data's folder, does the untimed set-up and returns the call to time.
 
@@ -27,15 +30,35 @@ class Data:
     name: str
     generate: Callable[[Path, float], None]
     ingest: Callable[[ak.Store, Path], None] | None = None
+    source: Path | None = None
+    """The real file that it is made from, if any."""
+
+    @property
+    def is_absent(self) -> bool:
+        return self.source is not None and not self.source.exists()
 
     def prepare(self, root: Path, scale: float, *, reingest: bool = False) -> Path:
         folder = root / f"scale-{scale:g}" / self.name
         _make_once(folder, lambda draft: self.generate(draft, scale))
-        if ingest := self.ingest:
-            if reingest:
-                shutil.rmtree(folder / "store", ignore_errors=True)
-            _make_once(folder / "store", lambda draft: ingest(ak.Store(draft), folder))
+        if reingest:
+            shutil.rmtree(folder / "store", ignore_errors=True)
+        self.make_store(folder)
         return folder
+
+    def make_store(self, folder: Path) -> None:
+        if ingest := self.ingest:
+            _make_once(folder / "store", lambda draft: ingest(ak.Store(draft), folder))
+
+
+def copy_for_release(folder: Path) -> Path:
+    """A folder with links to the same files, in which the release keeps a store of its own format."""
+
+    def link(draft: Path) -> None:
+        for file in folder.glob("*.parquet"):
+            (draft / file.name).hardlink_to(file)
+
+    _make_once(folder / "release", link)
+    return folder / "release"
 
 
 def _make_once(folder: Path, fill: Callable[[Path], None]) -> None:
@@ -83,8 +106,11 @@ class Row:
     data: Data
     ours: Contender
     peers: Mapping[str, Contender | Isolated]
-    must: float
-    aim: float | None = None
+    must: float | None = None
+    aim: float | None = 2
+    """Both are against the fastest peer, or the release if there is none. No row may be slower than the release."""
+    release: Contender | None = None
+    """What the release runs, if it cannot run `ours`."""
     check: Callable[[pd.DataFrame, pd.DataFrame, Path], None] = assert_same
     memory_bound: bool = False
     """Whether our peak memory must be no more than the fastest peer's."""

@@ -1,10 +1,14 @@
 """Every benchmark, tiny and untimed: ours and the peers give the same answers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import report
+import asknown as ak
+from benchmarks import report, shapes
+from benchmarks.command import main
 from benchmarks.measure import Result, Timing
 from benchmarks.row import Isolated, assert_same
 from benchmarks.worker import answer_of
@@ -18,13 +22,29 @@ def root(tmp_path_factory):
     return tmp_path_factory.mktemp("bench")
 
 
-@pytest.mark.parametrize("row", ROWS.values(), ids=list(ROWS))
+@pytest.mark.parametrize("row", [*ROWS.values(), *shapes.ROWS.values()], ids=lambda row: row.name)
 def test_ours_and_the_peers_agree(row, root):
+    if row.data.is_absent:
+        pytest.skip(f"{row.data.source} is absent")
+    if row.name == "prepare" and not hasattr(ak.View, "prepare"):
+        pytest.skip("views have no prepare()")
     folder = row.data.prepare(root, SCALE)
     ours = answer_of(row.ours(folder)()).reset_index(drop=True)
     peers = [peer for peer in row.peers.values() if not isinstance(peer, Isolated)]
-    for peer in peers or [latest_sales]:
+    stand_ins = {"feast": latest_sales, "vintages": rows_in_force, "qlib": ROWS["alpha158"].peers["Polars"]}
+    for peer in peers or [row.release or stand_ins[row.name]]:
         row.check(ours, answer_of(peer(folder)()), folder)
+
+
+def rows_in_force(folder):
+    """Stands in for the release."""
+    rows = pd.read_parquet(folder / "history.parquet")
+    frames = [
+        rows[rows["realtime_start"] <= cutoff].drop_duplicates("date", keep="last")
+        for cutoff in pd.read_parquet(folder / "cutoffs.parquet")["cutoff"]
+    ]
+    table = pd.concat(frames).drop(columns=["realtime_start", "realtime_end"]).dropna(axis=1, how="all")
+    return lambda: table.rename(columns={"date": "observed_at"}).astype({"observed_at": "datetime64[us]"})
 
 
 def latest_sales(folder):
@@ -52,8 +72,22 @@ def test_a_different_answer_is_noticed(wrong):
 
 
 def test_the_ratio_is_to_the_fastest_peer_and_a_missing_peer_is_named():
-    timings = {"ours": Timing(1, 3_000_000), "Polars": Timing(6, 2_000_000), "DuckDB": Timing(20, 9_000_000)}
+    timings = {"ours": Timing(1, 3_000_000), "Polars": Timing(3, 2_000_000), "DuckDB": Timing(20, 9_000_000)}
     results = [Result(ROWS["panel"], timings), Result(ROWS["feast"], {"ours": timings["ours"]})]
     text = report.results_table(results)
-    assert "| 6.00x | 5x, met | 10x, missed | 3 / 2, missed |" in text
+    assert "| 3.00x | 2x, met | 4x, missed | 3 / 2, missed |" in text
     assert "Feast not run" in text
+
+
+def test_the_release_is_reported_apart_and_sets_the_ratio_only_where_there_is_no_peer():
+    timings = {"ours": Timing(2, None), "release": Timing(1, None), "Polars": Timing(6, None)}
+    text = report.results_table([Result(ROWS["panel"], timings), Result(ROWS["prepare"], timings)])
+    assert "| 1 s, 0.50x, missed | Polars 6 s, DuckDB not run, plain Polars not run | 3.00x |" in text
+    assert "| 1 s, 0.50x, missed |  | 0.50x | 5x, missed |" in text
+
+
+def test_a_row_whose_data_is_absent_is_skipped_with_a_note(tmp_path, monkeypatch, capsys):
+    row = replace(ROWS["retail"], data=replace(ROWS["retail"].data, source=tmp_path / "nothing.parquet"))
+    monkeypatch.setattr("sys.argv", ["benchmarks"])
+    assert main("benchmarks", "", {"retail": row}) == 0
+    assert "nothing.parquet is absent" in capsys.readouterr().out

@@ -1,17 +1,38 @@
 """One file a workload: its data, our query, the peers, and its rows of the table."""
 
 from benchmarks.workloads import (
+    alpha158,
     events,
     feature_store,
     folds,
     ingest,
     labels,
     macro,
+    one_entity,
+    retail,
     revised,
     rolling,
+    sql,
+    vintages,
     warm,
     wide,
 )
 
-_IN_ORDER = (revised, wide, labels, rolling, feature_store, macro, warm, ingest, folds, events)
+_IN_ORDER = (
+    revised,
+    wide,
+    labels,
+    rolling,
+    feature_store,
+    macro,
+    warm,
+    ingest,
+    folds,
+    events,
+    alpha158,
+    retail,
+    one_entity,
+    sql,
+    vintages,
+)
 ROWS = {row.name: row for workload in _IN_ORDER for row in workload.ROWS}

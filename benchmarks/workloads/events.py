@@ -132,6 +132,5 @@ ROWS = [
         Data("events", generate, ingest),
         partial(on_decisions, ours),
         {"Polars": partial(on_decisions, with_polars), "DuckDB": partial(on_decisions, partial(sql, QUERY))},
-        must=2,
     )
 ]

@@ -32,8 +32,6 @@ ROWS = [
         Data("feast", generate, ingest),
         partial(on_decisions, ours_latest, datasets=["sales"]),
         {"Feast": Isolated("feast")},
-        must=10,
-        aim=20,
         note="Feast runs on its DuckDB store with `filter_by_created_timestamp=True`, and with a "
         "time to live of 200 days, which shortens its join and changes no answer.",
     )

@@ -94,7 +94,6 @@ ROWS = [
         PANEL,
         partial(every_fold, ours),
         {"pandas": partial(every_fold, with_pandas)},
-        must=20,
         note="Each fold's two frames are compared by row count and a weighted sum of each column.",
     )
 ]

@@ -54,8 +54,6 @@ ROWS = [
         Data("ingest", generate),
         ours,
         {"DuckDB": with_duckdb},
-        must=0.5,
-        aim=0.8,
         note="DuckDB's sorted `COPY` checks nothing.",
     )
 ]

@@ -79,8 +79,6 @@ ROWS = [
         PANEL,
         partial(on_decisions, ours),
         {"Polars": partial(on_decisions, with_polars), "DuckDB": partial(on_decisions, partial(sql, QUERY))},
-        must=3,
-        aim=6,
         memory_bound=True,
     )
 ]

@@ -80,7 +80,5 @@ ROWS = [
         Data("macro", generate, ingest),
         ours,
         {"pandas": partial(on_decisions, with_pandas)},
-        must=10,
-        aim=30,
     )
 ]

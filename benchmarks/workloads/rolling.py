@@ -89,8 +89,8 @@ ROWS = [
         DAILY,
         partial(on_decisions, ours),
         {"Polars": partial(on_decisions, with_polars)},
-        must=1,
-        aim=2,
+        must=1.5,
+        aim=3,
         check=check,
         note=f"{REVISED_SHARE:.1%} of the values are revised, which reaches about one window in five. Polars "
         "reads first releases only. Its answers are compared where the window holds no revision; "

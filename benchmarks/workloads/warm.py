@@ -60,7 +60,5 @@ ROWS = [
         Data("series", generate, ingest),
         ours,
         {"pandas": with_pandas, "ArcticDB": Isolated("arcticdb")},
-        must=1,
-        aim=2,
     )
 ]

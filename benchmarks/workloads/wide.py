@@ -74,8 +74,6 @@ ROWS = [
         Data("wide", generate, ingest),
         partial(on_decisions, ours),
         {"Polars": partial(on_decisions, with_polars), "DuckDB": partial(on_decisions, partial(sql, QUERY))},
-        must=2,
-        aim=4,
         memory_bound=True,
     )
 ]
