@@ -20,7 +20,7 @@ from benchmarks import report
 
 SIZES = (10_000, 500_000, 5_000_000)
 KEYS = ["region", "unit"]
-START = np.datetime64("2000-01-01")
+START = np.datetime64("1940-01-01")
 
 
 def releases(rows, days_apart, rng):
@@ -46,7 +46,7 @@ def releases(rows, days_apart, rng):
 def writes(store, folder, monthly, daily):
     instants = monthly.assign(released_at=monthly["released_at"].dt.tz_localize("UTC") + pd.Timedelta("9h"))
     events = daily.assign(id=daily["observed_at"].astype("int64"))
-    log = {"event_id": "id", "since": "1999-01-01", "reported_within": "60d"}
+    log = {"event_id": "id", "since": "1939-01-01", "reported_within": "60d"}
     state = monthly.iloc[::3].drop(columns="released_at")
     monthly.to_csv(folder / "monthly.csv", index=False)
     ingest = partial(store.ingest, keys=KEYS)
@@ -58,7 +58,7 @@ def writes(store, folder, monthly, daily):
         "ingest: 7 batches": lambda: [ingest("parts", monthly.iloc[part], frequency="M") for part in parts],
         "ingest: 3 snapshots": lambda: [
             ingest("snapshots", state, frequency="M", released_at=day, snapshot="entity")
-            for day in ("2003-01-01", "2001-01-01", "2002-01-01")
+            for day in ("1943-01-01", "1941-01-01", "1942-01-01")
         ],
         "ingest: instants": lambda: ingest("instants", instants, frequency="M", timezone="Europe/Paris"),
         "ingest: daily": lambda: ingest("d", daily, frequency="D"),
@@ -70,7 +70,7 @@ def writes(store, folder, monthly, daily):
 
 def reads(path, folder, decisions, times):
     def view():
-        return ak.Store(path).as_of("2006-12-31")
+        return ak.Store(path).as_of("1946-12-31")
 
     def training(expression):
         role = "labels" if expression.node.shape == "label" else "features"
@@ -135,7 +135,7 @@ def timings(rows, word):
     decisions["decided_at"] = START + rng.integers(0, 2000, len(decisions))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        store, times = ak.Store(folder / "store"), pd.date_range("2000-01-31", "2005-12-31", freq="ME")
+        store, times = ak.Store(folder / "store"), pd.date_range("1940-01-31", "1945-12-31", freq="ME")
         for name, call in writes(store, folder, monthly, daily).items():
             yield name, timed(call)
         for name, call in reads(store.path, folder, decisions, times).items():

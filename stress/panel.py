@@ -10,6 +10,8 @@ import asknown as ak
 
 SHAPES = ("even", "one-large-entity", "few-first-keys")
 _HOUR = 3_600_000_000
+# Hours count from the fourth century, so that even the longest entity's releases lie in the past.
+_FIRST_HOUR = -14_000_000
 _PERIODS = 100
 _STEP = 2_000_000
 
@@ -41,7 +43,7 @@ class Panel:
 
     def late_revisions(self):
         """Of one cell in a hundred, published after every decision."""
-        return self._releases(np.arange(0, self.rows // 2, 100), 20_000_000)
+        return self._releases(np.arange(0, self.rows // 2, 100), 8_000_000)
 
     def training_set(self, store, count):
         entity, period = self._place(np.random.default_rng(0).integers(0, self.rows // 2, count))
@@ -58,7 +60,7 @@ class Panel:
         done = 0
         for batch in pq.ParquetFile(path).iter_batches(_STEP):
             got = {name: batch[name].to_numpy(zero_copy_only=False) for name in batch.schema.names}
-            period = batch["decided_at"].cast(pa.int64()).to_numpy() // _HOUR - 1
+            period = batch["decided_at"].cast(pa.int64()).to_numpy() // _HOUR - _FIRST_HOUR - 1
             first = _value(got["entity"], period, 0)
             np.testing.assert_array_equal(got["row"], np.arange(done, done + len(batch)))
             np.testing.assert_array_equal(got["latest"], first)
@@ -87,4 +89,4 @@ def _value(entity, period, revision):
 
 
 def _times(hours):
-    return pa.array(hours * _HOUR, pa.timestamp("us", "UTC"))
+    return pa.array((_FIRST_HOUR + hours) * _HOUR, pa.timestamp("us", "UTC"))

@@ -1,6 +1,8 @@
 """Small tables, written as they would be typed."""
 
+import ast
 import io
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -25,6 +27,12 @@ def cells(column):
 
 def days(column):
     return [None if pd.isna(value) else value.date().isoformat() for value in column]
+
+
+def advice(refusal, option):
+    """The first value that a refusal's message gives for an option, as a keyword argument."""
+    value = re.search(rf"(?:[Pp]ass|with|in|or) {option}=(\[.*?\]|{{.*?}}|'.*?'|\w+)", str(refusal.value))[1]
+    return {option: ast.literal_eval(value)}
 
 
 def files(store):

@@ -178,7 +178,7 @@ def test_an_events_edges_are_exact_to_the_microsecond(store):
 
 
 def test_a_late_event_moves_a_labels_known_at(store):
-    store.ingest("x", daily((10, 10, 1), (11, 13, 2), (11, 15, 4)).assign(id=[1, 2, 3]), **LOG)
+    store.ingest("x", daily((10, 10, 1), (11, 13, 2), (11, 15, 4)).assign(id=[1, 2, 3]), late="accept", **LOG)
     frames = [
         store.as_of(day(n)).training_set([day(9)], labels={"y": x.within("2d").sum()}) for n in (14, 15)
     ]
@@ -262,7 +262,7 @@ def test_a_check_of_values_does_not_reach_past_the_cutoff(store):
 
 def test_a_forecast_that_the_next_snapshot_withdraws_was_never_an_outcome(store):
     store.ingest("x", daily((1, 2, 0), (5, 2, 1)), frequency="D", snapshot=True)
-    store.ingest("x", daily((1, 6, 0)), snapshot=True)
+    store.ingest("x", daily((1, 6, 0)), snapshot=True, shrinks=True)
     assert label(store, x.any_within(1, gaps="false"), 1, [6]) == [None]
 
 

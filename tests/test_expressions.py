@@ -116,12 +116,12 @@ def test_any_within_takes_only_booleans_or_0_and_1(view):
 @pytest.mark.parametrize("statistic", ["sum", "mean", "std"])
 def test_a_long_window_is_untouched_by_values_outside_it(store, statistic):
     values = np.random.default_rng(0).normal(1e9, 1, 200)
-    store.ingest("calm", monthly(values))
-    store.ingest("wild", monthly(np.where(np.isin(np.arange(200), [99, 150]), 1e300, values)))
+    store.ingest("calm", monthly(values, "2001-01"))
+    store.ingest("wild", monthly(np.where(np.isin(np.arange(200), [99, 150]), 1e300, values), "2001-01"))
     frame = store.as_of().read(
         {name: getattr(ak.col(name).rolling(50), statistic)() for name in ("calm", "wild")}
     )
-    row = frame.set_index("observed_at").loc["2033-06-01"]
+    row = frame.set_index("observed_at").loc["2013-06-01"]
     assert (
         row["calm"]
         == row["wild"]

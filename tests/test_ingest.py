@@ -46,7 +46,7 @@ BAD_BATCHES = {
     ),
     "conflict inside": (pd.concat([ROW, ROW.assign(value=5)]), {}, r"value=4.*row 1.*value=5.*row 2"),
     "wrong type": (ROW.assign(value="four"), {}, "'value' is text.*four.*float.*convert"),
-    "lacks a column": (ROW.rename(columns={"value": "rate"}), {}, r"lacks the value columns \['value'\]"),
+    "lacks a column": (ROW.rename(columns={"value": "rate"}), {}, "lacks the value columns 'value'.*'rate'"),
     "no period": (ROW.drop(columns="observed_at"), {}, "no observed_at column.*rename="),
     "null period": (ROW.assign(observed_at=None), {}, "row 1, observed_at: the time is missing"),
     "bad period": (ROW.assign(observed_at="2021-13"), {}, "row 1.*2021-13"),

@@ -108,7 +108,9 @@ def test_event_windows(store, cutoff):
     # Small values also move the event.
     rows = [(e, id, release, v and (id + (v < 9) * int(v), v / 8)) for e, id, release, v in rows]
     log = [(e, id, (event or [id])[0], release, event and event[1]) for e, id, release, event in rows]
-    store.ingest("x", dated(log, "e", "id", "observed_at", "released_at", "value"), keys="e", **LOG)
+    store.ingest(
+        "x", dated(log, "e", "id", "observed_at", "released_at", "value"), keys="e", late="accept", **LOG
+    )
     known = vintages(rows)
 
     def expected(entity, day):
@@ -135,9 +137,9 @@ def test_many_entities_on_few_days(store):
 def test_entities_that_share_a_series_each_see_its_releases(store):
     own = [(e, 0, 0, 0.0) for e in (0, 1)]
     store.ingest("x", dated(own, "e", "observed_at", "released_at", "value"), keys="e", frequency="D")
-    shared = [(day, day + 1, float(day)) for day in range(2500)]
+    shared = [(day, day + 1, float(day)) for day in range(2100)]
     store.ingest("g", dated(shared, "observed_at", "released_at", "value"), frequency="D")
-    pairs = [(e, day) for e in (0, 1) for day in range(1, 2500)]
+    pairs = [(e, day) for e in (0, 1) for day in range(1, 2100)]
     found = answers(store, pairs, {"f": x.latest() + ak.col("g").latest()})
     assert found[:, 0].tolist() == [day - 1 for _, day in pairs]
 
@@ -163,10 +165,10 @@ def test_the_next_observation_lies_past_many_withdrawn_ones(store, days, followi
 
 
 def test_a_release_is_unseen_a_microsecond_early_where_floats_would_round_it(store):
-    early, late = (pd.Timestamp(text, tz="UTC").as_unit("us") for text in ("2000-01-05", "2300-01-01"))
-    rows = [(e, "2000-01-01", early, 1.0) for e in range(600)]
-    rows += [(0, "2000-01-02", late + np.timedelta64(1, "us"), 2.0)]
-    rows += [(1, "2000-01-02", early - np.timedelta64(1, "D"), 1.0)]  # out of order
+    early, late = (pd.Timestamp(text, tz="UTC").as_unit("us") for text in ("1300-01-05", "1600-01-01"))
+    rows = [(e, "1300-01-01", early, 1.0) for e in range(600)]
+    rows += [(0, "1300-01-02", late + np.timedelta64(1, "us"), 2.0)]
+    rows += [(1, "1300-01-02", early - np.timedelta64(1, "D"), 1.0)]  # out of order
     frame = pd.DataFrame(rows, columns=["e", "observed_at", "released_at", "value"])
     store.ingest("x", frame, keys="e", frequency="D")
     training = store.as_of().training_set(pd.DataFrame({"e": [0], "decided_at": [late]}), {"f": x})

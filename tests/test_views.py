@@ -107,7 +107,7 @@ def test_a_days_release_is_out_by_the_datasets_own_clock(store, spec, cutoff, se
 
 
 def test_an_hour_that_happens_twice_is_late_as_a_release_and_early_as_a_cutoff(store):
-    store.ingest("x", monthly([1]).assign(released_at="2021-01-01 01:30"), timezone="America/New_York")
+    store.ingest("x", monthly([1]).assign(released_at="2021-02-01 01:30"), timezone="America/New_York")
     store.ingest("x", monthly([2]).assign(released_at="2021-11-07 01:30"))
     reads = [store.as_of(time).read("x")["value"][0] for time in ("2021-11-07 01:45", "2021-11-07T06:30Z")]
     assert reads == [1, 2]

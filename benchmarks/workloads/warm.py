@@ -8,7 +8,7 @@ from benchmarks.cutoffs import at_each_cutoff
 from benchmarks.row import Data, Isolated, Row
 from benchmarks.tools import scaled, write
 
-MONTHS = np.arange("1948-01", "2025-01", dtype="datetime64[M]")
+MONTHS = np.arange("1943-01", "2020-01", dtype="datetime64[M]")
 ROWS_STORED = 13_000
 
 
@@ -23,7 +23,7 @@ def generate(folder, scale):
         "value": rng.normal(6, 1, len(MONTHS))[period] + rng.normal(0, 0.1, len(period)),
     }
     write(folder / "series.parquet", releases)
-    days = np.arange("1980-01-01", "2025-01-01", dtype="datetime64[D]")
+    days = np.arange("1975-01-01", "2020-01-01", dtype="datetime64[D]")
     write(folder / "cutoffs.parquet", {"cutoff": rng.choice(days, scaled(200, scale) + 1, replace=False)})
 
 

@@ -7,7 +7,7 @@ from asknown.errors import AsknownError, AsknownWarning, ConflictError, InputErr
 
 if TYPE_CHECKING:
     from asknown import evaluate, plots, report, sources
-    from asknown._ingest.ingest import IngestReport
+    from asknown._ingest.report import IngestReport
     from asknown._model.expr import Expr, col
     from asknown._model.grammar import parse
     from asknown.builds import build, rebuild
@@ -41,7 +41,7 @@ __all__ = [
 # Loaded on first use, so that `asknown --help` does not wait for pandas.
 _HOMES = {
     "Expr": "_model.expr",
-    "IngestReport": "_ingest.ingest",
+    "IngestReport": "_ingest.report",
     "Store": "store",
     "TrainingSet": "training",
     "View": "view",

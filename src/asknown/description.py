@@ -35,6 +35,7 @@ class Description:
         self.name: str = manifest.name
         self.version: int = manifest.version
         self.spec: Spec = manifest.spec
+        self.snapshot: bool | str = manifest.default_snapshot or False
         self.key_types: dict[str, str] = dict(manifest.key_types)
         self.columns: dict[str, str] = dict(manifest.columns)
         self.assumptions: tuple[str, ...] = manifest.assumptions
@@ -103,6 +104,7 @@ class Description:
                 "columns",
                 ", ".join(columns[:8]) + (f" and {len(columns) - 8} more" if len(columns) > 8 else ""),
             ),
+            ("snapshot", self.snapshot),
             ("periods", _between(self.first_period, self.last_period)),
             ("releases", _between(self.first_release, self.last_release)),
             ("holds", f"{self.rows:,} rows in {self.vintages:,} vintages"),

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 import pandas as pd
 
-from asknown._ingest.ingest import IngestReport, ingest
+from asknown._ingest.ingest import ingest
 from asknown._ingest.options import Options
+from asknown._ingest.report import IngestReport
 from asknown._model.batch import Snapshot
 from asknown._model.manifest import Tag
 from asknown._model.spec import column_names
@@ -82,11 +83,14 @@ class Store:
         drop: str | Sequence[str] | None = None,
         released_at: Any = None,
         delay: str | timedelta | None = None,
-        snapshot: Snapshot = False,
+        snapshot: Snapshot | None = None,
         on_conflict: Literal["refuse", "last"] = "refuse",
         event_id: str | Sequence[str] | None = None,
         since: Any = None,
         reported_within: str | timedelta | None = None,
+        late: Literal["refuse", "accept"] = "refuse",
+        in_advance: bool = False,
+        shrinks: bool = False,
         dry_run: bool = False,
     ) -> IngestReport:
         """Adds releases in one atomic commit. Adding the same ones again changes nothing.
@@ -108,15 +112,18 @@ class Store:
             "reported_within": reported_within,
         }
         options = Options(
-            {field: value for field, value in spec.items() if value is not None},
-            {} if rename is None else rename,
-            released_at,
-            None if delay is None else duration(delay, "delay"),
-            snapshot,
-            on_conflict,
-            dry_run,
-            None if columns is None else column_names(columns),
-            column_names(drop),
+            spec={field: value for field, value in spec.items() if value is not None},
+            rename={} if rename is None else rename,
+            columns=None if columns is None else column_names(columns),
+            drop=column_names(drop),
+            released_at=released_at,
+            delay=None if delay is None else duration(delay, "delay"),
+            snapshot=snapshot,
+            on_conflict=on_conflict,
+            late=late,
+            in_advance=in_advance,
+            shrinks=shrinks,
+            dry_run=dry_run,
         )
         return ingest(self._writable(), self._budget, name, as_source(source), options)
 

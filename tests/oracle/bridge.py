@@ -36,7 +36,9 @@ def options(dataset):
         "since": dataset.since and dataset.since.isoformat(),
         "reported_within": dataset.reported_within,
     }
-    return {name: value for name, value in declared.items() if value}
+    # A random world's publishers do all that ingest would otherwise ask about.
+    vouched = {"late": "accept", "in_advance": True, "shrinks": True}
+    return {name: value for name, value in declared.items() if value} | vouched
 
 
 def table(dataset, rows):
@@ -66,7 +68,12 @@ def batches(dataset, rng=None, pieces=1):
     dealt, made = {}, []
     for release in dataset.releases:
         if not release.rows:
-            made.append((table(dataset, []).drop_columns("released_at"), {"released_at": release.at}))
+            made.append(
+                (
+                    table(dataset, []).drop_columns("released_at"),
+                    {"released_at": release.at, "snapshot": False},
+                )
+            )
         piece = rng.randrange(pieces) if rng else 0
         for (entity, period), row in release.rows.items():
             if rng and not release.snapshot:
@@ -76,7 +83,7 @@ def batches(dataset, rng=None, pieces=1):
         if rng:
             rng.shuffle(rows)
         whole = snapshot if dataset.keys else True
-        made.append((table(dataset, rows), {"snapshot": whole} if snapshot else {}))
+        made.append((table(dataset, rows), {"snapshot": whole if snapshot else False}))
     if rng:
         rng.shuffle(made)
     return made

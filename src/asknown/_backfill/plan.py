@@ -60,10 +60,13 @@ class Entry(Model):
     released_at: Time | dict[str, Time] | None = None
     """One release for every file, or a table from file name to release."""
     delay: str | None = None
-    snapshot: bool | Literal["entity", "dataset"] = False
+    snapshot: bool | Literal["entity", "dataset"] | None = None
     on_conflict: Literal["refuse", "last"] = "refuse"
     event_id: str | list[str] | None = None
     reported_within: str | None = None
+    late: Literal["refuse", "accept"] = "refuse"
+    in_advance: bool = False
+    shrinks: bool = False
 
     @model_validator(mode="after")
     def _check(self) -> Self:

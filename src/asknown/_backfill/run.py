@@ -31,9 +31,11 @@ class Outcome:
     revised: int = 0
     withdrawn: int = 0
     error: str | None = None
+    remarks: str = ""
+    """What the ingest's report says beyond those counts, such as the columns that came and went."""
 
     def __str__(self) -> str:
-        counts = f", {self.new:,} new, {self.revised:,} revised, {self.withdrawn:,} withdrawn"
+        counts = f", {self.new:,} new, {self.revised:,} revised, {self.withdrawn:,} withdrawn{self.remarks}"
         return f"{self.dataset}: {self.status}{counts if self.status == 'updated' else ''}"
 
 
@@ -129,7 +131,7 @@ class _Run:
             found = [find_files(self.folder / Path(pattern).expanduser()) for pattern in patterns]
             ledger = Ledger(self.store, name, entry, found)
             files = found if self.full else ledger.unread()
-            if files and entry.on_conflict == "last" and (entry.snapshot or entry.reader == "dumps"):
+            if files and entry.on_conflict == "last" and self._is_snapshot(name, entry):
                 # A snapshot may be several files, and one alone would withdraw the others' rows.
                 files = found
             source = entry.source(files) if files else None
@@ -142,9 +144,12 @@ class _Run:
         if ledger and not self.dry_run:
             ledger.record(report.version)
         changed = report.committed or report.new or report.revised or report.withdrawn
-        return Outcome(
-            name, "updated" if changed else "current", report.new, report.revised, report.withdrawn
-        )
+        counts = report.new, report.revised, report.withdrawn
+        return Outcome(name, "updated" if changed else "current", *counts, remarks=report.remarks)
+
+    def _is_snapshot(self, name: str, entry: Entry) -> bool:
+        is_remembered = name in self.store and self.store.describe(name).snapshot
+        return bool(entry.snapshot or entry.reader == "dumps" or is_remembered)
 
     def _arguments(self, entry: Entry) -> dict[str, Any]:
         arguments = entry.arguments()

@@ -15,9 +15,14 @@ from asknown._ingest.received import Received
 from asknown._model.manifest import Manifest
 from asknown._model.spec import Spec, column_names
 from asknown._storage.columns import Column
-from asknown._time.frequency import CALENDAR, frequency_name
+from asknown._time.duration import DAY, HOUR, duration
+from asknown._time.frequency import CALENDAR, WEEKLY, frequency_name
 from asknown._time.times import Times
 from asknown.errors import InputError
+
+_WIDENING = {"since": "move back", "reported_within": "grow"}
+_DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_MONTH = 30 * DAY + 10 * HOUR  # on average
 
 
 def create(name: str, batches: Sequence[Received], options: Options) -> Manifest:
@@ -31,6 +36,8 @@ def create(name: str, batches: Sequence[Received], options: Options) -> Manifest
         {"frequency": "D", "dated_by": "day", "timezone": given.get("timezone")}, name
     ).timezone
     inferred = _infer_periods(batches, given, zone)
+    if inferred.get("inferred_from") == "last_day" and inferred["frequency"] in WEEKLY:
+        _require_week_ends(inferred["frequency"], batches)
     if options.delay is not None:
         inferred["dated_by"] = inferred["observed_by"] or "day"
     else:
@@ -48,6 +55,7 @@ def create(name: str, batches: Sequence[Received], options: Options) -> Manifest
         key_types={},
         columns={},
         sole_column=None,
+        default_snapshot=options.snapshot or None,
     )
 
 
@@ -61,19 +69,36 @@ def reopen(manifest: Manifest, batches: Sequence[Received]) -> Manifest:
     return manifest.model_copy(update={"spec": spec, "key_types": {}})
 
 
-def check_spec(manifest: Manifest, given: Mapping[str, Any]) -> None:
-    stored = manifest.spec
+def amend(manifest: Manifest, given: Mapping[str, Any]) -> Manifest:
+    """Holds a later ingest to the spec. Only an event log's `since` and `reported_within` may widen."""
+    spec = manifest.spec
     for field, value in given.items():
-        kept = getattr(stored, field)
+        kept = getattr(spec, field)
         try:
-            asked = getattr(Spec.checked(stored.model_dump() | {field: value}, manifest.name), field)
+            asked = Spec.checked(spec.model_dump() | {field: value}, manifest.name)
         except InputError:
-            asked = value
-        if asked != kept and not (field in ("keys", "event_id") and _same_names(asked, kept)):
+            if spec.is_events and field in _WIDENING:
+                raise
+            asked = None
+        if asked == spec or (field in ("keys", "event_id") and _same_names(value, kept)):
+            continue
+        if asked is None or field not in _WIDENING or _is_narrower(asked, spec):
+            way = f" It can only {_WIDENING[field]}." if asked and field in _WIDENING else ""
             raise InputError(
-                f"{manifest.name!r} was created with {field}={kept!r}, which cannot change to {value!r}. "
-                f"Leave {field}= out, or use another dataset name."
+                f"{manifest.name!r} {'has' if way else 'was created with'} {field}={kept!r}, which cannot change "
+                f"to {value!r}.{way} Leave {field}= out, or use another dataset name."
             )
+        if _is_narrower(spec, asked):
+            spec = asked
+    return manifest.model_copy(update={"spec": spec})
+
+
+def _is_narrower(one: Spec, other: Spec) -> bool:
+    """Whether one event log begins later than the other, or gives events less time to arrive."""
+    own, others = (duration(spec.reported_within or "") for spec in (one, other))
+    return (
+        one.begins > other.begins or own.months * _MONTH + own.micros < others.months * _MONTH + others.micros
+    )
 
 
 def _same_names(one: Any, other: Any) -> bool:
@@ -139,6 +164,26 @@ def _infer_periods(batches: Sequence[Received], given: Mapping[str, Any], zone: 
         "frequency": frequency,
         "observed_by": by_calendar if frequency in CALENDAR else _dating(observed),
     }
+
+
+def _require_week_ends(frequency: str, batches: Sequence[Received]) -> None:
+    """Dates a week apart may be first days, and a release that is counted from those is six days early.
+
+    No usual week starts on a Friday or a Saturday, and a Monday is nearly always a start.
+    """
+    if frequency in ("W-FRI", "W-SAT"):
+        return
+    rows = [(batch.observed, batch.released) for batch in batches if batch.observed]
+    if frequency == "W-MON" or all(
+        released is None or (released.days <= observed.days).all() for observed, released in rows
+    ):
+        day = WEEKLY.index(frequency)
+        raise InputError(
+            f"The periods ({rows[0][0].midnights_as_dates().text()}, ...) are {_DAYS[day]}s, which may begin their "
+            f"weeks or end them. If they begin them, as SQL's date_trunc gives them, pass "
+            f"frequency={WEEKLY[day - 1]!r}, which names the week's last day. If they end them, pass "
+            f"frequency={frequency!r}."
+        )
 
 
 def no_periods(batch: Received) -> InputError:

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import tempfile
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
 
+from asknown._ingest.changes import Changes
 from asknown._ingest.options import Options
-from asknown._ingest.reconcile import Rules, reconcile
+from asknown._ingest.report import IngestReport
 from asknown._ingest.staging import Staged
-from asknown._model.batch import BASIS, Request, Source
+from asknown._model.batch import Request, Source
 from asknown._model.manifest import DataFile, Manifest
 from asknown._model.spec import column_names
 from asknown._storage import parquet
-from asknown._storage.budget import Budget, in_order
+from asknown._storage.budget import Budget
 from asknown._storage.cache import Cache
 from asknown._storage.columns import integers
 from asknown._storage.commit import commit, merged
@@ -25,33 +25,12 @@ from asknown._storage.dataset import Dataset
 from asknown._storage.folder import Folder
 from asknown._storage.keys import KeyRange, key_at
 from asknown._storage.log import Log, folded
-from asknown._storage.shelf import Shelf, cuts
-from asknown._storage.snapshots import Snapshots
+from asknown._storage.shelf import Shelf
 from asknown._storage.sorting import match
 from asknown._time.frequency import frequency_name
 from asknown.errors import InputError
 
-_DEFINITION = ("id", "spec", "key_types", "columns", "untyped", "sole_column")
-
-
-@dataclass(frozen=True)
-class IngestReport:
-    """What a batch did, in rows. A row is withdrawn by a null, or by a snapshot that lacks it."""
-
-    dataset: str
-    version: int
-    """The version that holds the batch; after a dry run, the one it was compared with, or 0."""
-    committed: bool
-    new: int
-    revised: int
-    withdrawn: int
-    unchanged: int
-
-    def __str__(self) -> str:
-        return (
-            f"{self.dataset}: {self.new:,} new, {self.revised:,} revised, {self.withdrawn:,} withdrawn, "
-            f"{self.unchanged:,} unchanged ({f'version {self.version}' if self.committed else 'no commit'})"
-        )
+_DEFINITION = ("id", "spec", "key_types", "columns", "untyped", "sole_column", "default_snapshot")
 
 
 def ingest(log: Log, budget: Budget, name: str, source: Source, options: Options) -> IngestReport:
@@ -59,8 +38,7 @@ def ingest(log: Log, budget: Budget, name: str, source: Source, options: Options
     with tempfile.TemporaryDirectory(prefix="asknown-") as scratch:
         attempt = _Attempts(name, source, options, log.cache, budget, Folder(scratch))
         manifest = commit(log, filed, attempt)
-    counts = {kind: attempt.counts[kind] for kind in ("new", "revised", "withdrawn", "unchanged")}
-    return IngestReport(name, manifest.version if manifest else 0, attempt.changed, **counts)
+    return IngestReport(name, manifest.version if manifest else 0, attempt.changed, **attempt.facts)
 
 
 @dataclass
@@ -74,7 +52,8 @@ class _Attempts:
     budget: Budget
     scratch: Folder
     staged: Staged | None = None
-    counts: Counter[str] = field(default_factory=Counter)
+    facts: dict[str, Any] = field(default_factory=dict)
+    """The fields of the report that the comparison gives."""
     changed: bool = False
 
     def __call__(self, current: Manifest | None, folder: Folder) -> Manifest | None:
@@ -84,16 +63,18 @@ class _Attempts:
         before = Dataset(folder, base.model_copy(update=defined) if base else staged.manifest, self.cache)
         if base is not None:
             _refuse_lossy_widening(Dataset(folder, base, self.cache), before.manifest, self.budget)
-        self.counts = Counter()
-        rows = self._new_rows(before, staged)
+        changes = Changes(before, staged)
+        rows = changes.rows()
         self.changed = False
         if self.options.dry_run:
             for _ in rows:
                 pass
+            self.facts = changes.facts()
             return None
 
         stored = before.manifest
         files = _write(before.shelf, rows)
+        self.facts = changes.facts()
         mentions = _write(before.mentions, _new_mentions(before, staged.mentions))
         draft = stored.model_copy(
             update={
@@ -108,6 +89,9 @@ class _Attempts:
         self.changed = True
         assumptions = tuple(dict.fromkeys((*stored.assumptions, *staged.assumptions)))
         draft = draft.model_copy(update={"operation": "ingest", "assumptions": assumptions})
+        if base and base.format == 1 and (base.snapshots or base.mentions):
+            # Format 1 did not record snapshot=, so such a dataset learns it from its next batch.
+            draft = draft.model_copy(update={"default_snapshot": self.options.snapshot or None})
         return merged(Dataset(folder, draft, self.cache), self.budget)
 
     def _stage(self, base: Manifest | None) -> Staged:
@@ -131,37 +115,6 @@ class _Attempts:
             self.staged.load(self.source.read(request))
         return self.staged
 
-    def _new_rows(self, before: Dataset, staged: Staged) -> Iterator[pa.Table]:
-        shelf, layout = before.shelf, before.shelf.layout
-        rules = Rules(
-            layout, self.options.on_conflict == "last", self.options.delay is not None, staged.locate
-        )
-        restates = bool(staged.wide) or len(staged.mentions) > 0
-        names = [*layout.order, *layout.values]
-        names += [BASIS] if staged.has_basis or BASIS in shelf.names() else []
-
-        def compare(span: KeyRange) -> tuple[pa.Table, Counter[str]]:
-            stated = staged.read(span)
-            if not staged.wide:
-                if not len(stated):
-                    return stated, Counter()
-                span = KeyRange.covering(*(key_at(stated, layout.keys, row) for row in (0, -1)))
-            stored = shelf.read(span) if restates else _stored_for(before, span, stated)
-            mentions = staged.mentions[span.rows(staged.mentions, layout.keys)]
-            old = before.mentions.read(span) if before.manifest.mentions else None
-            return reconcile(
-                layout.conform(stored, names),
-                staged.layout.conform(stated, [*names, *stated.column_names[-2:]]),
-                lambda entities: Snapshots(before.manifest.snapshots, old, entities),
-                lambda entities: Snapshots(staged.wide, mentions, entities),
-                rules,
-            )
-
-        edges = cuts([*shelf.groups(), *staged.groups()], self.budget.range_rows(len(names) + 2))
-        for rows, counts in in_order(compare, KeyRange.between(edges)):
-            self.counts.update(counts)
-            yield rows
-
 
 def _write(shelf: Shelf, tables: Iterator[pa.Table]) -> list[DataFile]:
     return list(filter(None, [parquet.write(shelf.folder, shelf.layout, tables)]))
@@ -178,23 +131,6 @@ def _refuse_lossy_widening(dataset: Dataset, widened: Manifest, budget: Budget) 
                         f"Column {name!r} of {dataset.name!r} holds integers that would lose digits as floats "
                         f"({error}). Give whole numbers, or put the fractions in a column of their own."
                     ) from None
-
-
-def _stored_for(dataset: Dataset, span: KeyRange, stated: pa.Table) -> pa.Table:
-    """A plain row bears only on its own cell, so files and rows of other periods are left alone."""
-    shelf = dataset.shelf
-    if "observed_at" not in shelf.layout.cell or not shelf.files:
-        return shelf.read(span)
-    observed = integers(stated["observed_at"])
-    first, last = observed.min(), observed.max()
-    near = (
-        file
-        for file in shelf.files
-        if file.observed and file.observed[0] <= last and file.observed[1] >= first
-    )
-    stored = shelf.only(near).read(span)
-    observed = integers(stored["observed_at"])
-    return stored.filter((observed >= first) & (observed <= last))
 
 
 def _new_mentions(dataset: Dataset, mentions: pa.Table) -> Iterator[pa.Table]:

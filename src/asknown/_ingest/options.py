@@ -19,17 +19,25 @@ class Options:
     rename: Mapping[str, str]
     released_at: Any
     delay: Duration | None
-    snapshot: Snapshot
+    snapshot: Snapshot | None
     on_conflict: str
     dry_run: bool
     columns: tuple[str, ...] | None = None
     drop: tuple[str, ...] = ()
+    late: str = "refuse"
+    in_advance: bool = False
+    shrinks: bool = False
 
     def __post_init__(self) -> None:
-        if self.snapshot not in (False, True, "entity", "dataset"):
+        if self.snapshot not in (None, False, True, "entity", "dataset"):
             raise InputError(f"snapshot={self.snapshot!r} is unknown. Use True, 'entity' or 'dataset'.")
         if self.on_conflict not in ("refuse", "last"):
             raise InputError(f"on_conflict={self.on_conflict!r} is unknown. Use 'refuse' or 'last'.")
+        if self.late not in ("refuse", "accept"):
+            raise InputError(f"late={self.late!r} is unknown. Use 'refuse' or 'accept'.")
+        for option in ("in_advance", "shrinks"):
+            if (given := getattr(self, option)) not in (False, True):
+                raise InputError(f"{option}={given!r:.80} is unknown. Use True or False.")
         if self.released_at is not None and self.delay is not None:
             raise InputError("released_at= and delay= both say when the batch was published. Give one.")
         identifying = (*self.spec.get("keys", ()), *column_names(self.spec.get("event_id")))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._ingest.options import Options
-from asknown._model.batch import BASIS, Batch
+from asknown._model.batch import BASIS, Batch, Snapshot
 from asknown._storage.columns import TEXT_TYPES, Column, is_text, plain, whole
 from asknown._storage.layout import ARROW_TYPES, FIRST, LAST, PRESENT, TEXT_KEY
 from asknown._time.parse import read_time, read_times
@@ -21,22 +22,31 @@ from asknown.errors import InputError
 ROW, ORIGIN = "_row", "_origin"
 _RESERVED = {"superseded_at", "decided_at", PRESENT, FIRST, LAST, ROW, ORIGIN}
 _OURS = {"observed_at", "released_at", BASIS}
+_FLOAT_DIGITS = 15  # a float keeps any decimal of this many digits
 _TYPE_NAMES = {arrow_type: name for name, arrow_type in ARROW_TYPES.items()}
 
 
 class Received:
-    def __init__(self, batch: Batch, options: Options, *, events: bool) -> None:
+    def __init__(self, batch: Batch, options: Options, *, events: bool, usual: Snapshot | None) -> None:
         self.batch, self.table = batch, batch.table
-        self.snapshot = options.snapshot or batch.snapshot
+        self.snapshot = _snapshot(batch, options, usual)
         self.assumptions = list(batch.assumptions)
         _check_names(batch)
         self.names = [name for name in self.table.column_names if name not in _OURS]
         self.observed, self.cancelled = self._observed(events)
+        self._is_dated_by_user = False
         self.released, self.once = self._released(options)
         self.releases = [read_time(time, batch.origin, round_up=True) for time in batch.releases]
 
     def __len__(self) -> int:
         return len(self.table)
+
+    @property
+    def stated_releases(self) -> list[Times]:
+        """The release times that were given outright, and rest on no assumption."""
+        if self.assumptions and not self._is_dated_by_user:
+            return []
+        return [*self.releases, *([] if self.released is None else [self.released])]
 
     def locate(self, row: int) -> str:
         return locate(self.batch, row)
@@ -69,8 +79,9 @@ class Received:
         column = plain(self.table[name])
         kind = column.type
         if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-            # A decimal goes by way of its digits, which gives the nearest float.
-            column = (column.cast(pa.string()) if pa.types.is_decimal(kind) else column).cast(pa.float64())
+            column = (
+                self._from_decimals(column, name) if pa.types.is_decimal(kind) else column.cast(pa.float64())
+            )
             if pc.any(is_nan := pc.is_nan(column)).as_py():
                 column = pc.if_else(is_nan, None, column)
         elif (target := _stored_type(kind)) is None:
@@ -94,6 +105,19 @@ class Received:
                 f"{self.batch.origin}: column {name!r} would lose digits as {_TYPE_NAMES[target]} ({error}). "
                 "Store it as text, in a column of its own."
             ) from None
+
+    def _from_decimals(self, column: Column, name: str) -> Column:
+        """A decimal goes by way of its digits, which gives the nearest float. That must print as it does."""
+        floats = column.cast(pa.string()).cast(pa.float64())
+        if column.type.precision > _FLOAT_DIGITS:
+            digits = pc.utf8_trim(pc.replace_substring(column.cast(pa.string()), ".", ""), "-0")
+            for row in pc.indices_nonzero(pc.greater(pc.binary_length(digits), _FLOAT_DIGITS)).to_pylist():
+                if Decimal(repr(floats[row].as_py())) != (exact := column[row].as_py()):
+                    raise InputError(
+                        f"{self.locate(row)}: column {name!r} would lose digits as float ({exact}). Convert "
+                        "it to text or integers to keep them, or to floats if they do not matter."
+                    )
+        return floats
 
     def _observed(self, events: bool) -> tuple[Times | None, Column | None]:
         if "observed_at" not in self.table.column_names:
@@ -119,6 +143,11 @@ class Received:
             with self.naming("released_at"):
                 return read_times(self.table["released_at"], round_up=True), False
         if options.delay is not None:
+            if self.cancelled is not None:
+                raise InputError(
+                    f"{self.locate(pc.index(self.cancelled, True).as_py())}: observed_at is missing, so delay= "
+                    "has nothing to count from. Give the event its time, or load a cancellation with released_at=."
+                )
             if self.snapshot:
                 raise InputError(
                     f"{batch.origin} is a snapshot, which comes out at one time, but delay= dates each period "
@@ -129,6 +158,7 @@ class Received:
             )
             return None, False
         given = _for_file(options.released_at, batch)
+        self._is_dated_by_user = given is not None
         if given is None and batch.released_at is not None:
             given = batch.released_at
             self.assumptions += filter(None, [batch.release_assumption])
@@ -163,6 +193,16 @@ def as_key(column: Column, what: str) -> Column:
     except pa.ArrowInvalid:
         pass
     raise InputError(f"{what} holds {kind}. A key is text, a date or a whole number of 64 bits; convert it.")
+
+
+def _snapshot(batch: Batch, options: Options, usual: Snapshot | None) -> Snapshot:
+    """The user's word comes first, then the layout's, and then what is `usual` for the dataset."""
+    if options.snapshot is not None:
+        # A publisher's snapshot stays one under snapshot=False, which only sets the usual aside.
+        return options.snapshot or batch.snapshot or False
+    if batch.snapshot is not None or batch.archive or options.delay is not None:
+        return batch.snapshot or False
+    return usual or False
 
 
 def _for_file(released_at: Any, batch: Batch) -> Any:

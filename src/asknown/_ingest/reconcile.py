@@ -7,105 +7,21 @@ a reader could not do without it.
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
+from asknown._ingest import conflicts
 from asknown._ingest.received import ORIGIN, ROW
-from asknown._lazy import lazy
+from asknown._ingest.statements import NONE, OMITTED, PLAIN, RESTATED, STORED, Rules, Statements
 from asknown._model.batch import BASIS, CARRIED, IMPLIED, STATED
 from asknown._storage.arrays import starts
-from asknown._storage.columns import changes, differ, has_value, integers
-from asknown._storage.layout import PRESENT, Layout
+from asknown._storage.columns import changes, has_value, integers
 from asknown._storage.snapshots import NEVER, Snapshots
 from asknown._storage.sorting import match, sort_by
 from asknown._time.times import Array
-from asknown.errors import ConflictError
-
-# Where a statement comes from.
-NONE = -1
-STORED = 0
-RESTATED = 1  # by a stored snapshot, which needed no row for it
-PLAIN = 2
-SNAPSHOT = 3
-OMITTED = 4  # null, because a new snapshot lacks the cell
-
-
-@dataclass(frozen=True)
-class Rules:
-    layout: Layout
-    last_wins: bool
-    delayed: bool
-    locate: Callable[[int], str]
-
-
-class Statements:
-    """Rows in order of cell and release; at a tie, the stored one and then the batch's as stated."""
-
-    def __init__(self, table: pa.Table, layout: Layout) -> None:
-        self.table, self.layout = table, layout
-        self.release = integers(table["released_at"])
-        self.origin = integers(table[ORIGIN])
-        self.values = [table[name] for name in layout.values]
-
-    def __len__(self) -> int:
-        return len(self.table)
-
-    @lazy
-    def opens_entity(self) -> Array:
-        return starts((integers(self.table[key]) for key in self.layout.keys), len(self))
-
-    @lazy
-    def opens_cell(self) -> Array:
-        rest = self.layout.cell[len(self.layout.keys) :]
-        return self.opens_entity | starts((integers(self.table[name]) for name in rest), len(self))
-
-    @lazy
-    def cell(self) -> Array:
-        return np.cumsum(self.opens_cell) - 1
-
-    @lazy
-    def live(self) -> Array:
-        return self.layout.present(self.table)
-
-    @lazy
-    def basis(self) -> Array:
-        return (
-            integers(self.table[BASIS]) if BASIS in self.table.column_names else np.zeros(len(self), np.int8)
-        )
-
-    @lazy
-    def superseded(self) -> Array:
-        return np.where(np.roll(self.opens_cell, -1), NEVER, np.roll(self.release, -1).astype(np.int64))
-
-    @lazy
-    def entities(self) -> pa.Table:
-        return self.table.select(self.layout.keys).filter(self.opens_entity)
-
-    @lazy
-    def places(self) -> tuple[Array, Array]:
-        """Each row's entity and period, as a snapshot's coverage is asked about."""
-        entity = np.cumsum(self.opens_entity) - 1
-        dated = "observed_at" in self.layout.cell
-        return entity, integers(self.table["observed_at"]) if dated else np.zeros_like(entity)
-
-    def differ(self, rows: Array, others: Array) -> Array:
-        return differ((v.take(rows) for v in self.values), (v.take(others) for v in self.values), len(rows))
-
-    def copied(self, rows: Array, *, blank: Array | None = None, **replaced: Array) -> pa.Table:
-        """These rows, with some columns replaced and with null values where `blank`."""
-        columns = []
-        for name, column in zip(self.table.column_names, self.table.columns, strict=True):
-            if name in replaced:
-                columns.append(pa.array(replaced[name].astype(f"i{column.type.bit_width // 8}"), column.type))
-            else:
-                columns.append(
-                    column.take(pa.array(rows, mask=blank if name in self.layout.values else None))
-                )
-        return pa.table(columns, self.table.column_names)
 
 
 @dataclass
@@ -118,6 +34,20 @@ class Winners:
     overrides: Array
     rewritten: Array
     """Whether the stored statement must be written again, with a firmer basis or as a cancellation."""
+    overruled: int = 0
+    duplicate: int = 0
+    """How many of the batch's rows lost to one that differs, and to one that is the same."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How a batch bears on one range of entities."""
+
+    winners: Winners
+    news: Array
+    """Which of the winners change what a reader sees."""
+    stored_snapshots: Snapshots
+    to_write: pa.Table
 
 
 SnapshotsOf = Callable[[pa.Table], Snapshots]
@@ -125,8 +55,8 @@ SnapshotsOf = Callable[[pa.Table], Snapshots]
 
 def reconcile(
     stored: pa.Table, stated: pa.Table, old: SnapshotsOf, new: SnapshotsOf, rules: Rules
-) -> tuple[pa.Table, Counter[str]]:
-    """The rows to write for one range of entities, and how many are new, revised and withdrawn."""
+) -> Comparison:
+    """Compares one range of entities. `old` and `new` give the store's snapshots and the batch's."""
     layout = rules.layout
     table = stated
     if len(stored):
@@ -134,7 +64,7 @@ def reconcile(
         before = Statements(stored.append_column(ROW, pa.array(np.full(len(stored), -1))), layout)
         restated = _restate(before, old(before.entities), new(before.entities), stated)
         table = sort_by(pa.concat_tables([before.table, *restated, stated]), layout.order)
-    statements, recast = _cancel_emptied(Statements(table.combine_chunks(), layout))
+    statements, recast = _settle_cancellations(Statements(table.combine_chunks(), layout))
     winners = _settle_ties(statements, recast, rules)
     snapshots = old(winners.rows.entities), new(winners.rows.entities)
     if any(snapshots):
@@ -150,15 +80,8 @@ def reconcile(
         keep &= rows.live
 
     news = winners.overrides | (changed & (twin == NONE) & (rows.origin >= PLAIN))
-    had_value = winners.overrides | (np.roll(rows.live, 1) & ~rows.opens_cell)
-    counts = Counter(
-        new=int(np.count_nonzero(news & rows.live & ~had_value)),
-        revised=int(np.count_nonzero(news & rows.live & had_value)),
-        withdrawn=int(np.count_nonzero(news & ~rows.live)),
-        unchanged=len(stated) - int(np.count_nonzero(news & (rows.origin != OMITTED))),
-    )
     table = rows.table.drop_columns([ORIGIN, ROW])
-    return table if keep.all() else table.filter(keep), counts
+    return Comparison(winners, news, snapshots[0], table if keep.all() else table.filter(keep))
 
 
 def _restate(stored: Statements, old: Snapshots, new: Snapshots, stated: pa.Table) -> list[pa.Table]:
@@ -183,23 +106,23 @@ def _restate(stored: Statements, old: Snapshots, new: Snapshots, stated: pa.Tabl
     return [stored.copied(rows, released_at=release, **marks)]
 
 
-def _cancel_emptied(rows: Statements) -> tuple[Statements, Array]:
-    """A row of nulls cancels an event that had a value in an earlier release, and so loses its time.
+def _settle_cancellations(rows: Statements) -> tuple[Statements, Array]:
+    """Makes each cancellation of an event null throughout.
 
-    Also returns the stored rows that this changes, which happens when the earlier release is loaded last.
+    A row cancels its event if it has no time, or if it has no value and an earlier release had one. The
+    second result marks the stored rows that this changes, as when that earlier release is loaded last.
     """
-    emptied = np.zeros(len(rows), bool)
-    if "observed_at" in rows.layout.values and not rows.opens_cell.all():
-        valued = has_value(rows.values[1:], len(rows))
-        if not valued.all():
-            first_valued = np.where(valued, rows.release.astype(np.int64), NEVER)
-            first_valued = np.minimum.reduceat(first_valued, np.flatnonzero(rows.opens_cell))
-            emptied = rows.live & ~valued & (rows.release > first_valued[rows.cell])
-    if not emptied.any():
-        return rows, emptied
-    return Statements(rows.copied(np.arange(len(rows)), blank=emptied), rows.layout), emptied & (
-        rows.origin == STORED
-    )
+    unchanged = rows, np.zeros(len(rows), bool)
+    if not rows.are_events or (rows.live.all() and rows.opens_cell.all()):
+        return unchanged
+    valued, first = has_value(rows.values[1:], len(rows)), np.flatnonzero(rows.opens_cell)
+    if (emptied := rows.live & ~valued).any():
+        valued_at = np.where(valued & rows.live, rows.release.astype(np.int64), NEVER)
+        emptied &= rows.release > np.minimum.reduceat(valued_at, first)[rows.cell]
+    if not (cancels := emptied | (valued & ~rows.live)).any():
+        return unchanged
+    table = rows.copied(np.arange(len(rows)), blank=cancels)
+    return Statements(table, rows.layout), emptied & (rows.origin == STORED)
 
 
 def _settle_ties(rows: Statements, recast: Array, rules: Rules) -> Winners:
@@ -214,16 +137,17 @@ def _settle_ties(rows: Statements, recast: Array, rules: Rules) -> Winners:
     if not rules.last_wins:
         later, earlier = contenders[~leads], contenders[np.flatnonzero(~leads) - 1]
         if (clash := rows.differ(earlier, later)).any():
-            raise _conflict(rows, rules, clash.sum(), earlier[clash][0], later[clash][0])
+            raise conflicts.conflict(rows, rules, clash.sum(), earlier[clash][0], later[clash][0])
     winner = contenders[np.roll(leads, -1)]
     twin = np.where(rows.origin[first] <= RESTATED, rows.origin[first], NONE)
     contested = (twin != NONE) & (winner != first)
     overrides = np.zeros(len(first), bool)
     overrides[contested] = rows.differ(first[contested], winner[contested])
-    table = rows.copied(winner, **{BASIS: basis})
-    return Winners(
-        Statements(table, rows.layout), twin, overrides, (basis < rows.basis[first]) | recast[first]
-    )
+    losers = np.flatnonzero((rows.origin >= PLAIN) & (np.arange(len(rows)) != winner[group]))
+    overruled = int(np.count_nonzero(rows.differ(losers, winner[group[losers]])))
+    settled = Statements(rows.copied(winner, **{BASIS: basis}), rows.layout)
+    rewritten = (basis < rows.basis[first]) | recast[first]
+    return Winners(settled, twin, overrides, rewritten, overruled, len(losers) - overruled)
 
 
 def _withdraw_omitted(winners: Winners, old: Snapshots, new: Snapshots, rules: Rules) -> Winners:
@@ -234,7 +158,7 @@ def _withdraw_omitted(winners: Winners, old: Snapshots, new: Snapshots, rules: R
     dropped = rows.live & ~is_new & new.at(*places)
     intrudes = rows.live & (winners.twin == NONE) & old.at(*places)
     if (clash := dropped | intrudes).any() and not rules.last_wins:
-        raise _conflict(rows, rules, clash.sum(), int(np.argmax(clash)), None)
+        raise conflicts.conflict(rows, rules, clash.sum(), int(np.argmax(clash)), None)
 
     by_new = new.after(*places)
     omitted_at = np.where(is_new, np.minimum(by_new, old.after(*places)), by_new)
@@ -254,11 +178,12 @@ def _withdraw_omitted(winners: Winners, old: Snapshots, new: Snapshots, rules: R
             BASIS: np.where(blank, STATED, rows.basis[source]),
         },
     )
-    return Winners(
-        Statements(table, rows.layout),
-        np.where(added, NONE, winners.twin[source]),
-        (winners.overrides | dropped)[source] & ~added,
-        winners.rewritten[source] & ~added,
+    return replace(
+        winners,
+        rows=Statements(table, rows.layout),
+        twin=np.where(added, NONE, winners.twin[source]),
+        overrides=(winners.overrides | dropped)[source] & ~added,
+        rewritten=winners.rewritten[source] & ~added,
     )
 
 
@@ -276,37 +201,6 @@ def _already_carried(winners: Winners) -> Array:
 def _refuse_revisions(winners: Winners, changed: Array, rules: Rules) -> None:
     rows = winners.rows
     has_other_value = np.isin(rows.cell, rows.cell[changed & ~rows.opens_cell])
-    revises = winners.overrides | (has_other_value & rows.live & (winners.twin == NONE))
+    revises = winners.overrides | (has_other_value & (rows.live | changed) & (winners.twin == NONE))
     if revises.any():
-        raise _back_dated(rows, rules, int(np.argmax(revises)))
-
-
-def _back_dated(rows: Statements, rules: Rules, row: int) -> ConflictError:
-    return ConflictError(
-        f"{_spell(rows, rows.layout.cell, row)} is {_statement(rows, rules, row)}, but the store has another "
-        "value. delay= would date this revision as though it were the first release. "
-        "Load it with released_at=, the time at which it was published or downloaded."
-    )
-
-
-def _conflict(rows: Statements, rules: Rules, count: int, one: int, other: int | None) -> ConflictError:
-    if rules.delayed and other is not None and rows.origin[one] <= RESTATED:
-        return _back_dated(rows, rules, other)
-    second = "missing from a snapshot of that release" if other is None else _statement(rows, rules, other)
-    more = f" At least {count - 1:,} more rows conflict." if count > 1 else ""
-    keys = "" if rows.layout.keys else " If the rows belong to different entities, name those in keys=."
-    return ConflictError(
-        f"{_spell(rows, rows.layout.order, one)} is {_statement(rows, rules, one)} and {second}.{more} "
-        "A release states one value for a period. Correct the rows, give a revision its own release time, "
-        f"or pass on_conflict='last'.{keys}"
-    )
-
-
-def _statement(rows: Statements, rules: Rules, row: int) -> str:
-    place = "the store" if rows.origin[row] <= RESTATED else rules.locate(rows.table[ROW][row].as_py())
-    return f"{_spell(rows, tuple(name for name in rows.layout.values if name != PRESENT), row)} in {place}"
-
-
-def _spell(rows: Statements, names: tuple[str, ...], row: int) -> str:
-    cells = ((name, rows.table[name][int(row)].as_py()) for name in names[:8])
-    return "(" + ", ".join(f"{name}={'null' if value is None else value}" for name, value in cells) + ")"
+        raise conflicts.back_dated(rows, rules, int(np.argmax(revises)))

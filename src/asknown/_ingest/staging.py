@@ -11,10 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._ingest import definition, selection
+from asknown._ingest.checks import releases as release_checks
+from asknown._ingest.checks import shrinkage
+from asknown._ingest.checks.columns import Header
 from asknown._ingest.inference import read_periods
 from asknown._ingest.options import Options
 from asknown._ingest.received import ORIGIN, ROW, Received, locate
-from asknown._ingest.reconcile import PLAIN, SNAPSHOT
+from asknown._ingest.statements import PLAIN, SNAPSHOT
 from asknown._model.batch import BASIS, IMPLIED, Batch
 from asknown._model.manifest import DataFile, Manifest
 from asknown._model.spec import column_names
@@ -65,17 +68,24 @@ class Staged:
         self.rows = 0
         self.has_basis = False
         self.runs: list[DataFile] = []
+        self.headers: list[Header] = []
+        self.first_release = NEVER
+        self.downloads: set[int] = set()
+        """The releases of the snapshots that may have been cut off. `download_sizes` says what they hold."""
+        self.download_sizes: list[pa.Table] = []
+        self.is_snapshot_by_default = False
         self._held: _Grouped
         self._mentions: list[pa.Table] = []
         self._origins: list[tuple[int, Batch]] = []
-        self._plain: list[tuple[str, set[str]]] = []
+        self._all_in_advance: bool | None = None
+        self._oldest = NEVER
         self._dropped: set[str] = set()
         self._cache = Cache(budget.cache_bytes)
 
     def load(self, batches: Iterable[Batch]) -> None:
         if self.base is not None:
-            definition.check_spec(self.base, self.options.spec)
-            self.manifest = self.base
+            self.manifest = definition.amend(self.base, self.options.spec)
+        usual = self.base.default_snapshot if self.base else None
         waiting: list[Received] = []
         size = 0
         for batch in batches:
@@ -87,7 +97,7 @@ class Staged:
                 size = 0
             batch = selection.select(batch, self.options, self._identifying(batch))
             self._dropped.update(batch.dropped)
-            waiting.append(Received(batch, self.options, events=self._is_events(batch)))
+            waiting.append(Received(batch, self.options, events=self._is_events(batch), usual=usual))
             size += batch.table.nbytes
         if not waiting:
             raise InputError(f"The source for {self.name!r} holds no table. Check the path or the query.")
@@ -155,13 +165,18 @@ class Staged:
     def _finish(self) -> None:
         manifest = self.manifest
         selection.check_names(self.options, self._dropped, self.base, manifest)
-        for origin, stated in self._plain:
-            if lacking := [name for name in manifest.columns if name not in stated]:
-                raise InputError(
-                    f"{origin} lacks the value columns {lacking[:8]} of {self.name!r}, and has "
-                    f"{sorted(stated)[:8]}. A row states every value column: add them (null withdraws a "
-                    "value), map to them with rename=, or use another dataset."
-                )
+        if self._all_in_advance and not self.options.in_advance:
+            raise release_checks.in_advance(self.name, manifest.spec)
+        if (
+            self.base
+            and self.base.spec.since != manifest.spec.since
+            and self._oldest >= self.base.spec.begins
+        ):
+            raise InputError(
+                f"since={manifest.spec.since!r} says that {self.name!r} is complete from then, but the source has "
+                f"no event before {self.base.spec.since}, so those days would count as having had none. "
+                "Load the earlier events in the same ingest."
+            )
         if not manifest.columns and manifest.spec.frequency not in ("events", "records"):
             raise InputError(f"The source for {self.name!r} has only keys and clocks. Add a value column.")
         if not (self.base and self.base.columns) and len(manifest.columns) == 1:
@@ -180,6 +195,9 @@ class Staged:
         with batch.naming("released_at"):
             bare = [*batch.releases, *([batch.released] if batch.once and batch.released else [])]
             releases = [int(spec.clock.releases(time)[0]) for time in bare]
+            for times in batch.stated_releases:
+                release_checks.refuse_future(times, spec.clock)
+        self.first_release = min([self.first_release, *releases])
         if not len(batch):
             self._record_releases(batch, releases, None)
             return layout.empty(self.names(layout))
@@ -188,9 +206,12 @@ class Staged:
         observed = self._observed(batch)
         if observed is not None:
             columns["observed_at"] = pa.array(observed, spec.calendar.arrow_type)
-        columns["released_at"] = pa.array(self._released(batch, observed), spec.clock.arrow_type)
-        if spec.is_events:
-            columns = self._cancel(columns, batch)
+        released = self._released(batch, observed)
+        columns["released_at"] = pa.array(released, spec.clock.arrow_type)
+        if observed is not None:
+            self._note_periods(batch, observed, released)
+        if batch.cancelled is not None:
+            columns["observed_at"] = pc.if_else(batch.cancelled, None, columns["observed_at"])
         elif spec.frequency == "records":
             columns[PRESENT] = pa.repeat(True, len(batch))
             if (
@@ -203,12 +224,22 @@ class Staged:
         columns[ROW] = pa.array(np.arange(self.rows, self.rows + len(batch)))
         table = layout.conform(pa.table(columns), self.names(layout))
 
-        if not batch.snapshot:
-            self._plain.append((batch.batch.origin, set(typed) - set(spec.cell)))
+        values = frozenset(typed) - set(spec.cell)
+        self.headers.append(Header(self.rows, batch.batch.origin, values, bool(batch.snapshot)))
         self._origins.append((self.rows, replace(batch.batch, table=pa.table({}))))
         self.rows += len(batch)
         self._record_releases(batch, releases[: len(batch.releases)], table)
         return table
+
+    def _note_periods(self, batch: Received, observed: Array, released: Array) -> None:
+        spec = self.manifest.spec
+        if spec.is_events:
+            self.first_release = min(self.first_release, int(released.min()))
+            if batch.cancelled is None or not pc.all(batch.cancelled).as_py():
+                oldest = spec.calendar.start(spec.calendar.period_of(observed.min(keepdims=True)))
+                self._oldest = min(self._oldest, int(oldest[0]))
+        elif self._all_in_advance is not False:
+            self._all_in_advance = release_checks.on_first_days(observed, released, spec)
 
     def _observed(self, batch: Received) -> Array | None:
         spec = self.manifest.spec
@@ -247,13 +278,6 @@ class Staged:
         releases = clock.release_by(calendar.add(calendar.end(calendar.period_of(observed)), delay), calendar)
         return releases.astype(np.int32) if clock.by_day else releases
 
-    def _cancel(self, columns: dict[str, Column], batch: Received) -> dict[str, Column]:
-        """An event with no time is cancelled, and is stored as null throughout."""
-        if batch.cancelled is None:
-            return columns
-        stated = [name for name in ("observed_at", *self.manifest.columns) if name in columns]
-        return columns | {name: pc.if_else(batch.cancelled, None, columns[name]) for name in stated}
-
     def _record_releases(self, batch: Received, bare: list[int], table: pa.Table | None) -> None:
         spec = self.manifest.spec
         by_entity = batch.snapshot == "entity" and bool(spec.keys)
@@ -262,8 +286,12 @@ class Staged:
         if not batch.snapshot:
             return
         first, last = self._span(batch, table)
+        stated = [] if table is None else integers(table["released_at"].unique()).tolist()
+        if not batch.batch.archive:
+            self.is_snapshot_by_default |= not (self.options.snapshot or batch.batch.snapshot)
+            self.downloads.update(bare, stated)
+            self.download_sizes += [] if table is None else [shrinkage.stated(table, self.layout)]
         if not by_entity:
-            stated = [] if table is None else integers(table["released_at"].unique()).tolist()
             self.wide.update((release, first, last) for release in (*bare, *stated))
         elif table is not None:
             mentions = distinct(table.select([*spec.keys, "released_at"]))

@@ -52,6 +52,8 @@ class Manifest(Model):
     """The columns that have held only nulls. Their first value settles their type."""
     sole_column: str | None
     """What the dataset's bare name means: its value column, if it was created with just one."""
+    default_snapshot: Literal[True, "entity", "dataset"] | None = None
+    """The `snapshot=` with which it was created. It holds for each later batch that does not say otherwise."""
     assumptions: tuple[str, ...] = ()
     files: tuple[DataFile, ...] = ()
     """Oldest first. Where two state the same cell and release, the later file wins."""

@@ -144,6 +144,11 @@ class Spec(Model):
         return (*self.keys, "observed_at") if self.observed_by else self.keys
 
     @property
+    def begins(self) -> int:
+        """Where `since` lies on an event log's calendar."""
+        return int(self.calendar.beginning(read_time(self.since, "since"))[0])
+
+    @property
     def clock(self) -> Clock:
         return _clock(self.dated_by == "day", self.timezone, self.release_time)
 

@@ -41,9 +41,18 @@ def ingest(
         bool, _option("Each file is a copy released on the date in its name.", _DATING, "--dumps")
     ] = False,
     snapshot: Annotated[
-        str | None, _option("A release restates each 'entity', or the 'dataset'.", _DATING)
+        str | None, _option("A release restates each 'entity', or the 'dataset'; or 'false'.", _DATING)
     ] = None,
     on_conflict: Annotated[str, _option("refuse, or let the last value stated win.", _DATING)] = "refuse",
+    late: Annotated[
+        str, _option("refuse, or accept events later than --reported-within.", _DATING)
+    ] = "refuse",
+    in_advance: Annotated[
+        bool, _option("The values are known as their periods begin.", _DATING, "--in-advance")
+    ] = False,
+    shrinks: Annotated[
+        bool, _option("The source really lost those rows or columns.", _DATING, "--shrinks")
+    ] = False,
     rename: Annotated[list[str] | None, _option("THEIRS=OURS. Repeatable.", _CELLS)] = None,
     columns: Annotated[
         list[str] | None, _option("A value column to load. Repeatable.", _CELLS, "--columns", "--column")
@@ -96,7 +105,8 @@ def ingest(
     choices: dict[str, Any] = {
         "dated_by": dated_by,
         "on_conflict": on_conflict,
-        "snapshot": snapshot or False,
+        "snapshot": {"true": True, "false": False}.get(str(snapshot).lower(), snapshot),
+        "late": late,
     }
     with progress(f"Loading {dataset}"):
         report = ak.Store(store, memory_limit=memory_limit).ingest(
@@ -113,6 +123,8 @@ def ingest(
             columns=columns or None,
             drop=drop,
             delay=delay,
+            in_advance=in_advance,
+            shrinks=shrinks,
             dry_run=dry_run,
             released_at=_release_times(released_at),
             **choices,

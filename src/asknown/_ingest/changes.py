@@ -1,0 +1,123 @@
+"""Compares a staged source with a dataset, one range of entities at a time."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from asknown._ingest.checks import shrinkage
+from asknown._ingest.checks.columns import ColumnChanges
+from asknown._ingest.checks.lateness import Late, Lateness
+from asknown._ingest.reconcile import Comparison, reconcile
+from asknown._ingest.report import count_rows
+from asknown._ingest.staging import Staged
+from asknown._ingest.statements import Rules
+from asknown._model.batch import BASIS
+from asknown._storage.budget import in_order
+from asknown._storage.columns import integers
+from asknown._storage.dataset import Dataset
+from asknown._storage.keys import KeyRange, key_at
+from asknown._storage.shelf import cuts
+from asknown._storage.snapshots import Snapshots
+
+
+class _Findings(NamedTuple):
+    """What one range adds to the new file, to the report and to the checks."""
+
+    rows: pa.Table
+    counts: Counter[str]
+    columns_gone: set[str]
+    late: Late | None
+    withdrawn: pa.Table | None
+
+
+class Changes:
+    def __init__(self, before: Dataset, staged: Staged) -> None:
+        self._before, self._staged = before, staged
+        options, layout = staged.options, before.shelf.layout
+        self._rules = Rules(layout, options.on_conflict == "last", options.delay is not None, staged.locate)
+        self._names = [*layout.order, *layout.values]
+        self._names += [BASIS] if staged.has_basis or BASIS in before.shelf.names() else []
+        self._columns = ColumnChanges(staged.headers, staged.base, staged.manifest, options.shrinks)
+        self._suspects = set() if options.shrinks else staged.downloads
+        # An older snapshot is history, unless only the dataset's habit makes a snapshot of it.
+        if before.release_range and not staged.is_snapshot_by_default:
+            self._suspects = {release for release in self._suspects if release > before.release_range[1]}
+        self._lateness = None
+        if before.spec.is_events and options.late == "refuse":
+            self._lateness = Lateness(before.spec, min([staged.first_release, *(before.release_range or ())]))
+        self._counts: Counter[str] = Counter()
+        self._gone = set(self._columns.gone)
+
+    def rows(self) -> Iterator[pa.Table]:
+        """The rows to write, in order. The checks that need the whole source raise after the last."""
+        before, staged = self._before, self._staged
+        edges = cuts(
+            [*before.shelf.groups(), *staged.groups()], staged.budget.range_rows(len(self._names) + 2)
+        )
+        late, withdrawn = [], []
+        for found in filter(None, in_order(self._examine, KeyRange.between(edges))):
+            self._counts.update(found.counts)
+            self._gone |= found.columns_gone
+            late += [] if found.late is None else [found.late]
+            withdrawn += [] if found.withdrawn is None else [found.withdrawn]
+            yield found.rows
+        if self._lateness:
+            self._lateness.refuse(late, before.name, self._rules)
+        if self._suspects and self._counts["withdrawn"]:
+            shrinkage.refuse(before, self._suspects, staged.download_sizes, withdrawn)
+
+    def facts(self) -> dict[str, Any]:
+        """The fields of the report, once all the rows have been taken."""
+        gone = tuple(name for name in self._before.manifest.columns if name in self._gone)
+        return {**self._counts, "columns_added": self._columns.added, "columns_gone": gone}
+
+    def _examine(self, span: KeyRange) -> _Findings | None:
+        if (comparison := self._compare(span)) is None:
+            return None
+        return _Findings(
+            comparison.to_write,
+            count_rows(comparison),
+            self._columns.lost(comparison),
+            self._lateness.measure(comparison) if self._lateness else None,
+            shrinkage.withdrawn(comparison) if self._suspects else None,
+        )
+
+    def _compare(self, span: KeyRange) -> Comparison | None:
+        before, staged, layout = self._before, self._staged, self._rules.layout
+        stated = staged.read(span)
+        if not staged.wide:
+            if not len(stated):
+                return None
+            span = KeyRange.covering(*(key_at(stated, layout.keys, row) for row in (0, -1)))
+        restates = bool(staged.wide) or len(staged.mentions) > 0
+        stored = before.shelf.read(span) if restates else _stored_for(before, span, stated)
+        mentions = staged.mentions[span.rows(staged.mentions, layout.keys)]
+        old = before.mentions.read(span) if before.manifest.mentions else None
+        return reconcile(
+            layout.conform(stored, self._names),
+            staged.layout.conform(stated, [*self._names, *stated.column_names[-2:]]),
+            lambda entities: Snapshots(before.manifest.snapshots, old, entities),
+            lambda entities: Snapshots(staged.wide, mentions, entities),
+            self._rules,
+        )
+
+
+def _stored_for(dataset: Dataset, span: KeyRange, stated: pa.Table) -> pa.Table:
+    """A plain row bears only on its own cell, so files and rows of other periods are left alone."""
+    shelf = dataset.shelf
+    if "observed_at" not in shelf.layout.cell or not shelf.files:
+        return shelf.read(span)
+    observed = integers(stated["observed_at"])
+    first, last = observed.min(), observed.max()
+    near = (
+        file
+        for file in shelf.files
+        if file.observed and file.observed[0] <= last and file.observed[1] >= first
+    )
+    stored = shelf.only(near).read(span)
+    observed = integers(stored["observed_at"])
+    return stored.filter((observed >= first) & (observed <= last))

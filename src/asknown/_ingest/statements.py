@@ -1,0 +1,108 @@
+"""Stored and incoming rows side by side, and the rules by which they are compared."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from asknown._ingest.received import ORIGIN
+from asknown._lazy import lazy
+from asknown._model.batch import BASIS
+from asknown._storage.arrays import starts
+from asknown._storage.columns import differ, integers
+from asknown._storage.layout import Layout
+from asknown._storage.snapshots import NEVER
+from asknown._time.times import Array
+
+# Where a statement comes from.
+NONE = -1
+STORED = 0
+RESTATED = 1  # by a stored snapshot, which needed no row for it
+PLAIN = 2
+SNAPSHOT = 3
+OMITTED = 4  # null, because a new snapshot lacks the cell
+
+
+@dataclass(frozen=True)
+class Rules:
+    layout: Layout
+    last_wins: bool
+    delayed: bool
+    locate: Callable[[int], str]
+
+
+class Statements:
+    """Rows in order of cell and release; at a tie, the stored one and then the batch's as stated."""
+
+    def __init__(self, table: pa.Table, layout: Layout) -> None:
+        self.table, self.layout = table, layout
+        self.release = integers(table["released_at"])
+        self.origin = integers(table[ORIGIN])
+        self.values = [table[name] for name in layout.values]
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @lazy
+    def opens_entity(self) -> Array:
+        return starts((integers(self.table[key]) for key in self.layout.keys), len(self))
+
+    @lazy
+    def opens_cell(self) -> Array:
+        rest = self.layout.cell[len(self.layout.keys) :]
+        return self.opens_entity | starts((integers(self.table[name]) for name in rest), len(self))
+
+    @lazy
+    def cell(self) -> Array:
+        return np.cumsum(self.opens_cell) - 1
+
+    @lazy
+    def live(self) -> Array:
+        return self.layout.present(self.table)
+
+    def follows(self, holds: Array) -> Array:
+        """Which rows come just after a row of the same cell for which this holds."""
+        return np.roll(holds, 1) & ~self.opens_cell
+
+    @lazy
+    def basis(self) -> Array:
+        return (
+            integers(self.table[BASIS]) if BASIS in self.table.column_names else np.zeros(len(self), np.int8)
+        )
+
+    @lazy
+    def superseded(self) -> Array:
+        return np.where(np.roll(self.opens_cell, -1), NEVER, np.roll(self.release, -1).astype(np.int64))
+
+    @lazy
+    def entities(self) -> pa.Table:
+        return self.table.select(self.layout.keys).filter(self.opens_entity)
+
+    @lazy
+    def places(self) -> tuple[Array, Array]:
+        """Each row's entity and period, as a snapshot's coverage is asked about."""
+        entity = np.cumsum(self.opens_entity) - 1
+        dated = "observed_at" in self.layout.cell
+        return entity, integers(self.table["observed_at"]) if dated else np.zeros_like(entity)
+
+    @property
+    def are_events(self) -> bool:
+        return "observed_at" in self.layout.values
+
+    def differ(self, rows: Array, others: Array) -> Array:
+        return differ((v.take(rows) for v in self.values), (v.take(others) for v in self.values), len(rows))
+
+    def copied(self, rows: Array, *, blank: Array | None = None, **replaced: Array) -> pa.Table:
+        """These rows, with some columns replaced and with null values where `blank`."""
+        columns = []
+        for name, column in zip(self.table.column_names, self.table.columns, strict=True):
+            if name in replaced:
+                columns.append(pa.array(replaced[name].astype(f"i{column.type.bit_width // 8}"), column.type))
+            else:
+                columns.append(
+                    column.take(pa.array(rows, mask=blank if name in self.layout.values else None))
+                )
+        return pa.table(columns, self.table.column_names)
