@@ -9,6 +9,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import Any
@@ -21,6 +22,7 @@ from asknown.sources._archives import GzipError, check_zip, gunzip
 from asknown.sources._csv import read_csv
 from asknown.sources._frames import MaySplit, is_frame, never, read_frame, read_parquet
 from asknown.sources._json import read_json, read_json_lines
+from asknown.sources._lake import current_rows, whole_tables
 from asknown.sources._sheet import Sheet, plain
 from asknown.sources._workbook import read_workbook
 
@@ -41,6 +43,8 @@ def open_sheets(source: Any, blank: Sheet, may_split: MaySplit = never) -> Itera
     """`blank` carries the request and the options."""
     if is_frame(source):
         yield read_frame(source, blank)
+    elif hasattr(source, "open_sheets"):  # a query, or one version of a table
+        yield from source.open_sheets(blank, may_split)
     elif isinstance(source, list | tuple) and source:
         for part in source:
             yield from open_sheets(part, blank, may_split)
@@ -60,7 +64,7 @@ def open_sheets(source: Any, blank: Sheet, may_split: MaySplit = never) -> Itera
 def find_files(pattern: str | os.PathLike[str]) -> Files:
     path = Path(pattern).expanduser()
     if os.path.isfile(path):
-        return Files(path.parent, [path])
+        return Files(path.parent, whole_tables([path], []))
     root = next((folder for folder in (path, *path.parents) if os.path.isdir(folder)), Path())
     matches = [
         root / found for found in glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)
@@ -74,7 +78,7 @@ def find_files(pattern: str | os.PathLike[str]) -> Files:
             f"No data file matches {os.fspath(pattern)!r}. Give a file, a glob, or a folder with files "
             f"that end in {', '.join(_DATA)}."
         )
-    return Files(root, sorted(files))
+    return Files(root, whole_tables(files, matches))
 
 
 def _is_data(path: PurePath) -> bool:
@@ -87,11 +91,25 @@ def _is_readme(path: PurePath) -> bool:
 
 
 def _open(sheet: Sheet, path: Path, may_split: MaySplit) -> Iterator[Sheet]:
-    try:
-        if path.suffix.lower() in _PARQUET:
+    with _reporting(sheet):
+        if path.is_dir():
+            yield from current_rows(path, sheet, may_split)
+        elif path.suffix.lower() in _PARQUET:
             yield from read_parquet(path, sheet, may_split)
         else:
             yield from _decode(path.read_bytes(), path, replace(sheet, notes=_unzipped_readme(path)))
+
+
+def open_bytes(data: bytes, name: PurePath, sheet: Sheet) -> Iterator[Sheet]:
+    """A file that is not on the disk."""
+    with _reporting(sheet):
+        yield from _decode(data, name, sheet)
+
+
+@contextmanager
+def _reporting(sheet: Sheet) -> Iterator[None]:
+    try:
+        yield
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error, GzipError) as error:
         raise sheet.refuse(f"{error}. Check that the file is whole and may be read.") from error
 

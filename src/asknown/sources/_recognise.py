@@ -5,13 +5,25 @@ from __future__ import annotations
 from typing import Any, Unpack
 
 from asknown._model.batch import Batch, Source
-from asknown.sources import _alfred, _epidata, _fred_csv, _fred_md, _hubverse, _long, _matrix, _sec
+from asknown.sources import (
+    _alfred,
+    _epidata,
+    _fred_csv,
+    _fred_md,
+    _hubverse,
+    _long,
+    _matrix,
+    _scd2,
+    _sdmx,
+    _sec,
+    _triangle,
+)
 from asknown.sources._options import Options, check_lag
 from asknown.sources._reader import Layout, reader
 from asknown.sources._sheet import Sheet
 
 # The first to recognise a sheet reads it.
-_LAYOUTS = (_alfred, _fred_md, _sec, _epidata, _hubverse, _matrix, _fred_csv)
+_LAYOUTS = (_alfred, _fred_md, _sec, _sdmx, _epidata, _hubverse, _scd2, _triangle, _matrix, _fred_csv)
 
 
 def file(source: Any, *, lag_days: int | None = None, **options: Unpack[Options]) -> Source:

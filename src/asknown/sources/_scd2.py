@@ -1,0 +1,271 @@
+"""Rows with a range of validity: dbt snapshots, type 2 dimensions, and the membership of an index."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Unpack
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from asknown._model.batch import Batch, Request, Source
+from asknown._storage.columns import is_text
+from asknown._time.duration import DAY
+from asknown._time.times import Array
+from asknown.errors import InputError
+from asknown.sources import _cells
+from asknown.sources._dates import clock
+from asknown.sources._long import keys_and_values, period_column
+from asknown.sources._numbers import number_like
+from asknown.sources._options import Options, checked, require_choice
+from asknown.sources._reader import reader
+from asknown.sources._sheet import Sheet, plain
+from asknown.sources._validity import OPEN, Part, Successions, Validity, joined, stamped
+
+Closed = Literal["left", "both"]
+
+# Each start's usual end. A tool fills in the first kind when a row changes, so its ends are never known early.
+_TOOLS = {
+    "dbt_valid_from": "dbt_valid_to",
+    "_dlt_valid_from": "_dlt_valid_to",
+    "_fivetran_start": "_fivetran_end",
+    "_start_at": "_end_at",
+    "sysstarttime": "sysendtime",
+    "row_start": "row_end",
+}
+_VALIDITY = {
+    "valid_from": "valid_to",
+    "validfrom": "validto",
+    "valid_from_date": "valid_to_date",
+    "valid_start": "valid_end",
+    "valid_since": "valid_until",
+    "effective_from": "effective_to",
+    "effectivefrom": "effectiveto",
+    "effective_start_date": "effective_end_date",
+    "row_effective_date": "row_expiration_date",
+}
+# These are as likely to bound a period or a contract.
+_SPANS = {
+    "start_date": "end_date",
+    "from_date": "to_date",
+    "effective_date": "expiration_date",
+    "start": "end",
+}
+
+_DELETED = "dbt_is_deleted"
+_BOOKKEEPING = re.compile(
+    r"dbt_(scd_id|updated_at|is_deleted)|_dlt_(load_)?id|_fivetran_(active|synced)"
+    r"|(is_?)?(current|latest)(_?(row|record|version))?(_?(flag|ind|indicator))?"
+)
+_FLAGS = ({"true", "false"}, {"t", "f"}, {"yes", "no"}, {"y", "n"}, {"1", "0"}, {"current", "expired"})
+_ENOUGH_TO_TELL = 3
+
+
+def scd2(
+    source: Any,
+    *,
+    valid_from: str | None = None,
+    valid_to: str | None = None,
+    closed: Closed | None = None,
+    **options: Unpack[Options],
+) -> Source:
+    """Rows that are each released at their start, and withdrawn at their end unless another takes over.
+
+    Args:
+        source: Files, a table, or `ak.sources.sql(...)`.
+        valid_from: The column of starts, if it has no usual name such as `dbt_valid_from` or `start_date`.
+        valid_to: The column of ends. Null and `9999-12-31` mean that a row still holds.
+        closed: `"both"` if an end is the last day on which its row held, `"left"` if the first on which not.
+
+    Example:
+        store.ingest("members", ak.sources.scd2("sp500.csv"), keys=["ticker"])
+    """
+    require_choice("closed", closed, (None, "left", "both"))
+    checked(options)
+
+    def read_all(request: Request) -> Iterator[Batch]:
+        ranges = _Ranges(valid_from, valid_to, closed)
+        yield from reader(source, options, ranges.read, lambda _: True).read(request)
+        yield from ranges.withdrawals()
+
+    return Source(read_all)
+
+
+def recognises(sheet: Sheet) -> bool:
+    if sheet.request.dated:  # the whole table is released at one time, when its ends were known too
+        return False
+    if sheet.find(*_TOOLS.values()) or (
+        sheet.find(*_VALIDITY.values()) and sheet.find(*_VALIDITY, "released_at")
+    ):
+        return True
+    start, end = next(
+        ((sheet.find(a), sheet.find(b)) for a, b in _SPANS.items() if sheet.find(a)), (None, None)
+    )
+    if start is None or end is None:
+        return False
+    others = [column for column in sheet.columns if column not in (start, end)]
+    is_membership = {sheet.our_name(column) for column in others} == set(_keys(sheet, others))
+    return sheet.our_name(start) == "released_at" or (is_membership and sheet.our_name(start) == start)
+
+
+def read(sheet: Sheet) -> Batch:
+    """One file on its own."""
+    _refuse_two_starts(sheet)
+    ranges = _Ranges()
+    return joined(ranges.read(sheet), *ranges.withdrawals())
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The part that each of a sheet's columns plays."""
+
+    start: str
+    end: str
+    period: str | None
+    keys: tuple[str, ...]
+    left_out: tuple[str, ...]
+
+    @classmethod
+    def of(cls, sheet: Sheet, valid_from: str | None = None, valid_to: str | None = None) -> Columns:
+        usual = _TOOLS | _VALIDITY | _SPANS
+        start = _named(sheet, "valid_from", valid_from, "released_at", *usual)
+        end = _named(sheet, "valid_to", valid_to, usual.get(plain(start), "valid_to"), *usual.values())
+        if sheet.our_name(start) == "observed_at":
+            raise sheet.refuse(
+                f"{start} says when a row began to hold, which is its release and not its period. "
+                "Take it out of rename=, and leave out delay=."
+            )
+        wanted = (*(sheet.request.keys or ()), *(sheet.request.columns or ()))
+        left_out = [
+            c for c in sheet.columns if _BOOKKEEPING.fullmatch(plain(c)) and sheet.our_name(c) not in wanted
+        ]
+        period = period_column(sheet)
+        others = [column for column in sheet.columns if column not in (start, end, period, *left_out)]
+        return cls(start, end, period, _keys(sheet, others), tuple(left_out))
+
+
+class _Ranges:
+    """Hands on each part's rows as it comes, and the withdrawals once it has seen every part."""
+
+    def __init__(
+        self, valid_from: str | None = None, valid_to: str | None = None, closed: Closed | None = None
+    ) -> None:
+        self._names, self._closed = (valid_from, valid_to), closed
+        self._parts: list[Part] = []
+
+    def read(self, sheet: Sheet) -> Batch:
+        roles = Columns.of(sheet, *self._names)
+        validity = Validity.read(sheet, roles.start, roles.end)
+        if self._closed == "both":
+            validity = validity.through_last_days()
+        held = (validity.starts < validity.ends) & ~_is_deleted(sheet)
+        if not held.all():
+            sheet, validity = sheet.keep(held), validity.take(held)
+
+        skip = (roles.start, roles.end, roles.period, *roles.left_out)
+        columns = keys_and_values(sheet, skip=skip, keys=roles.keys)
+        cell = {name: columns.pop(name) for name in roles.keys if name in columns}
+        _refuse_current_flags(sheet, columns, validity.ends != OPEN)
+        if not columns:
+            columns["member"] = pa.repeat(True, len(sheet.table))
+        if roles.period:  # an event keeps its identity when its time is corrected
+            (columns if sheet.request.frequency == "events" else cell)["observed_at"] = clock(
+                sheet, roles.period
+            )
+        defaults = {"keys": roles.keys} | ({} if roles.period else {"frequency": "records"})
+        table = cell | columns | stamped(validity.column(validity.starts))
+        batch = sheet.batch(table, defaults=defaults, snapshot=False)
+        self._parts.append(Part(replace(batch, table=pa.table(cell)), list(columns), validity))
+        return batch
+
+    def withdrawals(self) -> Iterator[Batch]:
+        rows = Successions(self._parts)
+        if self._closed is None and all(part.validity.is_by_day for part in self._parts):
+            _refuse_last_days(rows)
+        if (overlaps := rows.ends > rows.next_starts).any():
+            at = int(overlaps.argmax())
+            keys = self._parts[0].batch.defaults["keys"]
+            raise InputError(
+                f"{rows.locate(at)} still holds when {rows.locate(at + 1)} begins ({overlaps.sum():,} overlaps "
+                f"in all), and only one row can hold for {f'the same {list(keys)}' if keys else 'an entity'}. "
+                "Name every column that tells entities apart in keys=, or correct the ranges."
+            )
+        return rows.withdrawals()
+
+
+def _named(sheet: Sheet, option: str, given: str | None, *usual: str) -> str:
+    if given is not None:
+        return sheet.require(plain(given))
+    if (column := sheet.find(*usual)) is None:
+        raise sheet.refuse(
+            f"none of its columns has a usual name for {option}. "
+            f'Say which it is: ak.sources.scd2(source, {option}="COLUMN").'
+        )
+    return column
+
+
+def _keys(sheet: Sheet, others: list[str]) -> tuple[str, ...]:
+    """Those that the user gave, or else a column named `id`, or a sole column of words."""
+    if sheet.request.keys is not None:
+        return sheet.request.keys
+    if len(others) == 1 and is_text(cells := sheet.table[others[0]]):
+        if not pc.all(number_like(cells[:1000].cast(pa.string()))).as_py():
+            return (sheet.our_name(others[0]),)
+    return tuple(sheet.our_name(column) for column in others if plain(column) == "id")
+
+
+def _is_deleted(sheet: Sheet) -> Array:
+    """dbt can mark a deletion with a row of its own, which starts where the last real one ends."""
+    if (column := sheet.find(_DELETED)) is None:
+        return np.zeros(len(sheet.table), bool)
+    return np.asarray(pc.is_in(pc.utf8_lower(_cells.text(sheet, column)), pa.array(["true", "t", "1"])))
+
+
+def _refuse_two_starts(sheet: Sheet) -> None:
+    released, start = sheet.find("released_at"), sheet.find(*_VALIDITY)
+    if (
+        released
+        and start
+        and not sheet.find(*_TOOLS.values())
+        and sheet.table[released] != sheet.table[start]
+    ):
+        raise sheet.refuse(
+            f"it has release times in {released} and a range of validity from {start}. If each row's end was "
+            "filled in later, read it with ak.sources.scd2(source), so that the end withdraws the row. If the "
+            "end was already known at the release, keep it as a value with ak.sources.table(source)."
+        )
+
+
+def _refuse_current_flags(sheet: Sheet, values: dict[str, Any], closed: Array) -> None:
+    """A flag that is switched when a row ends would tell, from the row's start, that it is going to."""
+    sides = [np.flatnonzero(closed), np.flatnonzero(~closed)]
+    if sheet.request.columns is not None or min(map(len, sides)) < _ENOUGH_TO_TELL:
+        return
+    for name, cells in values.items():
+        if all(_splits(cells, sides, rows) for rows in (100, None)):
+            raise sheet.refuse(
+                f"column {name} has one value in every row that has ended and another in every row that has "
+                f"not, so it would give the ends away. Leave it out with drop=[{name!r}] or, if it never "
+                "changes once a row is written, list the value columns in columns=."
+            )
+
+
+def _splits(cells: Any, sides: list[Array], rows: int | None) -> bool:
+    found = [pc.unique(cells.take(side[:rows])) for side in sides]
+    return (
+        all(len(each) == 1 for each in found) and {str(each[0].as_py()).lower() for each in found} in _FLAGS
+    )
+
+
+def _refuse_last_days(rows: Successions) -> None:
+    next_day = rows.next_starts - DAY == rows.ends
+    if next_day.any() and not ((rows.next_starts == rows.ends) & (rows.ends != OPEN)).any():
+        if 2 * next_day.sum() > (rows.next_starts != OPEN).sum():
+            raise InputError(
+                f"{rows.locate(int(next_day.argmax()))} ends a day before its successor starts, as most rows "
+                'do. If an end is the last day on which a row held, say so: ak.sources.scd2(source, closed="both"). '
+                'If the entity was really absent on that day, give closed="left".'
+            )

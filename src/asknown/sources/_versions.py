@@ -1,0 +1,100 @@
+"""A table's past versions, each a snapshot that is released at its commit."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+import numpy as np
+import pyarrow as pa
+
+from asknown._model.batch import BASIS, IMPLIED, Batch, Request, Source
+from asknown._storage.arrays import numbered, starts
+from asknown._storage.sorting import sort_order
+from asknown._time.parse import read_times
+from asknown._time.times import TIMESTAMP, Array, BadTime
+from asknown.errors import InputError
+from asknown.sources._groups import codes
+
+_TICK = dt.timedelta(microseconds=1)
+_CLOCK_SKEW = dt.timedelta(minutes=5)
+
+
+@dataclass(frozen=True)
+class Version:
+    name: str
+    released: dt.datetime
+    table: Source | None
+    """None where the table did not exist."""
+    assumptions: tuple[str, ...] = ()
+
+
+class History(Source):
+    def __init__(self, versions: Callable[[], Sequence[Version]]) -> None:
+        """`versions` lists them, oldest first, without reading their tables."""
+        super().__init__(snapshots(versions).read)
+        self.versions = versions
+
+
+def snapshots(versions: Callable[[], Sequence[Version]]) -> Source:
+    return Source(lambda request: (batch for version in versions() for batch in _read(version, request)))
+
+
+def in_sequence(times: Iterable[dt.datetime]) -> list[dt.datetime]:
+    """Writers' clocks disagree, but no commit can have been made before the one that it follows."""
+    return list(accumulate(times, lambda before, time: max(time, before + _TICK)))
+
+
+def _read(version: Version, request: Request) -> Iterator[Batch]:
+    if version.released > dt.datetime.now(dt.UTC) + _CLOCK_SKEW:
+        raise InputError(
+            f"{version.name} is dated {version.released.isoformat()}, which lies in the future. "
+            "Check this machine's clock, and that of the writer."
+        )
+    for batch in version.table.read(request) if version.table else [Batch(pa.table({}), version.name)]:
+        if "released_at" in batch.table.column_names:
+            batch = _newest(batch, request)
+        released = pa.repeat(pa.scalar(version.released, TIMESTAMP), len(batch.table))
+        columns = dict(zip(batch.table.column_names, batch.table.columns, strict=True))
+        records = {} if "observed_at" in columns else {"frequency": "records"}
+        defaults = {**records, **batch.defaults, "dated_by": "instant", "release_time": None}
+        yield replace(
+            batch,
+            table=pa.table(columns | {"released_at": released}),
+            defaults=defaults,
+            snapshot="dataset",
+            archive=True,
+            span=None,
+            releases=(version.released,),
+            assumptions=version.assumptions,
+        )
+
+
+def _newest(batch: Batch, request: Request) -> Batch:
+    """A table with release times of its own is a history. What its commit made known is where that ends."""
+    table, locate = batch.table, batch.locate or (lambda row: f"row {row + 1}")
+    try:
+        released = read_times(table["released_at"]).micros
+    except BadTime as error:
+        raise InputError(f"{batch.origin}, {locate(error.position)}, released_at: {error}") from None
+    keys = [key for key in request.keys or batch.defaults.get("keys", ()) if key in table.column_names]
+    periods = ["observed_at"] if "observed_at" in table.column_names and request.frequency != "events" else []
+    whole = [*keys, *periods] if not batch.snapshot else keys if batch.snapshot == "entity" else []
+    kept = released == _greatest(released, table.select(whole))
+    if BASIS in table.column_names:
+        kept &= table[BASIS].to_numpy() != IMPLIED
+    rows = np.flatnonzero(kept)
+    names = [name for name in table.column_names if name not in ("released_at", BASIS)]
+    return replace(batch, table=table.select(names).take(rows), locate=lambda row: locate(rows[row]))
+
+
+def _greatest(values: Array, groups: pa.Table) -> Array:
+    """For each row, the greatest value in its group."""
+    columns = codes([groups])
+    order = sort_order(columns, len(values))
+    opens = starts((column[order] for column in columns), len(values))
+    greatest = np.empty_like(values)
+    greatest[order] = np.maximum.reduceat(values[order], np.flatnonzero(opens))[numbered(opens)]
+    return greatest
