@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import warnings
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
@@ -16,7 +15,7 @@ from asknown._query import tables, universe, vintage_table
 from asknown._query.binder import Binder
 from asknown._query.moments import interpret, last_visible, newest_release, starts_later
 from asknown._query.scan import Scan, key_filter, listed
-from asknown._query.values import Columns, to_frame, to_table
+from asknown._query.values import Columns, to_frame
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
 from asknown._storage.log import unknown
@@ -109,18 +108,24 @@ class View:
         return vintage_matrix(self, name, column=column, keys=keys)
 
     def sql(self, query: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None) -> pd.DataFrame:
-        """DuckDB SQL in which each dataset is a table as of the cutoff, and nothing else can be read."""
+        """Runs DuckDB SQL over the datasets as of the cutoff. Nothing else can be read.
+
+        Each dataset is a table of what `read` gives, and `<name>_history` is a table of what `history` gives.
+
+        Args:
+            query: Such as `"SELECT sum(sales) FROM sales WHERE shop = ?"`.
+            parameters: The values of its `?` or `$name` placeholders.
+        """
         from asknown._query import sql
 
         if not isinstance(query, str) or not query.strip():
             raise InputError(f"{query!r:.80} is not a query. Give SQL text, such as 'SELECT * FROM unrate'.")
-        names = self._state.names()
-        mentioned = [name for name in names if re.search(rf"\b{re.escape(name)}\b", query, re.IGNORECASE)]
-        datasets = [self._state.dataset(name) for name in mentioned or names]
+        datasets = [self._state.dataset(name) for name in sql.mentioned(query, self._state.names())]
         if self._cutoff is not None:
             interpret(self._cutoff, datasets, "The cutoff")
-        found = {d.name: to_table(tables.as_of(Scan(d, self._budget), self._time(d))) for d in datasets}
-        return sql.run(query, found, parameters)
+        return sql.run(
+            query, {dataset: self._time(dataset) for dataset in datasets}, parameters, self._budget
+        )
 
     @overload
     def describe(self, name: None = None) -> Catalog: ...

@@ -122,6 +122,16 @@ def test_a_read_fetches_little_more_than_its_own_columns(store, server, monkeypa
     assert values["c"].nbytes < sum(map(len, fetched)) < rows.nbytes / 3
 
 
+def test_sql_reads_a_bucket_up_to_the_cutoff_with_no_access_of_its_own(store):
+    for release, value in {"2020-01-01": 1, "2020-02-01": 2}.items():
+        rows = pa.table({"k": [1, 2], "v": [value, 7]})
+        store.ingest("x", rows, keys="k", frequency="records", released_at=release)
+    view, query = store.as_of("2020-01-31"), "SELECT v FROM x_history WHERE k = 1"
+    assert [each.sql(query)["v"].tolist() for each in (view, store.as_of())] == [[1], [1, 2]]
+    assert view.sql("SELECT sum(v) AS v FROM x")["v"].tolist() == [8]
+    assert view.sql("SELECT current_setting('enable_external_access') AS v")["v"].tolist() == [False]
+
+
 def test_racing_writers_lose_nothing(store, server):
     races.run(store.path, processes=2, each=1, pause=1, storage_options=server.options)
 
