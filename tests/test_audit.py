@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import asknown as ak
-from asknown.audit import audit_file
+from asknown.builds import audit_file
 from benchmarks import audit as benchmark
 
 MONTHS = pd.period_range("2019-01", "2021-12", freq="M")

@@ -5,7 +5,7 @@ import pytest
 
 import asknown as ak
 from asknown._export import export_file
-from asknown.audit import audit_file
+from asknown.builds import audit_file
 from tests.tables import monthly
 
 

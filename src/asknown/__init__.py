@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from asknown._version import __version__ as __version__
 from asknown.errors import AsknownError, AsknownWarning, ConflictError, InputError, StoreError
 
 if TYPE_CHECKING:
@@ -14,8 +15,6 @@ if TYPE_CHECKING:
     from asknown.store import Store
     from asknown.training import TrainingSet
     from asknown.view import View
-
-__version__ = "0.1.0"
 
 __all__ = [
     "AsknownError",

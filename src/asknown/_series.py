@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from asknown._model.expr import Expr, col, node_of
 from asknown._query.binder import Binder
+from asknown._readable import Readable
 from asknown._storage.columns import integers
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array
-from asknown.view import View
 
 
 def expression_of(given: Expr | str) -> Expr:
@@ -18,7 +18,7 @@ def expression_of(given: Expr | str) -> Expr:
     return col(given) if isinstance(given, str) else Expr(node_of(given, "The expression"))
 
 
-def binder_of(view: View) -> Binder:
+def binder_of(view: Readable) -> Binder:
     return Binder(view._state.dataset)
 
 

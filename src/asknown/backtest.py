@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from asknown import _html
 from asknown._extras import require
 from asknown._query.values import Columns, to_frame
 from asknown._training import matrix
@@ -75,9 +76,7 @@ class Backtest:
             )
 
     def _repr_html_(self) -> str:
-        from asknown import report
-
-        return report.fragment(self)
+        return _html.paragraph(repr(self).strip("<>")) + _html.table(self.folds.head(200))
 
     def __repr__(self) -> str:
         predicted = int(self.predictions["prediction"].notna().sum())

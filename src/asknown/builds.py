@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from asknown._model.expr import Expr
 from asknown._model.nodes import datasets_of
 from asknown._paths import local_path, store_beside
+from asknown._series import binder_of
 from asknown._storage.state import State
 from asknown._time.parse import read_time
 from asknown._training import provenance
 from asknown._training.comparison import first_difference
 from asknown._training.recipe import Recipe, parsed
+from asknown.audit import Audit
 from asknown.errors import InputError, StoreError
 from asknown.sources._decisions import read_decisions
 from asknown.store import Store
@@ -105,6 +107,24 @@ def _cause(manifest: provenance.Provenance) -> str:
         )
     rules = "newer rules than" if manifest.rules > provenance.RULES else "the same rules as"
     return f"{built}, under {rules} this release's. Rebuild it with that release."
+
+
+def audit_file(
+    recipe: str | os.PathLike[str],
+    table: str | os.PathLike[str] | None = None,
+    tolerance: float | Mapping[str, float] = 0.0,
+) -> Audit:
+    """A file's table, by default the recipe's `[decisions] file`, against the recipe's store and expressions."""
+    plan, folder = load_recipe(recipe)
+    if table is None:
+        if plan.decisions is None or plan.decisions.file is None:
+            raise InputError(f"{recipe} names no table to audit. Give one, or add [decisions] file = ...")
+        table = folder / os.path.expanduser(plan.decisions.file)
+    view, features, labels = view_of(plan, folder), parsed(plan.features), parsed(plan.labels)
+    named, binder = features | labels, binder_of(view)
+    texts = [name for name, expression in named.items() if binder.term(expression.node).type == "text"]
+    rows = decisions_in(table, view, named.values(), texts)
+    return view.audit(rows, features, labels, tolerance=tolerance)
 
 
 def load_recipe(path: str | os.PathLike[str]) -> tuple[Recipe, Path]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from asknown import _html
 from asknown._lazy import lazy
 from asknown._model.spec import Spec
 from asknown._query import tables
@@ -18,6 +19,10 @@ from asknown._storage.dataset import Dataset
 from asknown._text import iso
 
 _COVERAGE = ("entities", "rows", "vintages", "first_period", "last_period", "first_release", "last_release")
+_OVERVIEW = [
+    *("name", "frequency", "keys", "columns", "rows", "vintages"),
+    *("first_period", "last_period", "last_release", "assumptions"),
+]
 
 
 class _Coverage(NamedTuple):
@@ -86,9 +91,8 @@ class Description:
         }
 
     def _repr_html_(self) -> str:
-        from asknown import report
-
-        return report.fragment(self)
+        known = {name: fact for name, fact in self.to_dict().items() if fact not in (None, [], {})}
+        return _html.facts(pd.Series(known))
 
     def __repr__(self) -> str:
         spec = self.spec
@@ -144,9 +148,7 @@ class Catalog(dict[str, Description]):
         return pd.DataFrame([description.to_dict() for description in self.values()], dtype=object)
 
     def _repr_html_(self) -> str:
-        from asknown import report
-
-        return report.fragment(self)
+        return _html.table(self.to_pandas()[_OVERVIEW]) if self else _html.paragraph("No datasets.")
 
     def __repr__(self) -> str:
         return "\n\n".join(map(repr, self.values())) or "No datasets."

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 import pandas as pd
 
+from asknown import _html
 from asknown._ingest.ingest import ingest
 from asknown._ingest.options import Options
 from asknown._ingest.report import IngestReport
@@ -54,9 +55,7 @@ class Store:
         self._tag: Tag | None = None
 
     def _repr_html_(self) -> str:
-        from asknown import report
-
-        return report.fragment(self)
+        return _html.paragraph(repr(self)) + self.describe()._repr_html_()
 
     def __repr__(self) -> str:
         return f"Store({self.path!r})" + (f".at({self._tag.name!r})" if self._tag else "")

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from asknown import _html
 from asknown._query.values import Columns, frame_of, to_pandas
 from asknown._storage.budget import in_order
 from asknown._time.times import Array
@@ -38,9 +39,13 @@ class TrainingSet:
         return self._plan.rows.length
 
     def _repr_html_(self) -> str:
-        from asknown import report
-
-        return report.fragment(self)
+        plan = self._plan
+        roles = {"feature": plan.features, "label": plan.labels}
+        rows = [(name, role, str(node)) for role in roles for name, node in roles[role].items()]
+        when = "" if plan.job.cutoff is None else f", as of {plan.job.cutoff.text()}"
+        how = " With hindsight: its features leak." if plan.job.hindsight else ""
+        title = _html.paragraph(f"A training set of {len(self):,} decisions{when}.{how}")
+        return title + _html.table(pd.DataFrame(rows, columns=["name", "role", "expression"]))
 
     def __repr__(self) -> str:
         plan = self._plan

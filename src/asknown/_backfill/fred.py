@@ -6,7 +6,6 @@ import datetime as dt
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,16 +14,14 @@ import pyarrow.compute as pc
 
 from asknown import sources
 from asknown._backfill.plan import Entry, Fred
+from asknown._backfill.target import Target
 from asknown._model.batch import BASIS, CARRIED, STATED, Batch, Request, Source
 from asknown.errors import ConflictError
 from asknown.sources._fred_api import window
 
-if TYPE_CHECKING:
-    from asknown.store import Store
-
 
 def newer_vintages(
-    store: Store, name: str, entry: Entry, api: Fred, *, full: bool, until: str | dt.date | None
+    store: Target, name: str, entry: Entry, api: Fred, *, full: bool, until: str | dt.date | None
 ) -> Source | None:
     """From the newest vintage stored, which is fetched again to see whether FRED still agrees with it."""
     assert entry.fred is not None
@@ -49,7 +46,7 @@ def newer_vintages(
     return Source(read)
 
 
-def _without_what_is_stored(batch: Batch, store: Store, name: str, *, overwrite: bool) -> Batch:
+def _without_what_is_stored(batch: Batch, store: Target, name: str, *, overwrite: bool) -> Batch:
     """The window opens with all that was in force on its first day. Only what differs is news."""
     table = batch.table
     is_carried = pc.equal(table[BASIS], CARRIED)

@@ -9,18 +9,15 @@ import hashlib
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from asknown._backfill.plan import Entry
+from asknown._backfill.target import Target
 from asknown._drafts import replacing
 from asknown.sources._files import Files
 
-if TYPE_CHECKING:
-    from asknown.store import Store
-
 
 class Ledger:
-    def __init__(self, store: Store, name: str, entry: Entry, found: list[Files]) -> None:
+    def __init__(self, store: Target, name: str, entry: Entry, found: list[Files]) -> None:
         self._store, self._name, self._found = store, name, found
         self._path = Path(store.path, "backfill", f"{_digest(name.casefold())}.json")
         # A file counts as read only under the same instructions. Other files' release dates are no part.

@@ -7,18 +7,16 @@ import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from asknown._backfill.fred import newer_vintages
 from asknown._backfill.ledger import Ledger
 from asknown._backfill.plan import Entry, Fred, Plan, load
+from asknown._backfill.target import Target
 from asknown._time.parse import read_time
 from asknown.errors import AsknownError, ConflictError, InputError
 from asknown.sources._files import find_files
 from asknown.sources._options import require_choice
-
-if TYPE_CHECKING:
-    from asknown.store import Store
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,7 @@ class BackfillError(AsknownError):
 
 
 def backfill(
-    store: Store,
+    store: Target,
     plan: Plan | Mapping[str, Any] | str | os.PathLike[str],
     *,
     only: Collection[str] | None = None,
@@ -105,7 +103,7 @@ def backfill(
 
 @dataclass(frozen=True)
 class _Run:
-    store: Store
+    store: Target
     fred: Fred
     folder: Path
     dry_run: bool

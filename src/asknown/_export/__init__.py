@@ -14,19 +14,19 @@ from asknown._export.long import long_table
 from asknown._export.matrix import matrix_table, vintage_matrix
 from asknown._model.spec import column_names
 from asknown._paths import local_path, writing
+from asknown._readable import Readable
 from asknown._text import write_csv
 from asknown.description import Description
 from asknown.errors import InputError
 from asknown.sources._frames import EXPORT_METADATA
 from asknown.sources._options import require_choice
-from asknown.view import View
 
 __all__ = ["export_file", "export_table", "ingest_flags", "vintage_matrix"]
 
 _LAYOUTS = {"long": long_table, "matrix": matrix_table}
 
 
-def export_table(view: View, name: str, *, layout: str = "long", column: str | None = None) -> pa.Table:
+def export_table(view: Readable, name: str, *, layout: str = "long", column: str | None = None) -> pa.Table:
     """With the dataset's spec and assumptions as its metadata, which Parquet keeps."""
     require_choice("layout", layout, list(_LAYOUTS))
     described = view.describe(name)
@@ -34,7 +34,7 @@ def export_table(view: View, name: str, *, layout: str = "long", column: str | N
     return _LAYOUTS[layout](view, described, column).replace_schema_metadata({EXPORT_METADATA: metadata})
 
 
-def export_file(view: View, name: str, target: str | os.PathLike[str], **options: Any) -> None:
+def export_file(view: Readable, name: str, target: str | os.PathLike[str], **options: Any) -> None:
     """The options are those of `export_table`."""
     path = local_path(target, f"{name}.parquet")
     write = {".csv": _write_csv, ".parquet": pq.write_table}.get(path.suffix.lower())
@@ -46,7 +46,7 @@ def export_file(view: View, name: str, target: str | os.PathLike[str], **options
         write(export_table(view, name, **options), file)
 
 
-def ingest_flags(view: View, name: str) -> str:
+def ingest_flags(view: Readable, name: str) -> str:
     """What a CSV file cannot say of itself, as options of `asknown ingest`."""
     spec = _spec(view.describe(name))
     spec = {"key": spec.pop("keys"), **spec}

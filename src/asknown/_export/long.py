@@ -10,15 +10,15 @@ import pandas as pd
 import pyarrow as pa
 
 from asknown._export.columns import clock, value_columns
+from asknown._readable import Readable
 from asknown._storage.arrays import numbered, starts
 from asknown._storage.sorting import match
 from asknown._time.times import Array
 from asknown.description import Description
 from asknown.sources._sheet import PERIOD_HEADERS, plain
-from asknown.view import View
 
 
-def long_table(view: View, described: Description, column: str | None) -> pa.Table:
+def long_table(view: Readable, described: Description, column: str | None) -> pa.Table:
     name, spec, columns = described.name, described.spec, value_columns(described, column)
     rows = _with_quiet_vintages(view.history(name, columns=columns or None), view.releases(name), spec.keys)
     by_day = spec.dated_by == "day"

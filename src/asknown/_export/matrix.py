@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 
 from asknown._export.columns import clock, value_columns
+from asknown._readable import Readable
 from asknown._text import as_text
 from asknown.description import Description
 from asknown.errors import InputError
-from asknown.view import View
 
 MAX_CELLS = 50_000_000
 
@@ -29,14 +29,14 @@ class _Matrix(NamedTuple):
 
 
 def vintage_matrix(
-    view: View, name: str, *, column: str | None = None, keys: Mapping[str, Any] | None = None
+    view: Readable, name: str, *, column: str | None = None, keys: Mapping[str, Any] | None = None
 ) -> pd.DataFrame:
     cells, vintages, values, changes, _ = _matrix(view, view.describe(name), column, keys)
     frame = pd.DataFrame({at: values.array.take(rows, allow_fill=True) for at, rows in enumerate(changes.T)})
     return frame.set_axis(cells.set_index(list(cells)).index, axis=0).set_axis(vintages, axis=1)
 
 
-def matrix_table(view: View, described: Description, column: str | None) -> pa.Table:
+def matrix_table(view: Readable, described: Description, column: str | None) -> pa.Table:
     """Null where a vintage says nothing of a cell, and NaN where it has withdrawn one."""
     cells, vintages, values, changes, releases = _matrix(view, described, column, None)
     if (kind := described.columns[values.name]) not in ("float", "integer"):
@@ -60,7 +60,7 @@ def matrix_table(view: View, described: Description, column: str | None) -> pa.T
 
 
 def _matrix(
-    view: View, described: Description, column: str | None, keys: Mapping[str, Any] | None
+    view: Readable, described: Description, column: str | None, keys: Mapping[str, Any] | None
 ) -> _Matrix:
     name, cell, columns = described.name, list(described.spec.cell), value_columns(described, column)
     if len(columns) != 1:

@@ -13,12 +13,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from asknown import __version__
 from asknown._model.manifest import Pin
 from asknown._model.spec import Model
 from asknown._paths import local_path, writing
 from asknown._storage.columns import plain, whole
 from asknown._training.plan import Plan, known_at
+from asknown._version import __version__
 from asknown.errors import InputError
 
 _OTHER_FORMATS = (

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import numbers
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
@@ -13,22 +12,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from asknown import builds
+from asknown import _html
 from asknown._lazy import lazy
 from asknown._model.expr import Expr, roles
-from asknown._series import binder_of
+from asknown._readable import Readable
 from asknown._storage.log import unknown
 from asknown._time.times import Array
 from asknown._training.decisions import DECIDED_AT, Decisions
+from asknown._training.entities import entity_numbers
 from asknown._training.plan import Plan, known_at
-from asknown._training.recipe import parsed
 from asknown.audit._claims import Claims
 from asknown.audit._keys import beside
 from asknown.audit._search import CORRECT, VERDICTS
 from asknown.audit._verdicts import Verdicts
 from asknown.errors import InputError
-from asknown.evaluate._backtests import entity_numbers
-from asknown.view import View
 
 Tolerance = float | Mapping[str, float]
 
@@ -36,7 +33,7 @@ _FINDING = ("column", "verdict", "value", "known", "observed_at", "knowable_at")
 
 
 def audit(
-    view: View,
+    view: Readable,
     table: Any,
     features: Mapping[str, Expr] | None = None,
     labels: Mapping[str, Expr] | None = None,
@@ -62,22 +59,6 @@ def audit(
         for name, allowed in _tolerances(tolerance, names).items()
     }
     return Audit(plan, given, Verdicts(plan, claims))
-
-
-def audit_file(
-    recipe: str | os.PathLike[str], table: str | os.PathLike[str] | None = None, tolerance: Tolerance = 0.0
-) -> Audit:
-    """A file's table, by default the recipe's `[decisions] file`, against the recipe's store and expressions."""
-    plan, folder = builds.load_recipe(recipe)
-    if table is None:
-        if plan.decisions is None or plan.decisions.file is None:
-            raise InputError(f"{recipe} names no table to audit. Give one, or add [decisions] file = ...")
-        table = folder / os.path.expanduser(plan.decisions.file)
-    view, features, labels = builds.view_of(plan, folder), parsed(plan.features), parsed(plan.labels)
-    named, binder = features | labels, binder_of(view)
-    texts = [name for name, expression in named.items() if binder.term(expression.node).type == "text"]
-    rows = builds.decisions_in(table, view, named.values(), texts)
-    return audit(view, rows, features, labels, tolerance)
 
 
 class Audit:
@@ -153,9 +134,8 @@ class Audit:
         return "\n\n".join([*parts, self.examples().to_string()] if self.differences else parts)
 
     def _repr_html_(self) -> str:
-        from asknown import report
-
-        return report.fragment(self)
+        examples = _html.paragraph("Examples:") + _html.table(self.examples()) if self.differences else ""
+        return _html.paragraph(self.summary()) + _html.table(self.counts.reset_index()) + examples
 
     def _findings(self, cells: Mapping[str, Array]) -> pd.DataFrame:
         given, parts = self._given, []

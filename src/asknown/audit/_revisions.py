@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from asknown import _html
 from asknown._model.expr import Expr
 from asknown._query import tables
 from asknown._query.binder import Binder
@@ -22,12 +23,12 @@ from asknown._query.scan import Scan, key_filter
 from asknown._query.series import Series
 from asknown._query.terms import Block, Term
 from asknown._query.values import NUMERIC, Values, numbers, time_type, to_frame
+from asknown._readable import Readable
 from asknown._series import binder_of, expression_of, periods_of
 from asknown._time.duration import DAY
 from asknown.audit._claims import NOISE
 from asknown.audit._keys import beside
 from asknown.errors import InputError
-from asknown.view import View
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,13 +91,11 @@ class Revisions:
         return f"Revisions of {self.expression}\n{self.summary().to_string()}"
 
     def _repr_html_(self) -> str:
-        from asknown import report
-
-        return report.fragment(self)
+        return _html.paragraph(f"Revisions of {self.expression}") + _html.facts(self.summary())
 
 
 def revisions(
-    view: View, expression: Expr | str, n: int = 2, keys: Any = None, start: Any = None, end: Any = None
+    view: Readable, expression: Expr | str, n: int = 2, keys: Any = None, start: Any = None, end: Any = None
 ) -> Revisions:
     series = expression_of(expression)
     binder = binder_of(view)
@@ -131,7 +130,7 @@ def revisions(
     return Revisions(series, beside(read, table.assign(**added)), changed)
 
 
-def _changed(view: View, binder: Binder, series: Series, keys: Any) -> pd.DataFrame:
+def _changed(view: Readable, binder: Binder, series: Series, keys: Any) -> pd.DataFrame:
     """The entities and periods of the series in which a stored value was replaced."""
     (source,) = series.sources
     own = source.dataset.spec.calendar

@@ -10,7 +10,7 @@ from typing import Any
 
 import typer
 
-from asknown import __version__
+from asknown._version import __version__
 from asknown.cli import audit, backfill, build, demo, export, ingest, maintain, read, report
 from asknown.cli.output import complain
 from asknown.errors import AsknownError, AsknownWarning

@@ -27,7 +27,7 @@ def audit(
     form: Annotated[Format | None, typer.Option("--format", help="List every cell that differs.")] = None,
 ) -> None:
     """Compare each cell of a table with what was known at its decision. Exits with 1 on a leak."""
-    from asknown.audit import audit_file
+    from asknown.builds import audit_file
 
     with progress("Auditing"):
         result = audit_file(recipe, table, tolerance)

@@ -41,7 +41,7 @@ def dataset(
 def audit(recipe: RecipePath, output: Output, table: TablePath = None, tolerance: Tolerance = 0.0) -> None:
     """Where a table holds hindsight."""
     from asknown import report
-    from asknown.audit import audit_file
+    from asknown.builds import audit_file
 
     with progress("Auditing"):
         page = report.audit(audit_file(recipe, table, tolerance))

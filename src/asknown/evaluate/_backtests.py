@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from asknown._extras import require
 from asknown._query.values import NUMERIC, numbers
 from asknown._storage.log import unknown
+from asknown._training.entities import entity_numbers
 from asknown.backtest import Backtest
 from asknown.errors import InputError
 from asknown.evaluate import _inputs
@@ -92,14 +92,6 @@ def places(backtest: Backtest) -> tuple[np.ndarray, np.ndarray]:
     rows = backtest._splitter.plan.rows.take(backtest._rows)
     assert rows.decided is not None
     return rows.decided.micros.view("M8[us]"), entity_numbers(rows.keys, rows.length)
-
-
-def entity_numbers(keys: Mapping[str, Any], length: int) -> np.ndarray:
-    """From Arrow columns of keys."""
-    if not keys:
-        return np.zeros(length, int)
-    frame = pd.DataFrame({name: column.to_pandas() for name, column in keys.items()})
-    return frame.groupby(list(keys), sort=False, observed=True, dropna=False).ngroup().to_numpy()
 
 
 def _require_probabilities(backtest: Backtest) -> None:

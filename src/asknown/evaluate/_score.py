@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from asknown import _html
 from asknown._extras import require
 from asknown._lazy import lazy
 from asknown._storage.arrays import spread
@@ -244,9 +245,7 @@ class Score:
         return f"{self.summary()}\n{self.to_pandas().to_string(float_format='{:.6g}'.format)}"
 
     def _repr_html_(self) -> str:
-        from asknown import report
-
-        return report.fragment(self)
+        return _html.paragraph(self.summary()) + _html.table(self.to_pandas().reset_index(names="metric"))
 
 
 def _metrics() -> Any:

@@ -1,4 +1,4 @@
-"""Pieces of a page. Every piece escapes the text that it is given."""
+"""A whole page, and the pictures in it. Text is escaped."""
 
 from __future__ import annotations
 
@@ -8,8 +8,6 @@ import warnings
 from collections.abc import Callable, Iterable
 from html import escape
 from typing import Any
-
-import pandas as pd
 
 from asknown._extras import require
 
@@ -23,8 +21,6 @@ img { max-width: 100% }
 """
 # The page needs no script and no network, so it is allowed neither.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-# Keeps notebooks from typesetting what lies between dollars.
-_AS_TEXT = 'class="tex2jax_ignore mathjax_ignore"'
 
 
 def page(title: str, pieces: Iterable[str]) -> str:
@@ -34,31 +30,6 @@ def page(title: str, pieces: Iterable[str]) -> str:
         f'<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"<title>{escape(title)}</title><style>{_STYLE}</style></head>\n"
         f"<body><h1>{escape(title)}</h1>\n" + "\n".join(pieces) + "\n</body></html>\n"
-    )
-
-
-def heading(text: str) -> str:
-    return f"<h2 {_AS_TEXT}>{escape(text)}</h2>"
-
-
-def paragraph(text: str) -> str:
-    return f"<p {_AS_TEXT}>{escape(text)}</p>"
-
-
-def table(frame: pd.DataFrame, *, header: bool = True) -> str:
-    """Without the index."""
-    sides = ["right" if pd.api.types.is_numeric_dtype(column) else "left" for _, column in frame.items()]
-
-    def row(tag: str, values: Iterable[Any]) -> str:
-        cells = zip(sides, map(_text, values), strict=True)
-        return (
-            "<tr>" + "".join(f'<{tag} style="text-align:{s}">{escape(t)}</{tag}>' for s, t in cells) + "</tr>"
-        )
-
-    rows = [row("td", values) for values in frame.itertuples(index=False)]
-    head = f"<thead>{row('th', frame.columns)}</thead>" if header else ""
-    return (
-        f'<div {_AS_TEXT} style="overflow-x:auto"><table>{head}<tbody>{"".join(rows)}</tbody></table></div>'
     )
 
 
@@ -72,15 +43,3 @@ def picture(description: str, draw: Callable[..., Any], size: tuple[float, float
         figure.savefig(image, format="png", dpi=150, metadata={"Software": None})
     source = "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
     return f'<img alt="{escape(description)}" width="{size[0] * 100:.0f}" src="{source}">'
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, list | tuple | dict):
-        return ", ".join(map(str, value))
-    if pd.isna(value):
-        return "\N{EN DASH}"
-    if isinstance(value, pd.Timestamp):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
-    if isinstance(value, pd.Timedelta):
-        return str(value).removesuffix(" 00:00:00")
-    return f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from asknown import evaluate, plots
+from asknown._html import heading, paragraph, table
 from asknown._model.expr import col
 from asknown._paths import local_path, writing
 from asknown._query.values import NUMERIC
@@ -21,8 +22,7 @@ from asknown.backtest import Backtest
 from asknown.errors import InputError
 from asknown.plots._forecasts import by_name
 from asknown.report import _html
-from asknown.report._html import heading, paragraph, picture, table
-from asknown.report._tables import fragment
+from asknown.report._html import picture
 from asknown.view import View
 
 _MEANINGS = {
@@ -58,6 +58,12 @@ class Report:
 
     def _repr_html_(self) -> str:
         return "\n".join([heading(self.title), *self.pieces])
+
+
+def fragment(subject: Any) -> str:
+    """The HTML that a notebook shows for a store, a training set, a backtest or another of our objects."""
+    is_ours = type(subject).__module__.startswith("asknown.") and hasattr(subject, "_repr_html_")
+    return subject._repr_html_() if is_ours else paragraph(repr(subject))
 
 
 def dataset(

@@ -1,0 +1,22 @@
+"""What a backfill needs of the store that it fills."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from asknown._ingest.report import IngestReport
+from asknown.description import Description
+from asknown.view import View
+
+
+class Target(Protocol):
+    """`Store` is one, and documents these methods."""
+
+    @property
+    def path(self) -> str: ...
+    @property
+    def ingest(self) -> Callable[..., IngestReport]: ...
+    def __contains__(self, name: object) -> bool: ...
+    def as_of(self, cutoff: Any = None) -> View: ...
+    def describe(self, name: str) -> Description: ...
