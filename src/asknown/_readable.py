@@ -8,10 +8,10 @@ from typing import Any, Protocol
 import pandas as pd
 
 from asknown._model.expr import Expr
+from asknown._query.cutoff import Cutoff
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
 from asknown._storage.state import State
-from asknown._time.times import Times
 from asknown.description import Description
 
 
@@ -19,7 +19,7 @@ class Readable(Protocol):
     """A store's datasets as of a cutoff. `View` is one, and documents these methods."""
 
     _state: State
-    _cutoff: Times | None
+    _cutoff: Cutoff
     _budget: Budget
 
     def read(

@@ -6,7 +6,8 @@ import pandas as pd
 import pyarrow as pa
 
 from asknown._model.expr import Expr, col, node_of
-from asknown._query.binder import Binder
+from asknown._query.bind.binder import Binder
+from asknown._query.operators import binder_for
 from asknown._readable import Readable
 from asknown._storage.columns import integers
 from asknown._time.calendar import Calendar
@@ -19,7 +20,7 @@ def expression_of(given: Expr | str) -> Expr:
 
 
 def binder_of(view: Readable) -> Binder:
-    return Binder(view._state.dataset)
+    return binder_for(view._state)
 
 
 def periods_of(observed_at: pd.Series | pd.Index, calendar: Calendar) -> Array:

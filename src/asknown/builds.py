@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from asknown._model.expr import Expr
 from asknown._model.nodes import datasets_of
 from asknown._paths import local_path, store_beside
+from asknown._query.cutoff import EVERYTHING, Cutoff
 from asknown._series import binder_of
 from asknown._storage.state import State
 from asknown._time.parse import read_time
@@ -92,9 +94,10 @@ def _pinned_view(
         raise StoreError(
             f"{path} needs {', '.join(missing)}, which {opened.path} lacks. Say which store has it."
         )
-    return View(
-        state, None if manifest.cutoff is None else read_time(manifest.cutoff, "cutoff"), opened._budget
-    )
+    cutoff = EVERYTHING if manifest.cutoff is None else Cutoff.of(manifest.cutoff)
+    if manifest.made_at is not None:
+        cutoff = replace(cutoff, made_at=read_time(manifest.made_at, "made_at").micros.item())
+    return View(state, cutoff, opened._budget)
 
 
 def _cause(manifest: provenance.Provenance) -> str:

@@ -10,9 +10,9 @@ import pandas as pd
 from asknown import _html
 from asknown._lazy import lazy
 from asknown._model.spec import Spec
-from asknown._query import tables
-from asknown._query.cells import Cells
-from asknown._query.scan import Scan
+from asknown._query.fetch import tables
+from asknown._query.fetch.cells import Cells
+from asknown._query.fetch.scan import Scan
 from asknown._query.values import time_type, to_pandas
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset

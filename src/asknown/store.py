@@ -18,6 +18,7 @@ from asknown._ingest.report import IngestReport
 from asknown._model.batch import Snapshot
 from asknown._model.manifest import Tag
 from asknown._model.spec import column_names
+from asknown._query.cutoff import Cutoff
 from asknown._storage import upkeep
 from asknown._storage.bucket import Bucket
 from asknown._storage.budget import Budget
@@ -28,7 +29,6 @@ from asknown._storage.state import State
 from asknown._storage.vacuum import VacuumReport, vacuum
 from asknown._storage.verify import VerifyReport, verify
 from asknown._time.duration import duration
-from asknown._time.parse import read_time
 from asknown.description import Catalog, Description
 from asknown.errors import InputError, StoreError
 from asknown.view import View
@@ -137,8 +137,8 @@ class Store:
         return backfill(self, plan, **options)
 
     def as_of(self, cutoff: Any = None) -> View:
-        """What had been published by `cutoff`, inclusive; with none, all that is stored."""
-        return View(self._state(), None if cutoff is None else read_time(cutoff, "The cutoff"), self._budget)
+        """What had been published by `cutoff`, inclusive; with none, by now."""
+        return View(self._state(), Cutoff.of(cutoff), self._budget)
 
     @overload
     def describe(self, name: None = None) -> Catalog: ...

@@ -42,7 +42,7 @@ class TrainingSet:
         plan = self._plan
         roles = {"feature": plan.features, "label": plan.labels}
         rows = [(name, role, str(node)) for role in roles for name, node in roles[role].items()]
-        when = "" if plan.job.cutoff is None else f", as of {plan.job.cutoff.text()}"
+        when = "" if plan.job.cutoff.text is None else f", as of {plan.job.cutoff.text}"
         how = " With hindsight: its features leak." if plan.job.hindsight else ""
         title = _html.paragraph(f"A training set of {len(self):,} decisions{when}.{how}")
         return title + _html.table(pd.DataFrame(rows, columns=["name", "role", "expression"]))

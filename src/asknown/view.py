@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from asknown._model.expr import Expr, named_nodes, roles
-from asknown._query import tables, universe, vintage_table
-from asknown._query.binder import Binder
-from asknown._query.moments import interpret, last_visible, newest_release, starts_later
-from asknown._query.scan import Scan, key_filter, listed
+from asknown._query import universe, vintage_table
+from asknown._query.cutoff import Cutoff, interpret, starts_later
+from asknown._query.fetch import tables
+from asknown._query.fetch.scan import Scan, key_filter, listed
+from asknown._query.operators import binder_for
 from asknown._query.values import Columns, to_frame
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 class View:
     """Fixed at the versions that were current when it was made. Nothing published later can be reached."""
 
-    def __init__(self, state: State, cutoff: Times | None, budget: Budget) -> None:
+    def __init__(self, state: State, cutoff: Cutoff, budget: Budget) -> None:
         self._state, self._cutoff, self._budget = state, cutoff, budget
         self._times: dict[Dataset, int] = {}
 
@@ -51,7 +52,7 @@ class View:
     @property
     def cutoff(self) -> str | None:
         """In ISO form."""
-        return None if self._cutoff is None else self._cutoff.text()
+        return self._cutoff.text
 
     def read(
         self,
@@ -71,7 +72,7 @@ class View:
         if isinstance(name, Mapping):
             if columns is not None:
                 raise InputError("columns= picks from a dataset. With expressions, give only those you want.")
-            binder = Binder(self._state.dataset)
+            binder = binder_for(self._state)
             nodes = named_nodes(name, "expression")
             found = vintage_table.read(binder, nodes, self._cutoff, self._budget, keys, start, end)
             given = key_filter(keys, list(dict.fromkeys(k for s in binder.named for k in s.free_keys)))
@@ -121,8 +122,7 @@ class View:
         if not isinstance(query, str) or not query.strip():
             raise InputError(f"{query!r:.80} is not a query. Give SQL text, such as 'SELECT * FROM unrate'.")
         datasets = [self._state.dataset(name) for name in sql.mentioned(query, self._state.names())]
-        if self._cutoff is not None:
-            interpret(self._cutoff, datasets, "The cutoff")
+        self._cutoff.interpreted(datasets)
         return sql.run(
             query, {dataset: self._time(dataset) for dataset in datasets}, parameters, self._budget
         )
@@ -158,11 +158,11 @@ class View:
         for name in (name for name in names if name not in source.spec.keys):
             raise unknown("key", str(name), source.spec.keys, f"dataset {source.name!r}")
         decided = interpret(times, [source], "times")
-        cutoff = self._cutoff and interpret(self._cutoff, [source], "The cutoff")
+        cutoff = self._cutoff.interpreted([source])
         age = None if max_age is None else duration(max_age, "max_age")
         if age is not None and source.spec.observed_by is None:
             raise InputError(f"max_age= counts from observed_at, which {source.name!r} lacks. Leave it out.")
-        index, found = universe.pairs(Binder(self._state.dataset), source, decided, age, cutoff, self._budget)
+        index, found = universe.pairs(binder_for(self._state), source, decided, age, cutoff, self._budget)
         frame = to_frame({name: found[name] for name in names}, pd.RangeIndex(len(index)))
         if frame.shape[1] < len(found):
             frame = frame.assign(decided_at=index).drop_duplicates()
@@ -210,11 +210,11 @@ class View:
         The decision is made `at`; by default at the cutoff or, with none, at the newest release read.
         """
         nodes = named_nodes(features, "feature")
-        binder = Binder(self._state.dataset)
+        binder = binder_for(self._state)
         keys = list(
             dict.fromkeys(k for n in nodes.values() for s in binder.term(n).sources for k in s.free_keys)
         )
-        time = read_time(at, "at") if at is not None else self._cutoff or newest_release(binder.columns)
+        time = read_time(at, "at") if at is not None else self._cutoff.scoring_time(binder.columns)
         if isinstance(entities, str):
             source = self._state.dataset(entities)
             shared = [key for key in source.spec.keys if key in keys]
@@ -252,7 +252,7 @@ class View:
 
     def _time(self, dataset: Dataset) -> int:
         if dataset not in self._times:
-            self._times[dataset] = last_visible(dataset, self._cutoff)
+            self._times[dataset] = self._cutoff.last_visible(dataset)
         return self._times[dataset]
 
     def _explained(self, found: Columns, asked: list[tuple[Dataset, Any]]) -> pd.DataFrame:

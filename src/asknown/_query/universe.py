@@ -8,20 +8,20 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from asknown._query import tables
-from asknown._query.axis import is_real
-from asknown._query.binder import Binder
-from asknown._query.cells import UNOBSERVED, Cells
-from asknown._query.events import EventWindow
-from asknown._query.job import Job, Output
-from asknown._query.merge import collect
-from asknown._query.moments import last_visible
+from asknown._query.bind.binder import Binder
+from asknown._query.cutoff import Cutoff
+from asknown._query.deliver.merge import collect
+from asknown._query.evaluate.events import EventWindow
+from asknown._query.evaluate.series import Series
+from asknown._query.evaluate.terms import Block, Term
+from asknown._query.fetch import tables
+from asknown._query.fetch.axis import is_real
+from asknown._query.fetch.cells import UNOBSERVED, Cells
+from asknown._query.fetch.readings import Selection
+from asknown._query.fetch.scan import Scan
 from asknown._query.operators.latest import Latest
-from asknown._query.readings import Selection
-from asknown._query.rows import Rows
-from asknown._query.scan import Scan
-from asknown._query.series import Series
-from asknown._query.terms import Block, Term
+from asknown._query.plan.job import Job, Output
+from asknown._query.plan.rows import Rows
 from asknown._query.values import Columns, Typed, Values, numbers, to_arrow
 from asknown._storage.arrays import slices, spread
 from asknown._storage.budget import Budget
@@ -72,7 +72,7 @@ def pairs(
     dataset: Dataset,
     times: Times,
     max_age: Duration | None,
-    cutoff: Times | None,
+    cutoff: Cutoff,
     budget: Budget,
 ) -> tuple[Array, Columns]:
     """Each time, by its index, with the entities known then; in the order of the times, then of the keys."""
@@ -84,7 +84,7 @@ def pairs(
         term = EventWindow("float", series.sources, series, max_age, "count", False, needs_whole_window=False)
     job = Job({"known": Output(term)}, binder.columns, cutoff, budget)
 
-    known = entities(series.source, last_visible(dataset, cutoff), budget)
+    known = entities(series.sources[0], cutoff.last_visible(dataset), budget)
     visible = dataset.spec.clock.visible(times)
     by_time = np.argsort(visible, kind="stable")
     first = np.searchsorted(visible[by_time], np.asarray(known.pop(_FIRST).values))

@@ -19,11 +19,12 @@ import pyarrow.compute as pc
 from asknown._lazy import lazy
 from asknown._storage import layout
 from asknown._storage.arrays import numbered
+from asknown._storage.budget import pooled
 from asknown._storage.columns import whole
 from asknown._time.duration import DAY
 from asknown._time.times import Array
 
-Values: TypeAlias = Any  # a NumPy array or an Arrow one
+Values: TypeAlias = "Array | pa.Array"
 Placing: TypeAlias = Callable[[Values], Values]
 """Takes answers from the order in which they were found to that of the rows that asked."""
 
@@ -47,26 +48,68 @@ Columns = dict[str, Typed]
 
 
 @dataclass(eq=False)
-class Repeats:
-    """Which rows open a stretch of rows with one answer."""
+class Runs:
+    """Consecutive rows that share an answer form a run."""
 
-    opens: Array
+    starts: Array
+    """Which rows start one."""
 
     @lazy
-    def place(self) -> Array:
-        """Which stretch each row is in."""
-        return numbered(self.opens)
+    def ids(self) -> Array:
+        """Which run each row is in."""
+        return numbered(self.starts)
 
 
-class Thin(NamedTuple):
-    """Values that several rows share, kept once until they reach their final place."""
+class RunLength(NamedTuple):
+    """A run-length encoded column: each run's value is kept once, until it reaches its final place."""
 
     values: Values
-    repeats: Repeats | None = None
-    """None if each row has its own."""
+    runs: Runs | None = None
+    """None if each row has its own value."""
 
-    def spread(self) -> Values:
-        return self.values if self.repeats is None else self.values.take(self.repeats.place)
+    def decoded(self) -> Values:
+        return self.values if self.runs is None else self.values.take(self.runs.ids)
+
+
+class Assembly:
+    """A column that is filled in a block at a time."""
+
+    def __init__(self, length: int) -> None:
+        self._length = length
+        self._others: list[tuple[slice | Array, Values]] = []
+
+    def take(self, rows: slice | Array, values: Values, place: Array) -> None:
+        """Gives these rows the values at `place`, which counts from the end of `values`."""
+        if not isinstance(values, np.ndarray):
+            self.put(rows, values.take(place + len(values)))
+        elif isinstance(rows, slice):
+            values.astype(float, copy=False).take(place, out=self._numbers[rows], mode="wrap")
+        else:
+            self.put(rows, values.take(place))
+
+    def put(self, rows: slice | Array, values: Values) -> None:
+        """Gives these rows these values."""
+        if isinstance(values, np.ndarray):
+            self._numbers[rows] = values
+        else:
+            self._others.append((rows, values))
+
+    def whole(self) -> Values:
+        """The column, once every row has its value."""
+        if not self._others:
+            return self._numbers
+        rows = np.concatenate([np.arange(self._length)[rows] for rows, _ in self._others])
+        return pa.concat_arrays([values for _, values in self._others]).take(np.argsort(rows))
+
+    @lazy
+    def _numbers(self) -> Array:
+        return pooled(self._length, np.dtype(float))
+
+
+def aligned(*columns: Values) -> tuple[Values, ...]:
+    """Cuts columns over held stretches to one length. They line up at their ends, as lags drop their starts."""
+    length = min(map(len, columns))
+    return tuple(column[len(column) - length :] if len(column) > length else column for column in columns)
 
 
 def time_type(dating: str) -> str:
@@ -88,17 +131,27 @@ def is_null(values: Values) -> Array:
 
 
 def blank(values: Values, where: Array) -> Values:
+    """The values, with a null wherever `where` is true."""
     if not where.any():
         return values
+    values, where = aligned(values, where)
     return (
         np.where(where, np.nan, values) if isinstance(values, np.ndarray) else pc.if_else(where, None, values)
     )
 
 
+def picked(values: Values, places: Array) -> Values:
+    """The values at these places, which are floats so that they can be null."""
+    missing = np.isnan(places)
+    index = np.where(missing, -1, places).astype(np.int64)
+    if isinstance(values, np.ndarray):
+        return np.append(values, np.nan).take(index)
+    return values.take(pa.array(index, mask=missing))
+
+
 def defined(result: Array) -> Array:
-    """Nulls the results that overflowed or divided by zero, in place."""
-    result[np.isinf(result)] = np.nan
-    return result
+    """The result, with a null wherever it overflowed or divided by zero."""
+    return blank(result, np.isinf(result))
 
 
 def concatenate(parts: Sequence[Values], kind: str) -> Values:
@@ -125,7 +178,7 @@ def to_arrow(values: Values, kind: str) -> pa.Array:
 def to_pandas(values: Values, kind: str, placed: Placing = lambda values: values) -> Any:
     """The dtype follows from the type alone, never from whether these rows hold a null."""
     if kind == "text":
-        return placed(values).to_pandas().array
+        return to_arrow(placed(values), kind).to_pandas().array
     if kind in ("float", "key"):
         return placed(values)
     if kind == "boolean":

@@ -9,24 +9,23 @@ import numpy as np
 import pyarrow as pa
 
 from asknown._model.nodes import Node
-from asknown._query import tables
-from asknown._query.binder import Binder, check_key
-from asknown._query.cells import Cells
-from asknown._query.job import Job, Output
-from asknown._query.merge import collect
-from asknown._query.moments import interpret, last_visible
-from asknown._query.readings import Selection
-from asknown._query.rows import Rows
-from asknown._query.scan import Scan, key_filter, period_range
-from asknown._query.series import Series
-from asknown._query.terms import InVintage
+from asknown._query.bind.binder import Binder
+from asknown._query.cutoff import Cutoff
+from asknown._query.deliver.merge import collect
+from asknown._query.evaluate.series import Series
+from asknown._query.evaluate.terms import InVintage
+from asknown._query.fetch import tables
+from asknown._query.fetch.cells import Cells
+from asknown._query.fetch.readings import Selection
+from asknown._query.fetch.scan import Scan, check_key, key_filter, period_range
+from asknown._query.plan.job import Job, Output
+from asknown._query.plan.rows import Rows
 from asknown._query.values import Columns, Typed, is_null, time_type, to_table
 from asknown._storage.budget import Budget
 from asknown._storage.columns import whole
 from asknown._storage.log import unknown
 from asknown._storage.sorting import distinct
 from asknown._time.calendar import Calendar
-from asknown._time.times import Times
 from asknown.errors import InputError
 
 _PERIOD = "observed_at"
@@ -35,7 +34,7 @@ _PERIOD = "observed_at"
 def read(
     binder: Binder,
     expressions: Mapping[str, Node],
-    cutoff: Times | None,
+    cutoff: Cutoff,
     budget: Budget,
     keys: Any,
     start: Any,
@@ -59,7 +58,7 @@ def read(
         raise unknown("key", key, names, "these expressions")
     check_key_types(sources)
 
-    cutoff = cutoff and interpret(cutoff, binder.columns, "The cutoff")
+    cutoff = cutoff.interpreted(binder.columns)
     found = [
         _periods(source, binder, calendar, cutoff, budget, wanted).select([*names, _PERIOD])
         for source in listing
@@ -120,7 +119,7 @@ def _periods(
     source: Selection,
     binder: Binder,
     calendar: Calendar,
-    cutoff: Times | None,
+    cutoff: Cutoff,
     budget: Budget,
     wanted: Mapping[str, Any],
 ) -> pa.Table:
@@ -132,7 +131,7 @@ def _periods(
     keys = {**wanted, **{key: [value] for key, value in source.fixed.items()}}
     columns = binder.columns[dataset]
     scan = Scan(dataset, budget, None if columns is None else sorted(columns), keys)
-    time, own = last_visible(dataset, cutoff), dataset.spec.calendar
+    time, own = cutoff.last_visible(dataset), dataset.spec.calendar
 
     def read(cells: Cells) -> Columns:
         rows = tables.in_force(scan, cells, time, binder.named[source])

@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from asknown._ingest.received import as_key
 from asknown._model.expr import Expr
-from asknown._query.readings import Selection
-from asknown._query.scan import listed
+from asknown._query.fetch.readings import Selection
+from asknown._query.fetch.scan import listed
 from asknown._storage.budget import cores, in_order
 from asknown._storage.columns import Column, whole
 from asknown._storage.dataset import Dataset

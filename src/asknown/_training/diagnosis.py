@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from asknown._query import universe
-from asknown._query.axis import Periods
-from asknown._query.job import Output
-from asknown._query.merge import collect
-from asknown._query.moments import last_visible, starts_later
+from asknown._query.cutoff import starts_later
+from asknown._query.deliver.merge import collect
+from asknown._query.evaluate.questions import Lacked
+from asknown._query.evaluate.terms import Block, Term, leaves
+from asknown._query.fetch.axis import Periods
+from asknown._query.fetch.readings import Selection
+from asknown._query.fetch.scan import key_filter
 from asknown._query.operators.any_within import AnyWithin
-from asknown._query.questions import Lacked
-from asknown._query.readings import Selection
-from asknown._query.scan import key_filter
-from asknown._query.terms import Block, Term, leaves
+from asknown._query.plan.job import Output
 from asknown._query.values import Values, numbers, to_arrow
 from asknown._storage.dataset import Dataset
 from asknown._storage.sorting import match
@@ -71,7 +71,7 @@ def why_no_events(plan: Plan, asked: Collection[str]) -> str | None:
 
 
 def _too_late(plan: Plan, dataset: Dataset, *, is_label: bool) -> str | None:
-    if cause := starts_later(dataset, last_visible(dataset, plan.job.cutoff)):
+    if cause := starts_later(dataset, plan.job.cutoff.last_visible(dataset)):
         return f"{cause}, after the cutoff"
     assert plan.rows.decided is not None
     if not is_label and (
@@ -91,10 +91,10 @@ def _cause(plan: Plan, source: Selection, is_label: bool) -> str | None:
         return cause
     if not dataset.spec.keys:
         return None
-    known = universe.entities(source, last_visible(dataset, plan.job.cutoff), plan.job.budget)
+    known = universe.entities(source, plan.job.cutoff.last_visible(dataset), plan.job.budget)
     keys = [to_arrow(*known[key]) for key in source.free_keys]
     if not len(known["released_at"].values):
-        fixed, time = key_filter(source.fixed, ()), last_visible(dataset, plan.job.cutoff)
+        fixed, time = key_filter(source.fixed, ()), plan.job.cutoff.last_visible(dataset)
         return (
             unmatched(dataset, fixed, time, plan.job.budget) or f"{dataset.name!r} had no entity with a value"
         )
@@ -119,7 +119,7 @@ def refuse_biased(plan: Plan, label: str) -> None:
             source: universe.published_periods(
                 source,
                 plan.binder.named[source],
-                last_visible(source.dataset, plan.job.cutoff),
+                plan.job.cutoff.last_visible(source.dataset),
                 plan.job.budget,
             )
             for source in keyed

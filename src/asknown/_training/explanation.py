@@ -15,7 +15,7 @@ def explanation(plan: Plan) -> str:
         if times
         else ""
     )
-    cutoff = f"the cutoff, {job.cutoff.text()}" if job.cutoff else "each dataset's newest release"
+    cutoff = f"the cutoff, {job.cutoff.text}" if job.cutoff.text else "each dataset's newest release"
     when = f"with hindsight, as published by {cutoff}" if job.hindsight else "as known at each decision"
     lines = [f"{len(times):,} decisions{span}"]
     for title, named in (

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from asknown._lazy import lazy
-from asknown._query.merge import collect
-from asknown._query.moments import interpret
+from asknown._query.cutoff import interpret
+from asknown._query.deliver.merge import collect
 from asknown._query.values import Columns, Typed, concatenate, frame_of, is_null, numbers, to_pandas
 from asknown._storage.arrays import slices
 from asknown._time.calendar import Calendar

@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._query import tables, universe
-from asknown._query.readings import Selection
-from asknown._query.scan import Scan
+from asknown._query import universe
+from asknown._query.fetch import tables
+from asknown._query.fetch.readings import Selection
+from asknown._query.fetch.scan import Scan
 from asknown._query.values import to_table
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset

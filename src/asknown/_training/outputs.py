@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from asknown._query import merge
+from asknown._query.deliver import merge
 from asknown._query.values import ARROW_TYPES, Columns, Typed, is_null, to_arrow, to_frame
 from asknown._training import diagnosis
 from asknown._training.decisions import COPIES_ON_WRITE

@@ -6,16 +6,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from asknown._model.nodes import Node
-from asknown._query.binder import Binder
-from asknown._query.job import Job, Output
-from asknown._query.moments import interpret
-from asknown._query.rows import Rows
+from asknown._query.bind.binder import Binder
+from asknown._query.cutoff import Cutoff, interpret
+from asknown._query.operators import binder_for
+from asknown._query.plan.job import Job, Output
+from asknown._query.plan.rows import Rows
 from asknown._query.vintage_table import check_key_types
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
 from asknown._storage.log import unknown
 from asknown._storage.state import State
-from asknown._time.times import Times
 from asknown._training.decisions import DECIDED_AT, Decisions
 from asknown.errors import InputError
 
@@ -38,7 +38,7 @@ class Plan:
     def of(
         cls,
         state: State,
-        cutoff: Times | None,
+        cutoff: Cutoff,
         budget: Budget,
         decisions: Decisions,
         features: Mapping[str, Node],
@@ -46,12 +46,12 @@ class Plan:
     ) -> Plan:
         _check_roles(features, labels)
         _check_names([*decisions.names, *decisions.index_names, *features, *labels, *map(known_at, labels)])
-        binder = Binder(state.dataset)
+        binder = binder_for(state)
         outputs = {name: Output(binder.term(node)) for name, node in features.items()}
         for name, node in labels.items():
             term = binder.term(node)
             outputs |= {name: Output(term, "label"), known_at(name): Output(term, "known")}
-        cutoff = cutoff and interpret(cutoff, binder.columns, "The cutoff")
+        cutoff = cutoff.interpreted(binder.columns)
         job = Job(outputs, binder.columns, cutoff, budget, frozenset(binder.surveyed))
         owners = {key: source for source in job.sources for key in source.free_keys}
         keys = {

@@ -17,6 +17,7 @@ from asknown._model.manifest import Pin
 from asknown._model.spec import Model
 from asknown._paths import local_path, writing
 from asknown._storage.columns import plain, whole
+from asknown._time.times import Times
 from asknown._training.plan import Plan, known_at
 from asknown._version import __version__
 from asknown.errors import InputError
@@ -42,6 +43,8 @@ class Provenance(Model):
     store: str
     datasets: dict[str, Pin]
     cutoff: str | None
+    made_at: str | None = None
+    """With no cutoff, the moment at which the view was made. It read nothing that was released later."""
     features: dict[str, str]
     labels: dict[str, str]
     hindsight: bool
@@ -152,12 +155,14 @@ def _hash(tables: Iterable[pa.Table], names: Sequence[str]) -> str:
 
 
 def _describe(plan: Plan, given: Fingerprint, result: Fingerprint) -> Provenance:
+    cutoff = plan.job.cutoff
     return Provenance(
         asknown=__version__,
         rules=RULES,
         store=plan.place,
         datasets={dataset.name: dataset.pin for dataset in plan.datasets},
-        cutoff=plan.job.cutoff.text() if plan.job.cutoff else None,
+        cutoff=cutoff.text,
+        made_at=None if cutoff.text else Times("zoned", np.array([cutoff.made_at])).text(),
         features={name: str(node) for name, node in plan.features.items()},
         labels={name: str(node) for name, node in plan.labels.items()},
         hindsight=plan.job.hindsight,

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from asknown._query.job import Output
-from asknown._query.merge import collect
+from asknown._query.deliver.merge import collect
+from asknown._query.evaluate.terms import Picked, Term, Timing, leaves
 from asknown._query.operators.age import Age
-from asknown._query.terms import Picked, Term, Timing, leaves
+from asknown._query.plan.job import Output
 from asknown._query.values import is_null, numbers
 from asknown._training.plan import Plan, known_at
 

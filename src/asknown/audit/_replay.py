@@ -11,18 +11,17 @@ from itertools import chain
 
 import numpy as np
 
-from asknown._query.axis import Axis, Observations, is_real
-from asknown._query.cursor import Cursor
-from asknown._query.elementwise import Constant, apply
-from asknown._query.events import EventWindow
-from asknown._query.moments import last_visible
+from asknown._query.cutoff import EVERYTHING
+from asknown._query.evaluate.elementwise import Constant, apply
+from asknown._query.evaluate.events import EventWindow
+from asknown._query.evaluate.questions import Changed, HasValue
+from asknown._query.evaluate.terms import Block, Combined, Picked, Term, Timing, leaves
+from asknown._query.fetch.axis import Axis, Observations, is_real
+from asknown._query.fetch.cursor import Cursor
+from asknown._query.fetch.points import Points
+from asknown._query.fetch.readings import Readings, Selection, Subset
+from asknown._query.fetch.stored import StoredColumn
 from asknown._query.operators.exact import Exact
-from asknown._query.operators.nth_release import NthRelease
-from asknown._query.points import Points
-from asknown._query.questions import Changed, Held
-from asknown._query.readings import Readings, Selection, Subset
-from asknown._query.series import Stored
-from asknown._query.terms import Block, Combined, Picked, Term, Timing, leaves
 from asknown._query.values import Values
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array
@@ -47,7 +46,7 @@ def with_everything(block: Block) -> Block:
     """The same decisions and periods, with values from the newest vintage in the store."""
 
     def build() -> Block:
-        newest = replace(block.cutoff, limits=(), until_newest=True, hindsight=False)
+        newest = replace(block.cutoff, limits=(), cutoff=EVERYTHING, hindsight=False)
         return Block(block.decision, replace(newest, outcomes=True), replace(newest, hindsight=True), None)
 
     return block.remembered("everything", build)
@@ -68,7 +67,7 @@ class Then(Subset):
 
     def cursor(self, source: Selection) -> Cursor:
         def compute() -> Cursor:
-            time = self.times.get(source, np.full(len(self), last_visible(source.dataset, None)))
+            time = self.times.get(source, np.full(len(self), EVERYTHING.last_visible(source.dataset)))
             return self.parent.cursor(source).take(self.index).at(time)
 
         return self.remembered(source, compute)
@@ -106,13 +105,13 @@ class Replay:
         return {leaf: part for leaf, _ in self.strands if (part := picked(leaf))}
 
     def newest_times(self, count: int) -> dict[Strand, Array]:
-        return {strand: np.full(count, last_visible(strand[1].dataset, None)) for strand in self.strands}
+        return {strand: np.full(count, EVERYTHING.last_visible(strand[1].dataset)) for strand in self.strands}
 
     def is_unpublished(self, rows: Array, periods: Array) -> Array:
         """Whether any part's period was not out at the decision."""
         decision, found = self.block.decision.take(rows), np.zeros(len(rows), bool)
         for part, period in zip(self.parts.values(), periods, strict=True):
-            found |= is_real(period) & ~part.series.ask(Held(), Points(decision, period))
+            found |= is_real(period) & ~part.series.ask(HasValue(), Points(decision, period))
         return found
 
     def read(
@@ -152,8 +151,8 @@ class _Placed(Picked):
     def points(self, block: Block) -> Points:
         return self.at
 
-    def _values(self, block: Block) -> Values:
-        return self.series.values(self.at)
+    def lookup(self, block: Block) -> tuple[Points, None]:
+        return self.at, None
 
 
 def _placed(leaf: Term, readings: Readings, period: Array | None) -> Term:
@@ -184,13 +183,12 @@ class _ChangedIn(Changed):
 
     source: Selection | None = None
 
-    def of_cell(self, column: Stored, points: Points) -> Array:
+    dates_vintages = False
+
+    def of_cell(self, column: StoredColumn, points: Points) -> Array:
         return (
             super().of_cell(column, points) if column.source is self.source else np.full(len(points), -np.inf)
         )
-
-    def of_nth(self, series: NthRelease, points: Points) -> Array:
-        return series.operand.ask(self, points)
 
     def across(self, axis: Axis, readings: Readings, first: Array, last: Array, answer: Array) -> Array:
         if isinstance(axis, Observations) and self.source in axis.sources:

@@ -11,17 +11,16 @@ import pyarrow as pa
 
 from asknown import _html
 from asknown._model.expr import Expr
-from asknown._query import tables
-from asknown._query.binder import Binder
-from asknown._query.job import Job, Output
-from asknown._query.merge import collect
-from asknown._query.moments import interpret
-from asknown._query.points import Points
-from asknown._query.questions import Changed
-from asknown._query.rows import Rows
-from asknown._query.scan import Scan, key_filter
-from asknown._query.series import Series
-from asknown._query.terms import Block, Term
+from asknown._query.bind.binder import Binder
+from asknown._query.deliver.merge import collect
+from asknown._query.evaluate.questions import Changed
+from asknown._query.evaluate.series import Series
+from asknown._query.evaluate.terms import Block, Term
+from asknown._query.fetch import tables
+from asknown._query.fetch.points import Points
+from asknown._query.fetch.scan import Scan, key_filter
+from asknown._query.plan.job import Job, Output
+from asknown._query.plan.rows import Rows
 from asknown._query.values import NUMERIC, Values, numbers, time_type, to_frame
 from asknown._readable import Readable
 from asknown._series import binder_of, expression_of, periods_of
@@ -115,7 +114,7 @@ def revisions(
     calendar, dating = first.axis.calendar, source.dataset.spec.dated_by
     period = periods_of(read["observed_at"], calendar)
     outputs = {"released_at": Output(_FirstOut(time_type(dating), first.sources, first))}
-    cutoff = view._cutoff and interpret(view._cutoff, binder.columns, "The cutoff")
+    cutoff = view._cutoff.interpreted(binder.columns)
     rows = Rows(len(table), {key: pa.array(read[key]) for key in source.free_keys}, period=period)
     found = collect(Job(outputs, binder.columns, cutoff, view._budget), rows)
     ended = source.dataset.spec.clock.release_by(calendar.end(period), calendar)

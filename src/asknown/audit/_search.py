@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asknown._query.axis import SPREAD, is_real
+from asknown._query.evaluate.questions import Changed
+from asknown._query.evaluate.terms import Block, Picked, Term, leaves
+from asknown._query.fetch.axis import SPREAD, is_real
+from asknown._query.fetch.points import Points
 from asknown._query.operators.latest import Latest
-from asknown._query.points import Points
-from asknown._query.questions import Changed
-from asknown._query.terms import Block, Picked, Term, leaves
 from asknown._query.values import is_null
 from asknown._time.times import Array
 from asknown.audit._claims import Claims

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from asknown._query.job import Output
-from asknown._query.merge import collect
-from asknown._query.terms import Block, Term, leaves
+from asknown._query.deliver.merge import collect
+from asknown._query.evaluate.terms import Block, Term, leaves
+from asknown._query.plan.job import Output
 from asknown._query.values import Columns, Typed, Values, is_null, time_type, to_frame
 from asknown._time.times import Array
 from asknown._training.plan import Plan
@@ -171,4 +171,4 @@ def _is_pending(label: Term, block: Block) -> Array:
 
 def _holds_back(term: Term) -> bool:
     """Whether it has `settled` or `nth_release`, so that today's value may have been out all along."""
-    return any((part := picked(leaf)) and not part.series.steady for leaf in leaves(term))
+    return any((part := picked(leaf)) and not part.series.causal for leaf in leaves(term))

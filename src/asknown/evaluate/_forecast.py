@@ -9,7 +9,7 @@ import pandas as pd
 
 from asknown._extras import require
 from asknown._model.expr import Expr
-from asknown._query.axis import Periods
+from asknown._query.fetch.axis import Periods
 from asknown._query.values import NUMERIC, time_type, to_pandas
 from asknown._series import binder_of, expression_of, periods_of
 from asknown.errors import InputError

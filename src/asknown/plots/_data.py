@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from asknown._model.expr import Expr
+from asknown._query.cutoff import Cutoff
 from asknown._query.values import NUMERIC
 from asknown._series import binder_of, expression_of
 from asknown._time.parse import read_time
@@ -80,7 +81,7 @@ def published_labels(training: TrainingSet, *, ax: Any = None) -> Any:
         name: np.select([frame[name].notna(), frame[known_at(name)].isna()], [0, 1], 2)
         for name in plan.labels
     }
-    when = "in the store" if plan.job.cutoff is None else f"by {plan.job.cutoff.text()}"
+    when = "in the store" if plan.job.cutoff.text is None else f"by {plan.job.cutoff.text}"
     colours = {"published": BLUE, "pending": PALE, "lost to a gap": GREY}
     return _strips(ax, f"Labels published {when}", plan, states, colours)
 
@@ -139,7 +140,7 @@ def _vintages(view: View, expression: Expr | str, start: Any, end: Any) -> tuple
 def _matrix(view: View, series: Expr, releases: Sequence[pd.Timestamp], start: Any, end: Any) -> pd.DataFrame:
     datasets, columns = [source.dataset for source in binder_of(view).series(series.node).sources], {}
     for release in releases:
-        then = View(view._state, read_time(release, "A vintage"), view._budget)
+        then = View(view._state, Cutoff(read_time(release, "A vintage")), view._budget)
         # A release's whole day may run past a cutoff that is an instant.
         if any(then._time(dataset) > view._time(dataset) for dataset in datasets):
             then = view

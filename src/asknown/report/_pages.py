@@ -115,7 +115,7 @@ def audit(result: Audit) -> Report:
         table(pd.DataFrame((name, str(node)) for name, node in named.items()), header=False),
         *(paragraph(f"{d.name}: {note}") for d in plan.datasets for note in d.manifest.assumptions),
     ]
-    return Report("Audit" + (f" as of {plan.job.cutoff.text()}" if plan.job.cutoff else ""), tuple(pieces))
+    return Report("Audit" + (f" as of {plan.job.cutoff.text}" if plan.job.cutoff.text else ""), tuple(pieces))
 
 
 def backtest(

@@ -7,19 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from asknown._model.nodes import Call
-from asknown._query import events
-from asknown._query.axis import Periods
-from asknown._query.binder import Binder
+from asknown._query.bind.binder import Binder
+from asknown._query.bind.types import require_numbers
+from asknown._query.evaluate.questions import Resolved
+from asknown._query.evaluate.series import Derived
+from asknown._query.evaluate.terms import Term
+from asknown._query.evaluate.windows import PeriodWindows
+from asknown._query.fetch.axis import Periods
+from asknown._query.fetch.points import Points
 from asknown._query.operators.within import Within
-from asknown._query.points import Points
-from asknown._query.questions import Question, Resolved
-from asknown._query.series import Derived
-from asknown._query.terms import Term
-from asknown._query.types import require_numbers
 from asknown._query.values import Values, blank, numbers
-from asknown._query.windows import window
 from asknown._time.duration import Duration
-from asknown._time.times import Array
 from asknown.errors import InputError
 
 
@@ -30,7 +28,7 @@ def bind(
     require_numbers(node, operand.type)
     series = Truth.of(operand, str(node.operand), type="boolean")
     if isinstance(horizon, Duration):
-        term = events.bind(binder, node, series, horizon, "any")
+        term = binder.event_window(node, series, horizon, "any")
         if wait or gaps:
             raise InputError(
                 f"{node}: an event log has no gaps, and waits by its reported_within. Leave these out."
@@ -43,7 +41,7 @@ def bind(
                 "data has no calendar to say when that is. Leave it out."
             )
         binder.surveyed.update(source.dataset for source in series.sources)
-    return AnyWithin("boolean", series.sources, series, horizon, "max", wait, gaps)
+    return AnyWithin("boolean", series.sources, series, horizon, "any", wait, gaps)
 
 
 @dataclass(eq=False)
@@ -54,13 +52,10 @@ class AnyWithin(Within):
     def _resolved(self, as_instant: bool) -> Resolved:
         return Resolved(as_instant, wait=self.wait)
 
-    def _outcome(self, target: Points) -> Values:
-        statistics = window(self.series, target, self.horizon, ["max"])
-        found = (statistics["max"] == 1).astype(np.float64)
+    def _statistic(self, windows: PeriodWindows) -> Values:
+        found = windows.statistic("any", 0)
         return (
-            found
-            if self.gaps == "false"
-            else blank(found, (found == 0) & (statistics["count"] < self.horizon))
+            found if self.gaps == "false" else blank(found, (found == 0) & (windows.count() < self.horizon))
         )
 
 
@@ -78,6 +73,3 @@ class Truth(Derived):
                 f"Compare it first, as in ({self.text} > 0).any_within(...)."
             )
         return values
-
-    def _ask(self, question: Question, points: Points) -> Array:
-        return self.operand.ask(question, points)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from asknown._model.nodes import Call
-from asknown._query.axis import is_real
-from asknown._query.binder import Binder
-from asknown._query.points import Points
-from asknown._query.terms import Block, Picked, Term
-from asknown._query.values import Values, blank
+from asknown._query.bind.binder import Binder
+from asknown._query.evaluate.terms import Block, Picked, Term
+from asknown._query.fetch.axis import is_real
+from asknown._query.fetch.points import Points
+from asknown._query.values import RunLength, blank
 
 
 def bind(binder: Binder, node: Call, offset: int) -> Term:
@@ -24,5 +24,6 @@ class At(Picked):
     def points(self, block: Block) -> Points:
         return self.series.axis.step(self.series.axis.own(block.decision), self.offset)
 
-    def _values(self, block: Block) -> Values:
-        return blank(super()._values(block), ~is_real(self.series.axis.own(block.decision).period))
+    def _encoded(self, block: Block) -> RunLength:
+        has_no_period = ~is_real(self.series.axis.own(block.decision).period)
+        return RunLength(blank(super()._encoded(block).values, has_no_period))

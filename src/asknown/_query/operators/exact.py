@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from asknown._model.nodes import Call
-from asknown._query.axis import Observations, is_real
-from asknown._query.binder import Binder
-from asknown._query.points import Points
-from asknown._query.questions import Question, Resolved
-from asknown._query.series import Series
-from asknown._query.states import by_period
-from asknown._query.terms import Block, Term
-from asknown._query.values import Repeats, Thin, Values, blank
+from asknown._query.bind.binder import Binder
+from asknown._query.evaluate.questions import Question, Resolved
+from asknown._query.evaluate.series import Series
+from asknown._query.evaluate.terms import Block, Term
+from asknown._query.fetch.axis import Observations, is_real
+from asknown._query.fetch.points import Points
+from asknown._query.fetch.states import by_period
+from asknown._query.values import RunLength, Runs, Values, blank
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array
 
@@ -34,39 +34,40 @@ class Exact(Term):
         return self.series.axis.calendar
 
     def known(self, block: Block, as_instant: bool) -> Array:
-        return self._thin_known(block, as_instant).spread()
+        return RunLength(self._outcome(block, as_instant)[1], self._states(block)[1]).decoded()
 
-    def thin_label(self, block: Block) -> tuple[Thin, Array]:
-        return self.thin_values(block), self._thin_known(block, self.by_instant).values
-
-    def _thin_known(self, block: Block, as_instant: bool) -> Thin:
-        question, axis = self._resolved(as_instant), self.series.axis
-        own, target, repeats = self._periods(block)
-        answer = self._ask(question, target)
-        if isinstance(axis, Observations):
-            first = np.minimum(own.period, target.period)
-            last = np.maximum(own.readings.own_period(axis.calendar), target.period)
-            answer = question.across(axis, own.readings, first, last, answer)
-        return Thin(answer, repeats)
+    def encoded_label(self, block: Block) -> tuple[RunLength, Array]:
+        return self.encoded(block), self._outcome(block, self.by_instant)[1]
 
     def ask(self, question: Question, block: Block) -> Array:
-        _, target, repeats = self._periods(block)
-        return Thin(self._ask(question, target), repeats).spread()
+        """A fact about the cells behind each label."""
+        own, runs = self._states(block)
+        return RunLength(self._read(own, question)[1], runs).decoded()
 
-    def _ask(self, question: Question, target: Points) -> Array:
-        return self.series.ask(question, target)
+    def _encoded(self, block: Block) -> RunLength:
+        return RunLength(self._outcome(block, self.by_instant)[0], self._states(block)[1])
+
+    def _states(self, block: Block) -> tuple[Points, Runs | None]:
+        """The decisions' own periods. Neighbouring decisions in one period are evaluated once."""
+        readings, runs = block.states(by_period, block.outcome, self.series)
+        return self.series.axis.own(readings), runs
+
+    def _outcome(self, block: Block, as_instant: bool) -> tuple[Values, Array]:
+        def compute() -> tuple[Values, Array]:
+            question, axis, own = self._resolved(as_instant), self.series.axis, self._states(block)[0]
+            values, known = self._read(own, question)
+            if isinstance(axis, Observations):
+                target = axis.step(own, self.horizon).period
+                last = np.maximum(own.readings.own_period(axis.calendar), target)
+                known = question.across(axis, own.readings, np.minimum(own.period, target), last, known)
+            return blank(values, ~is_real(own.period)), known
+
+        return block.remembered((self, as_instant), compute)
 
     def _resolved(self, as_instant: bool) -> Resolved:
         return Resolved(as_instant)
 
-    def _periods(self, block: Block) -> tuple[Points, Points, Repeats | None]:
-        readings, repeats = block.states(by_period, block.outcome, self.series)
-        own = self.series.axis.own(readings)
-        return own, self.series.axis.step(own, self.horizon), repeats
-
-    def _thin_values(self, block: Block) -> Thin:
-        own, target, repeats = self._periods(block)
-        return Thin(blank(self._outcome(target), ~is_real(own.period)), repeats)
-
-    def _outcome(self, target: Points) -> Values:
-        return self.series.values(target)
+    def _read(self, own: Points, question: Question) -> tuple[Values, Array]:
+        """The label's values, and the answers to a question about them."""
+        target = self.series.axis.step(own, self.horizon)
+        return self.series.values(target), self.series.ask(question, target)

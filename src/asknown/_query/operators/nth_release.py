@@ -7,14 +7,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from asknown._model.nodes import Call
-from asknown._query.binder import Binder
-from asknown._query.cells import NO_PERIOD
-from asknown._query.points import Points
-from asknown._query.questions import Held, NextRelease, PastOpening, Question
-from asknown._query.readings import Readings, Selection
-from asknown._query.series import Derived, Series, retreat
-from asknown._query.values import Values, blank
-from asknown._query.vintages import Vintages
+from asknown._query.bind.binder import Binder
+from asknown._query.evaluate.questions import (
+    Changed,
+    HasValue,
+    Kept,
+    NextRelease,
+    PastOpening,
+    Question,
+    Resolved,
+    Settling,
+)
+from asknown._query.evaluate.series import Derived, Series, retreat
+from asknown._query.fetch.cells import NO_PERIOD
+from asknown._query.fetch.points import Points
+from asknown._query.fetch.readings import Readings, Selection
+from asknown._query.fetch.vintages import Vintages
+from asknown._query.values import Values, aligned, blank
 from asknown._storage.snapshots import NEVER
 from asknown._time.times import Array
 from asknown.errors import InputError
@@ -28,7 +37,7 @@ def bind(binder: Binder, node: Call, n: int) -> Series:
             "Apply .nth_release() to each, and then combine them."
         )
     binder.columns[operand.sources[0].dataset] = None
-    return NthRelease.of(operand, n, steady=False)
+    return NthRelease.of(operand, n, causal=False)
 
 
 @dataclass(eq=False)
@@ -62,7 +71,7 @@ class NthRelease(Derived):
             cursor = readings.cursor(self.source)
             then = Points(readings.in_vintage(self.source, since), points.period[seeking])
             until = self.operand.ask(NextRelease(), then).astype(np.int64)
-            held = np.flatnonzero(self.operand.ask(Held(), then))
+            held = np.flatnonzero(self.operand.ask(HasValue(), then))
             before = vintages.count(cursor.entity[held], since[held] - 1)
             rank = before + wanted[held] - 1
             wanted[held] -= (
@@ -82,4 +91,20 @@ class NthRelease(Derived):
         return blank(self.operand.values(then), vintage == NEVER)
 
     def _ask(self, question: Question, points: Points) -> Array:
-        return question.of_nth(self, points)
+        if isinstance(question, Kept):
+            return self.operand.ask(question, points) & (self.vintage(points) < NEVER)
+        if not (isinstance(question, Changed) and question.dates_vintages):
+            return self.operand.ask(question, points)
+        is_out = self.vintage(points) < NEVER
+        published = question.stamp(self.source.dataset, np.where(is_out, self.vintage(points), -np.inf))
+        if not isinstance(question, Resolved):
+            return published
+        will_come = self.operand.ask(HasValue(), points) & self.operand.ask(PastOpening(), points)
+        is_out, published, will_come, settled, resolved = aligned(
+            is_out,
+            published,
+            will_come,
+            self.operand.ask(Settling(question.as_instant), points),
+            self.operand.ask(question, points),
+        )
+        return np.where(is_out, np.maximum(published, settled), np.where(will_come, np.inf, resolved))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from asknown._model.nodes import Call
-from asknown._query.binder import Binder, require_dates
-from asknown._query.points import Points
-from asknown._query.terms import Block, Term, Timing
+from asknown._query.bind.binder import Binder, require_dates
+from asknown._query.evaluate.terms import Block, Term, Timing
+from asknown._query.fetch.points import Points
 from asknown._time.times import Array
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from asknown._model.nodes import Call
-from asknown._query.binder import Binder
+from asknown._query.bind.binder import Binder
+from asknown._query.evaluate.series import Series
 from asknown._query.operators import diff
-from asknown._query.series import Series
 
 
 def bind(binder: Binder, node: Call, periods: int) -> Series:

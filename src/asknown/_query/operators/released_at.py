@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from asknown._model.nodes import Call
-from asknown._query.binder import Binder
-from asknown._query.points import Points
-from asknown._query.questions import Changed
-from asknown._query.terms import Block, Term, Timing
+from asknown._query.bind.binder import Binder
+from asknown._query.evaluate.questions import Changed
+from asknown._query.evaluate.terms import Block, Term, Timing
+from asknown._query.fetch.points import Points
 from asknown._time.times import Array
 
 

@@ -3,31 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 from asknown._model.nodes import Call
-from asknown._query import events
-from asknown._query.axis import Observations
-from asknown._query.binder import Binder
-from asknown._query.points import Points
-from asknown._query.questions import Question
-from asknown._query.series import Derived, Series
-from asknown._query.terms import Term
-from asknown._query.types import statistic_type
+from asknown._query.bind.binder import Binder
+from asknown._query.evaluate.questions import Question, counted_back
+from asknown._query.evaluate.series import Derived, Series, over_held
+from asknown._query.evaluate.terms import Term
+from asknown._query.evaluate.windows import PeriodWindows, window_offsets
+from asknown._query.fetch.points import Points
 from asknown._query.values import Values
-from asknown._query.windows import finish, ingredient, latest_answer, window
 from asknown._time.duration import Duration
 from asknown._time.times import Array
 
 
 def bind(binder: Binder, node: Call, length: int | Duration, min_periods: int | None) -> Series | Term:
     if isinstance(length, Duration):
-        return events.bind(binder, node, binder.countable(node), length, node.statistic)
-    binder.periodic(node)
-    operand = binder.countable(node)
-    wanted = binder.once(("window", operand, length), set)
-    wanted.update([ingredient(node.statistic)], ["count"] if min_periods else [])
-    kind = statistic_type(node.statistic)
-    return Rolling.of(operand, length, min_periods or length, node.statistic, wanted, type=kind)
+        return binder.event_window(node, binder.series(node.operand), length, node.statistic)
+    operand, kind = binder.periodic(node), binder.statistic_type(node, node.statistic)
+    offsets = window_offsets(operand.offsets, length)
+    return Rolling.of(operand, length, min_periods or length, node.statistic, type=kind, offsets=offsets)
 
 
 @dataclass(eq=False)
@@ -35,20 +30,18 @@ class Rolling(Derived):
     length: int
     least: int
     statistic: str
-    wanted: set[str]
-    """What all the windows of this length over this operand need, so that they are read once."""
 
     def _values(self, points: Points) -> Values:
-        statistics = points.remembered(
-            (self.operand, self.length), lambda: window(self.operand, points, self.length, self.wanted)
-        )
-        return finish(statistics, self.statistic, self.least)
+        if held := over_held([self], points, [self.values]):
+            return held[0]
+        skips_nulls = self.least < self.length or self.statistic == "count"
+        windows = PeriodWindows(self.operand, points, self.length, skips_nulls=skips_nulls)
+        return windows.statistic(self.statistic, self.least)
 
     def _ask(self, question: Question, points: Points) -> Array:
         if not question.reaches_back:
             return self.operand.ask(question, points)
-        answer = latest_answer(question, self.operand, points, self.length)
-        if not isinstance(self.axis, Observations):
-            return answer
-        first = self.axis.step(points, 1 - self.length).period
-        return question.across(self.axis, points.readings, first, points.period, answer)
+        if held := over_held([self], points, [partial(self.ask, question)], question.causal):
+            return held[0]
+        answer = PeriodWindows(self.operand, points, self.length, question=question).answer()
+        return counted_back(question, self.axis, points, self.length - 1, answer)

@@ -8,12 +8,12 @@ from functools import reduce
 import numpy as np
 
 from asknown._model.nodes import Call
-from asknown._query.binder import Binder, require_dates
-from asknown._query.points import Points
-from asknown._query.questions import Question
-from asknown._query.readings import Readings
-from asknown._query.series import Derived, Series, retreat
-from asknown._query.values import Values, blank
+from asknown._query.bind.binder import Binder, require_dates
+from asknown._query.evaluate.questions import Kept, Question, Resolved
+from asknown._query.evaluate.series import Derived, Series, retreat
+from asknown._query.fetch.points import Points
+from asknown._query.fetch.readings import Readings
+from asknown._query.values import Values, aligned, blank
 from asknown._time.duration import Duration
 from asknown._time.times import Array
 
@@ -21,7 +21,7 @@ from asknown._time.times import Array
 def bind(binder: Binder, node: Call, after: Duration) -> Series:
     operand = binder.periodic(node)
     require_dates(node, operand)
-    return Settled.of(operand, after, steady=False)
+    return Settled.of(operand, after, causal=False)
 
 
 @dataclass(eq=False)
@@ -52,4 +52,13 @@ class Settled(Derived):
         return blank(self.operand.values(points), ~self.is_settled(points))
 
     def _ask(self, question: Question, points: Points) -> Array:
-        return question.of_settled(self, points)
+        answer = self.operand.ask(question, points)
+        if isinstance(question, Kept):
+            return np.logical_and(*aligned(answer, self.is_settled(points)))
+        if not isinstance(question, Resolved):
+            return answer
+        dataset = self.sources[0].dataset
+        settles = question.stamp(
+            dataset, dataset.spec.clock.release_by(self.settles(points), self.axis.calendar)
+        )
+        return np.maximum(*aligned(answer, np.where(self.is_settled(points), settles, np.inf)))

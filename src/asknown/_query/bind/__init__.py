@@ -1,0 +1,1 @@
+"""Checks expressions against the datasets that they name, before anything is read."""

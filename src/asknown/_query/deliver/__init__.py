@@ -1,0 +1,1 @@
+"""Runs the tasks, and puts their answers back in the order that was asked for."""

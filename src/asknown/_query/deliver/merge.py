@@ -1,0 +1,150 @@
+"""Puts a job's answers back in the order of its rows."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from asknown._query.plan.job import Job
+from asknown._query.plan.passes import Pass, passes
+from asknown._query.plan.rows import Rows
+from asknown._query.values import (
+    ARROW_TYPES,
+    Columns,
+    Placing,
+    RunLength,
+    Typed,
+    Values,
+    concatenate,
+    to_arrow,
+)
+from asknown._storage.arrays import gathered
+from asknown._storage.budget import mapper
+from asknown._storage.columns import whole
+from asknown._storage.sorting import sort_order
+from asknown._time.times import Array
+from asknown.errors import StoreError
+
+Form = Callable[[Values, str, Placing], Values]
+
+
+def as_found(values: Values, kind: str, placed: Placing) -> Values:
+    return placed(values)
+
+
+def collect(job: Job, rows: Rows, executor: Executor | None = None, form: Form = as_found) -> Columns:
+    """All the answers, in memory. They are given their `form` before rows that share one each get a copy."""
+    if not rows.length:
+        return {
+            name: Typed(form(_nothing(o.type), o.type, lambda values: values), o.type)
+            for name, o in job.outputs.items()
+        }
+    found: dict[str, Values] = {}
+    for work in passes(job, rows):
+        found |= _collect_pass(work, executor, form)
+    return {name: Typed(found[name], output.type) for name, output in job.outputs.items()}
+
+
+def stream(job: Job, rows: Rows, executor: Executor | None = None) -> Iterator[tuple[slice, Columns]]:
+    """The answers for consecutive rows. Those that do not fit the budget wait on disk."""
+    step = max(job.budget.held_bytes // (32 * max(len(job.outputs), 1)), rows.length // 1000 + 1)
+    if rows.length <= 4 * step or not job.outputs:
+        yield slice(0, rows.length), collect(job, rows, executor)
+        return
+    edges = [*range(0, rows.length, step), rows.length]
+    try:
+        with tempfile.TemporaryDirectory(prefix="asknown-") as scratch:
+            spilled = [
+                _spill(work, edges, Path(scratch, str(number)), executor)
+                for number, work in enumerate(passes(job, rows))
+            ]
+            for bucket, (low, high) in enumerate(pairwise(edges)):
+                found = {
+                    name: values for paths in spilled for name, values in _restore(paths, bucket).items()
+                }
+                yield slice(low, high), {name: Typed(found[name], o.type) for name, o in job.outputs.items()}
+    except OSError as error:
+        raise StoreError(
+            f"Could not spill to {tempfile.gettempdir()}: {error}. Set TMPDIR to a larger disk."
+        ) from error
+
+
+def _collect_pass(work: Pass, executor: Executor | None, form: Form) -> dict[str, Values]:
+    outputs, places = work.job.outputs, work.order.places
+    blocks: dict[str, list[RunLength]] = {name: [] for name in outputs}
+    for piece in work.run(executor):
+        for name, block in piece.columns.items():
+            blocks[name].append(block)
+    sharing: dict[tuple[int, ...], list[str]] = {}
+    for name, column in blocks.items():
+        sharing.setdefault(tuple(id(block.runs) for block in column), []).append(name)
+    each = mapper(len(places))
+    indexes = each(lambda names: _index(blocks[names[0]], places), sharing.values())
+    index = {name: found for names, found in zip(sharing.values(), indexes, strict=True) for name in names}
+    held = sum(block.values.nbytes for column in blocks.values() for block in column)
+
+    def restored(name: str) -> Values:
+        work.job.budget.give_back(held)
+        values = concatenate([block.values for block in blocks.pop(name)], outputs[name].type)
+        return form(values, outputs[name].type, partial(gathered, index=index.pop(name)))
+
+    return dict(zip(outputs, each(restored, outputs), strict=True))
+
+
+def _index(blocks: list[RunLength], places: Array) -> Array:
+    """For each row as it was given, where its value is among those of the blocks."""
+    if all(block.runs is None for block in blocks):
+        return places
+    numbers, before = [], 0
+    for values, runs in blocks:
+        own = np.arange(len(values)) if runs is None else runs.ids
+        numbers.append(np.add(own, before, dtype=places.dtype, casting="unsafe"))
+        before += len(values)
+    return gathered(np.concatenate(numbers), places)
+
+
+def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None) -> list[Path]:
+    """One file a piece, with one record batch for each bucket of rows."""
+    paths, places, sizes = [], work.order.places, [part.stop - part.start for part in work.parts]
+    piece_of_row = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)[places]
+    rows = np.split(np.argsort(piece_of_row, kind="stable"), np.cumsum(np.bincount(piece_of_row))[:-1])
+    for number, (row, piece) in enumerate(zip(rows, work.run(executor), strict=True)):
+        place = places[row] - piece.rows.start
+        columns = [pa.array(row), *(_portable(work, *column).take(place) for column in piece.columns.items())]
+        batch = pa.record_batch(columns, ["", *piece.columns])
+        paths.append(prefix.with_suffix(f".{number}"))
+        with pa.ipc.new_file(str(paths[-1]), batch.schema) as writer:
+            for low, high in pairwise(np.searchsorted(row, edges).tolist()):
+                writer.write_batch(batch[low:high])
+    return paths
+
+
+def _portable(work: Pass, name: str, block: RunLength) -> pa.Array:
+    """Integers are floats in some ranges and not in others, so all become Arrow."""
+    kind = work.job.outputs[name].type
+    values = block.decoded()
+    return to_arrow(values, kind) if kind == "integer" else pa.array(values)
+
+
+def _restore(paths: list[Path], bucket: int) -> dict[str, Values]:
+    batches = []
+    for path in paths:
+        with pa.OSFile(str(path)) as file:
+            batches.append(pa.ipc.open_file(file).get_batch(bucket))
+    table = pa.Table.from_batches(batches).combine_chunks()
+    table = table.take(sort_order([table.column(0).to_numpy()], len(table))).remove_column(0)
+    return {
+        name: column.to_numpy().copy() if column.type == pa.float64() else whole(column)
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    }
+
+
+def _nothing(kind: str) -> Values:
+    return np.empty(0) if kind in ("float", "boolean") else pa.array([], ARROW_TYPES[kind])

@@ -1,0 +1,1 @@
+"""Computes series and terms from the rows that were fetched."""

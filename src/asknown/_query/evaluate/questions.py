@@ -1,0 +1,198 @@
+"""Facts about the cells behind a value. Each operator passes a question on, and combines the answers.
+
+Times are floats here: days, or UTC microseconds where `as_instant`. Infinity is "not yet".
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from asknown._query.fetch.axis import Axis, Observations
+from asknown._query.fetch.cells import UNOBSERVED
+from asknown._query.fetch.points import Points
+from asknown._query.fetch.readings import Readings, Selection
+from asknown._query.fetch.stored import StoredColumn
+from asknown._query.fetch.stretches import earlier
+from asknown._query.fetch.vintages import opening_stock
+from asknown._query.values import aligned
+from asknown._storage.dataset import Dataset
+from asknown._time.duration import Duration
+from asknown._time.times import Array
+
+
+@dataclass(frozen=True)
+class Question:
+    combine: ClassVar[np.ufunc] = np.maximum
+    """How the answers for several cells become one."""
+    causal: ClassVar[bool] = True
+    """Whether only a release for the period, or for an earlier one, can change the answer."""
+    is_yes_or_no: ClassVar[bool] = False
+
+    @property
+    def reaches_back(self) -> bool:
+        """Whether it is about all the cells that a value reads, or only those of its own period."""
+        return False
+
+    def of_cell(self, column: StoredColumn, points: Points) -> Array:
+        raise NotImplementedError
+
+    def across(self, axis: Axis, readings: Readings, first: Array, last: Array, answer: Array) -> Array:
+        """The answer, given that it took counting from period `first` to `last` to find the cells."""
+        return answer
+
+
+@dataclass(frozen=True)
+class HasValue(Question):
+    """Whether every column named has a value."""
+
+    combine = np.minimum
+    is_yes_or_no = True
+
+    def of_cell(self, column: StoredColumn, points: Points) -> Array:
+        return column.has_value(points)
+
+
+@dataclass(frozen=True)
+class Kept(HasValue):
+    """Whether the period could be an anchor."""
+
+
+@dataclass(frozen=True)
+class NextRelease(Question):
+    """The first release after the time of reading. It only guides a search that stops at that time."""
+
+    combine = np.minimum
+    causal = False
+
+    def of_cell(self, column: StoredColumn, points: Points) -> Array:
+        cells, row = points.readings.cursor(column.source).cells, points.row(column.source)
+        return np.where(row < 0, cells.born.take(points.cell(column.source)), cells.superseded.take(row))
+
+
+@dataclass(frozen=True)
+class PastOpening(Question):
+    """Whether the period is newer than the archive's opening stock."""
+
+    is_yes_or_no = True
+
+    def of_cell(self, column: StoredColumn, points: Points) -> Array:
+        cursor = points.readings.cursor(column.source)
+        return points.period > opening_stock(cursor.cells).take(cursor.entity)
+
+
+@dataclass(frozen=True, eq=False)
+class Lacked(Question):
+    """Whether the entity lacks a period that others have published."""
+
+    published: Mapping[Selection, Array]
+
+    is_yes_or_no = True
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def of_cell(self, column: StoredColumn, points: Points) -> Array:
+        return ~column.has_value(points) & np.isin(points.period, self.published.get(column.source, ()))
+
+
+@dataclass(frozen=True)
+class Changed(Question):
+    """When the value was published. A repeat is no change."""
+
+    as_instant: bool
+    whole: bool = True
+
+    dates_vintages: ClassVar[bool] = True
+    """Whether `nth_release` answers with the time of its vintage, and not with that of its cells."""
+
+    @property
+    def reaches_back(self) -> bool:
+        return self.whole
+
+    def stamp(self, dataset: Dataset, releases: Array) -> Array:
+        times = releases.astype(np.float64, copy=False)
+        if self.as_instant and dataset.spec.clock.by_day:
+            times, finite = times.copy(), np.isfinite(times)
+            times[finite] = dataset.spec.clock.instant(times[finite].astype(np.int64))
+        return times
+
+    def of_cell(self, column: StoredColumn, points: Points) -> Array:
+        return self.stamp(column.source.dataset, self._changed(column, points))
+
+    def across(self, axis: Axis, readings: Readings, first: Array, last: Array, answer: Array) -> Array:
+        if isinstance(axis, Observations):
+            for source in axis.sources:
+                answer = np.maximum(
+                    answer, self.stamp(source.dataset, axis.reshuffled(source, readings, first, last))
+                )
+        return answer
+
+    def _changed(self, column: StoredColumn, points: Points) -> Array:
+        cells, row = points.readings.cursor(column.source).cells, points.row(column.source)
+        changed = cells.changed_at(column.name).take(row)
+        return changed if column.witness else np.maximum(changed, cells.changed_at(None).take(row))
+
+
+@dataclass(frozen=True)
+class Resolved(Changed):
+    """Since when the value, or the lack of one, has been published."""
+
+    wait: Duration | None = None
+
+    causal = False
+
+    def of_cell(self, column: StoredColumn, points: Points) -> Array:
+        times = self._changed(column, points)
+        lacking = np.flatnonzero(~column.has_value(points))
+        if len(lacking):
+            times[lacking] = np.maximum(times[lacking], self._given_up(column, points.take(lacking)))
+        return self.stamp(column.source.dataset, times)
+
+    def across(self, axis: Axis, readings: Readings, first: Array, last: Array, answer: Array) -> Array:
+        answer = super().across(axis, readings, first, last, answer)
+        return np.where(last == UNOBSERVED, np.inf, answer) if isinstance(axis, Observations) else answer
+
+    def _given_up(self, column: StoredColumn, points: Points) -> Array:
+        """When a missing period became a gap."""
+        cursor, dataset = points.readings.cursor(column.source), column.source.dataset
+        later = cursor.floor(points.period) + 1
+        times = np.where(later < cursor.high, cursor.cells.passed(column.witness).take(later), np.inf)
+        if self.wait is not None:
+            calendar = dataset.spec.calendar
+            due = dataset.spec.clock.release_by(
+                calendar.add(calendar.end(points.period), self.wait), calendar
+            )
+            times = np.minimum(times, first_release_from(dataset, due))
+        return np.where(times <= cursor.time, times, np.inf)
+
+
+@dataclass(frozen=True)
+class Settling(Resolved):
+    """Only the part of the wait that `settled` asks for."""
+
+    def of_cell(self, column: StoredColumn, points: Points) -> Array:
+        return np.full(len(points), -np.inf)
+
+    def across(self, axis: Axis, readings: Readings, first: Array, last: Array, answer: Array) -> Array:
+        return answer
+
+
+def counted_back(question: Question, axis: Axis, points: Points, count: int, answer: Array) -> Array:
+    """The answer, given that it took counting so many periods back from each point to find the cells."""
+    if not isinstance(axis, Observations):
+        return answer
+    first, last, answer = aligned(
+        earlier(axis, points, count, lambda then: then.period), points.period, answer
+    )
+    readings = points.readings
+    if len(answer) < len(points):
+        readings = readings.take(np.arange(len(points) - len(answer), len(points)))
+    return question.across(axis, readings, first, last, answer)
+
+
+def first_release_from(dataset: Dataset, times: Array) -> Array:
+    index = np.searchsorted(dataset.releases, times)
+    return np.where(index < len(dataset.releases), dataset.releases.take(index, mode="clip"), np.inf)

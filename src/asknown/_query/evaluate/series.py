@@ -1,0 +1,128 @@
+"""A series bound to its datasets: a value for each entity and period, in any vintage."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
+from typing import Any, Self
+
+import numpy as np
+
+from asknown._query.evaluate.questions import Question
+from asknown._query.fetch.axis import Axis, is_real
+from asknown._query.fetch.cells import NO_PERIOD
+from asknown._query.fetch.points import Points
+from asknown._query.fetch.readings import Readings, Selection
+from asknown._query.fetch.stored import StoredColumn
+from asknown._query.fetch.stretches import hold, is_worth_holding
+from asknown._query.values import Assembly, Values
+from asknown._time.times import Array
+
+
+@dataclass(eq=False)
+class Series:
+    """An operator's subclass says how to find its values, its newest period, and the answers to questions."""
+
+    type: str
+    axis: Axis
+    sources: tuple[Selection, ...]
+    causal: bool = field(default=True, kw_only=True)
+    """Whether a period's value can change only through a release for that period or an earlier one."""
+    offsets: int = field(default=1, kw_only=True)
+    """How far it looks back: bit k is set if a value needs the period k before its own."""
+
+    def values(self, points: Points) -> Values:
+        """The value at each point, as that point's reading sees it."""
+        return points.remembered(self, lambda: self._values(points))
+
+    def ask(self, question: Question, points: Points) -> Array:
+        """A fact about the cells behind each value."""
+        return points.remembered((self, question), lambda: self._ask(question, points))
+
+    def anchor(self, readings: Readings) -> Points:
+        """The period that `latest` reads."""
+        return readings.remembered(self, lambda: self.newest(readings, None))
+
+    def newest(self, readings: Readings, upper: Array | None) -> Points:
+        """The newest period kept, at or before `upper` or else the decision's own."""
+        raise NotImplementedError
+
+    def _values(self, points: Points) -> Values:
+        raise NotImplementedError
+
+    def _ask(self, question: Question, points: Points) -> Array:
+        raise NotImplementedError
+
+
+@dataclass(eq=False)
+class Stored(Series):
+    """A column of a dataset, as it was published."""
+
+    column: StoredColumn
+
+    def newest(self, readings: Readings, upper: Array | None) -> Points:
+        return self.column.newest(readings, upper)
+
+    def _values(self, points: Points) -> Values:
+        return self.column.values(points)
+
+    def _ask(self, question: Question, points: Points) -> Array:
+        return question.of_cell(self.column, points)
+
+
+@dataclass(eq=False)
+class Derived(Series):
+    """A series with its operand's periods."""
+
+    operand: Series
+
+    @classmethod
+    def of(cls, operand: Series, *fields: Any, **unlike: Any) -> Self:
+        """A series like the operand, except for what is given by name."""
+        like: dict[str, Any] = {"causal": operand.causal, "offsets": operand.offsets}
+        return replace(cls(operand.type, operand.axis, operand.sources, operand, *fields, **like), **unlike)
+
+    def newest(self, readings: Readings, upper: Array | None) -> Points:
+        return self.operand.newest(readings, upper)
+
+    def _ask(self, question: Question, points: Points) -> Array:
+        return self.operand.ask(question, points)
+
+
+def over_held(
+    graph: Sequence[Series], points: Points, reads: Sequence[Callable[[Points], Values]], causal: bool = True
+) -> list[Values] | None:
+    """Evaluates `reads` of these series, which share an axis, over held stretches, a block at a time.
+
+    It gives None where they are better evaluated at the points themselves.
+    """
+    axis, offsets = graph[0].axis, reduce(or_, (series.offsets for series in graph))
+    sources = list(dict.fromkeys(source for series in graph for source in series.sources))
+    if points.consecutive_on == axis or not len(points) or not is_worth_holding(points, sources, offsets):
+        return None
+    causal = causal and all(series.causal for series in graph)
+    results = [Assembly(len(points)) for _ in reads]
+    for held in hold(points, axis, sources, causal, offsets.bit_length() - 1):
+        for result, read in zip(results, reads, strict=True):
+            result.take(held.points, read(held.periods), held.place)
+    return [result.whole() for result in results]
+
+
+def retreat(
+    found: Points, search: Callable[[Readings, Array], Points], next_upper: Callable[[Points], Array]
+) -> Points:
+    """Searches again below each period that is not kept.
+
+    `next_upper` gives a period that is kept unchanged, and for any other a lower bound to search from.
+    """
+    period, trying, candidates = None, np.arange(len(found)), found
+    while True:
+        upper = next_upper(candidates)
+        again = np.flatnonzero(is_real(candidates.period) & (upper != candidates.period))
+        if not len(again):
+            return found if period is None else Points(found.readings, period)
+        period, trying = found.period.copy() if period is None else period, trying[again]
+        candidates = search(found.readings.take(trying), np.maximum(upper[again], NO_PERIOD))
+        period[trying] = candidates.period

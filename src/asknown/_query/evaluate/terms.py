@@ -1,0 +1,168 @@
+"""Terms: one value for each decision. Features are read at the decision, labels at the cutoff."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+
+from asknown._lazy import Memo
+from asknown._query.evaluate.elementwise import Constant, apply
+from asknown._query.evaluate.questions import Changed, Kept
+from asknown._query.evaluate.series import Series, over_held
+from asknown._query.fetch.axis import Axis
+from asknown._query.fetch.points import Points
+from asknown._query.fetch.readings import Readings, Selection
+from asknown._query.fetch.states import States
+from asknown._query.values import ARROW_TYPES, RunLength, Runs, Values
+from asknown._time.calendar import Calendar
+from asknown._time.times import Array
+
+
+@dataclass(eq=False)
+class Block(Memo):
+    """Some decisions, and the three ways in which they read."""
+
+    decision: Readings
+    outcome: Readings
+    cutoff: Readings
+    period: Array | None
+
+    def __len__(self) -> int:
+        return len(self.decision)
+
+    def forget(self) -> None:
+        """Frees what was looked up. The readings' times are kept, since other datasets share them."""
+        states = [value.readings for value in self._memo.values() if isinstance(value, States)]
+        for readings in (self.decision, self.outcome, self.cutoff, *states):
+            readings.forget_lookups()
+        self._memo.clear()
+
+    def states(self, find: Callable[..., States], readings: Readings, series: Series) -> States:
+        key = find, series.sources, series.axis
+        return self.remembered(key, lambda: find(readings, series.sources, series.axis))
+
+
+@dataclass(eq=False)
+class Term:
+    type: str
+    sources: tuple[Selection, ...]
+
+    @property
+    def by_instant(self) -> bool:
+        return any(source.dataset.spec.dated_by == "instant" for source in self.sources)
+
+    @property
+    def grain(self) -> Calendar | None:
+        """The calendar, if all the decisions in one of its periods get the same answer."""
+        return None
+
+    def values(self, block: Block) -> Values:
+        return block.remembered(self, lambda: self.encoded(block).decoded())
+
+    def encoded(self, block: Block) -> RunLength:
+        return block.remembered((self, "encoded"), lambda: self._encoded(block))
+
+    def known(self, block: Block, as_instant: bool) -> Array:
+        """Since when each value has stood; infinity while a label is pending."""
+        raise NotImplementedError
+
+    def encoded_label(self, block: Block) -> tuple[RunLength, Array]:
+        """The values, and since when each of them has stood."""
+        return RunLength(self.values(block)), self.known(block, self.by_instant)
+
+    def _encoded(self, block: Block) -> RunLength:
+        return RunLength(self._values(block))
+
+    def _values(self, block: Block) -> Values:
+        raise NotImplementedError
+
+
+@dataclass(eq=False)
+class Combined(Term):
+    operator: str
+    operands: tuple[Term | Constant, ...]
+
+    def known(self, block: Block, as_instant: bool) -> Array:
+        return reduce(
+            np.maximum, [term.known(block, as_instant) for term in self.operands if isinstance(term, Term)]
+        )
+
+    def _values(self, block: Block) -> Values:
+        operands = [operand.values(block) for operand in self.operands]
+        return apply(self.operator, operands, [operand.type for operand in self.operands])
+
+
+def leaves(term: Term | Constant) -> Iterator[Term]:
+    if isinstance(term, Combined):
+        for operand in term.operands:
+            yield from leaves(operand)
+    elif isinstance(term, Term):
+        yield term
+
+
+@dataclass(eq=False)
+class Picked(Term):
+    """A series at one period, as known at the decision."""
+
+    series: Series
+
+    def points(self, block: Block) -> Points:
+        raise NotImplementedError
+
+    def known(self, block: Block, as_instant: bool) -> Array:
+        return self.series.ask(Changed(as_instant), self.points(block))
+
+    def lookup(self, block: Block) -> tuple[Points, Runs | None]:
+        """The points at which the series is evaluated, and which decisions share each."""
+        points = self.points(block)
+        if block.cutoff.hindsight:
+            return points.remembered(block.cutoff, lambda: Points(block.cutoff, points.period)), None
+        return points, None
+
+    def _encoded(self, block: Block) -> RunLength:
+        points, runs = self.lookup(block)
+        return RunLength(self.series.values(points), runs)
+
+
+@dataclass(eq=False)
+class Timing(Term):
+    """A time that belongs to the period picked."""
+
+    picked: Picked
+
+    def known(self, block: Block, as_instant: bool) -> Array:
+        return self.picked.known(block, as_instant)
+
+    def _values(self, block: Block) -> Values:
+        points = self.picked.points(block)
+        unknown = ~self.picked.series.ask(Kept(), points)
+        return pa.array(self._times(block, points, unknown), ARROW_TYPES[self.type], mask=unknown)
+
+    def _times(self, block: Block, points: Points, unknown: Array) -> Array:
+        raise NotImplementedError
+
+
+@dataclass(eq=False)
+class InVintage(Picked):
+    """A series at the periods that were asked for, as of the cutoff."""
+
+    def points(self, block: Block) -> Points:
+        period = block.period
+        assert period is not None
+        return block.remembered("points", lambda: Points(block.cutoff, period))
+
+
+def evaluate_together(terms: Iterable[Term], block: Block) -> None:
+    """Evaluates the series that these terms read at the same points as one graph, over the same stretches."""
+    graphs: dict[tuple[Points, Axis, bool], dict[Series, None]] = {}
+    for leaf in (leaf for term in terms for leaf in leaves(term) if isinstance(leaf, Picked)):
+        series = leaf.series
+        graphs.setdefault((leaf.lookup(block)[0], series.axis, series.causal), {})[series] = None
+    for (points, _, _), graph in graphs.items():
+        found = over_held(list(graph), points, [series.values for series in graph]) or ()
+        for series, values in zip(graph, found, strict=False):
+            points.remember(series, values)

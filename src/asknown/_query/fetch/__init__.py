@@ -1,0 +1,1 @@
+"""Reads stored rows, and finds the ones that each reader may see."""

@@ -1,0 +1,220 @@
+"""What lags, windows and horizons count: calendar periods, or the observations in the vintage read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import NamedTuple
+from weakref import ref
+
+import numpy as np
+
+from asknown._query.fetch.cells import NO_PERIOD, UNOBSERVED
+from asknown._query.fetch.cursor import Cursor
+from asknown._query.fetch.points import AtCells, Consecutive, Points
+from asknown._query.fetch.readings import Readings, Repeated, Selection
+from asknown._storage.arrays import last_at_most, numbered, ranges, slices, spread
+from asknown._time.calendar import Calendar
+from asknown._time.times import Array
+
+# How many cells are spelt out at once.
+SPREAD = 2**18
+
+
+class Numbering(NamedTuple):
+    """Consecutive numbers for the periods that some points see."""
+
+    points: slice
+    number: Array
+    lay: Callable[[Repeated, Array, Array], Points]
+    """Lays stretches end to end. It takes their readings, a point of each, and the number at which each begins."""
+
+
+@dataclass(frozen=True)
+class Periods:
+    frequency: str
+    calendar: Calendar
+
+    def own(self, readings: Readings) -> Points:
+        return readings.remembered(
+            ("own", self), lambda: Points(readings, readings.own_period(self.calendar))
+        )
+
+    def step(self, points: Points, count: int) -> Points:
+        if count == 0:
+            return points
+        # Steps are counted from one origin, so that every route to a period shares its lookups.
+        origin, offset = points.origin or (None, 0)
+        if origin is None or (start := origin()) is None:
+            start, offset = points, 0
+        total = offset + count
+        if total == 0:
+            return start
+
+        def shifted() -> Points:
+            found = Points(start.readings, start.period + total)
+            found.origin = ref(start), total
+            return found
+
+        return start.remembered(total, shifted)
+
+    def numberings(self, points: Points, starts_vintage: Array, ahead: int) -> Iterator[Numbering]:
+        """A calendar's periods are their own numbers."""
+        yield Numbering(
+            slice(0, len(points)), points.period, lambda readings, _, low: Consecutive(readings, low, self)
+        )
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Where there are several sources, those that they have in common."""
+
+    frequency: str
+    calendar: Calendar
+    sources: tuple[Selection, ...]
+
+    def own(self, readings: Readings) -> Points:
+        return readings.remembered(
+            ("own", self),
+            lambda: Points(readings, self._seek(readings, readings.own_period(self.calendar), -1)),
+        )
+
+    def step(self, points: Points, count: int) -> Points:
+        return (
+            points.remembered(("step", self, count), lambda: self._step(points, count)) if count else points
+        )
+
+    def numberings(self, points: Points, starts_vintage: Array, ahead: int) -> Iterator[Numbering]:
+        """Numbers the observations of each vintage, through so many `ahead` of its last point.
+
+        They are usually just the entity's cells. Where some cells are not observations, the others are listed.
+        """
+        source, cursor = self.sources[0], points.readings.cursor(self.sources[0])
+        cell = points.cell(source).copy()
+        if len(between := np.flatnonzero(cell < 0)):
+            cell[between] = cursor.take(between).floor(points.period[between])
+        first = np.flatnonzero(starts_vintage)
+        last = np.append(first[1:], len(points)) - 1
+        vintages = cursor.take(last)
+        reach = np.minimum(cell[last] + ahead, vintages.high - 1)
+        is_listed = ~self._countable(vintages, reach)
+        history = np.where(is_listed, (vintages.high if ahead else reach + 1) - vintages.low, 0)
+        for some in slices(history, SPREAD):
+            own = slice(first[some.start], last[some.stop - 1] + 1)
+            cells, owner = spread(vintages.low[some], history[some])
+            exists = self._exists(AtCells(points.readings.take(last[some][owner]), source, cells))
+            listed, offsets = cells[exists], np.searchsorted(owner[exists], np.arange(len(last[some]) + 1))
+            low = np.where(is_listed[some], offsets[:-1], vintages.low[some])
+            high = np.where(is_listed[some], offsets[1:], vintages.high[some])
+            vintage, number = numbered(starts_vintage[own]), cell[own] - cursor.low[own]
+            if len(moved := np.flatnonzero(is_listed[some].take(vintage))):
+                start, end = low[vintage[moved]], high[vintage[moved]]
+                number[moved] = last_at_most(listed, start, end, cell[own][moved]) - start
+            number[~is_real(points.period[own])] = -1 - ahead
+            yield Numbering(own, number, partial(self._lay, vintage, low, high, is_listed[some], listed))
+
+    def _lay(
+        self,
+        vintage: Array,
+        low: Array,
+        high: Array,
+        is_listed: Array,
+        listed: Array,
+        readings: Repeated,
+        point: Array,
+        number: Array,
+    ) -> Points:
+        """A vintage's observations are `low:high` of the cells or, if it has a list, of the `listed` cells."""
+        counts, own = readings.counts, vintage[point]
+        cell, ends = ranges(low[own] + number, counts), np.cumsum(counts)
+        if len(listed):
+            places = ranges((ends - counts)[is_listed[own]], counts[is_listed[own]])
+            cell[places] = listed.take(cell[places], mode="clip")
+        beyond = np.clip(low[own] + number + counts - high[own], 0, counts)
+        unobserved = ranges(ends - beyond, beyond)
+        cell[unobserved] = cell[ranges(ends - counts, np.clip(-number, 0, counts))] = -1
+        return AtCells(readings, self.sources[0], cell, unobserved, self)
+
+    def reshuffled(self, source: Selection, readings: Readings, first: Array, last: Array) -> Array:
+        """When an observation from period `first` to `last` last appeared or was withdrawn."""
+        cursor = readings.cursor(source)
+        cells = cursor.cells
+        low, high = np.maximum(cursor.floor(first - 1) + 1, cursor.low), cursor.floor(last)
+        times = np.where(high >= low, cells.unbroken_from.take(high), -np.inf)
+        # Nearly always the last cell is also the last to have appeared.
+        is_last = np.append(cells.exists_from, -np.inf).take(high) == times
+        hard = np.flatnonzero((high >= low) & ~(is_last & (times <= cursor.time)))
+        counts = (high + 1 - low)[hard]
+        for part in slices(counts, SPREAD):
+            cell, owner = spread(low[hard[part]], counts[part])
+            changed = cells.changed_at(None).take(cursor.take(hard[part][owner]).row(cell))
+            times[hard[part]] = np.maximum.reduceat(changed, np.cumsum(counts[part]) - counts[part])
+        return times
+
+    def _step(self, points: Points, count: int) -> Points:
+        source = self.sources[0]
+        cursor, start = points.readings.cursor(source), points.cell(source)
+        cell = start + count
+        if count < 0:
+            outside, unobserved = cell < cursor.low, points.unobserved
+            doubtful = points.remembered(("doubtful", self), lambda: self._doubtful(cursor, start))
+        else:
+            outside = (cell >= cursor.high) | (start < 0)
+            doubtful = self._doubtful(cursor, np.minimum(cell, cursor.high - 1))
+        cell[outside] = -1
+        if len(walking := doubtful[~outside[doubtful]]):
+            cell[walking] = cursor.take(walking).cell(self._walk(points.take(walking), count))
+        if count > 0:
+            unobserved = np.flatnonzero((cell < 0) & (points.period > NO_PERIOD // 2))
+        found = AtCells(points.readings, source, cell, unobserved)
+        if count < 0:  # what can be counted up to a cell can be counted up to an earlier one
+            found.remember(("doubtful", self), walking[self._doubtful(cursor.take(walking), cell[walking])])
+        return found
+
+    def _walk(self, points: Points, count: int) -> Array:
+        """From one observation to the next, where some cells are none."""
+        period, walking, step = points.period.copy(), np.arange(len(points)), int(np.sign(count))
+        for _ in range(abs(count)):
+            period[walking] = self._seek(points.readings.take(walking), period[walking] + step, step)
+            if not len(walking := walking[is_real(period[walking])]):
+                break
+        return period
+
+    def _doubtful(self, cursor: Cursor, cell: Array) -> Array:
+        return np.flatnonzero(~self._countable(cursor, cell))
+
+    def _countable(self, cursor: Cursor, cell: Array) -> Array:
+        """Whether the entity's cells up to this one are just its observations."""
+        is_empty = cell < cursor.low
+        return is_empty | (cursor.cells.unbroken_from.take(cell) <= cursor.time) & (len(self.sources) == 1)
+
+    def _exists(self, points: Points) -> Array:
+        cells = (points.readings.cursor(source).cells for source in self.sources)
+        exist = (
+            c.has_value(None).take(points.row(source)) for c, source in zip(cells, self.sources, strict=True)
+        )
+        return reduce(np.logical_and, exist)
+
+    def _seek(self, readings: Readings, period: Array, step: int) -> Array:
+        """The nearest observation from each period on, in the direction of `step`."""
+        period, moving = period.copy(), np.arange(len(period))
+        while len(moving):
+            start = found = period[moving]
+            for source in self.sources:
+                found = _nearest(readings.cursor(source).take(moving), found, step)
+            period[moving] = found
+            moving = moving[is_real(found) & (found != start) & (len(self.sources) > 1)]
+        return period
+
+
+def _nearest(cursor: Cursor, period: Array, step: int) -> Array:
+    row = cursor.newest(None, period) if step < 0 else cursor.seek(None, cursor.floor(period - 1) + 1, 1)
+    return np.where(row < 0, NO_PERIOD if step < 0 else UNOBSERVED, cursor.cells.period_of(row))
+
+
+Axis = Periods | Observations
+
+
+def is_real(period: Array) -> Array:
+    return np.abs(period) < UNOBSERVED // 2

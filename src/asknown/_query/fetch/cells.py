@@ -1,0 +1,343 @@
+"""The kernel's index over one range of a dataset: entities, their cells, and each cell's releases.
+
+A cell is an entity's period. Index -1 means "none", and every array that it may index ends in a
+sentinel, so that lookups need no masks. Later releases are present; nothing here may look at one
+without comparing it with the time of reading.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from asknown._lazy import Memo, lazy
+from asknown._query.fetch.column import ValueColumn
+from asknown._query.fetch.search import Search
+from asknown._query.values import Values
+from asknown._storage.arrays import numbered, owners, running, starts
+from asknown._storage.columns import changes, integers
+from asknown._storage.dataset import Dataset
+from asknown._storage.keys import KeyRange
+from asknown._storage.snapshots import NEVER, Snapshots
+from asknown._storage.sorting import sort_order
+from asknown._time.duration import DAY
+from asknown._time.times import Array
+
+# Periods before and after all that are stored.
+NO_PERIOD, UNOBSERVED = -(2**62), 2**62
+_YEAR_ONE = -719_162
+_SPARSEST = 4
+
+
+class Grid(NamedTuple):
+    """A slot for every period from each entity's first to its last, and an empty one at either end."""
+
+    offset: Array
+    """For each entity, from a period to its slot."""
+    first: Array
+    last: Array
+    first_row: Array
+    """For each slot."""
+
+
+@dataclass(eq=False)
+class Cells(Memo):
+    dataset: Dataset
+    span: KeyRange
+    entities: pa.Table
+    entity_rows: Array
+    """Where each entity's rows start, then the start and end of the entity that is not found."""
+    table: pa.Table
+    stated: Cells | None = None
+    """All that was stated, if these are only some of those rows."""
+
+    def __len__(self) -> int:
+        return int(self.entity_rows[-1])
+
+    def keeping(self, keep: Array, table: pa.Table | None = None) -> Cells:
+        if keep.all() and table is None:
+            return self
+        kept_before = np.concatenate([[0], np.cumsum(keep)])
+        rows = (self.table if table is None else table).filter(keep)
+        return replace(self, entity_rows=kept_before[self.entity_rows], table=rows)
+
+    # Rows
+
+    @lazy
+    def release(self) -> Array:
+        return integers(self.table["released_at"])
+
+    @lazy
+    def released(self) -> Array:
+        """`release`, with its sentinel."""
+        return self._padded(self.release, self.never)
+
+    @lazy
+    def never(self) -> int:
+        return np.iinfo(np.int32).max if self.dataset.spec.clock.by_day else NEVER
+
+    @lazy
+    def opens_cell(self) -> Array:
+        ids = [integers(self.table[name]) for name in self.dataset.spec.event_ids[:-1]]
+        opens = starts([*ids, self._label], len(self))
+        opens[self.entity_rows[self.entity_rows < len(self)]] = True
+        return opens
+
+    @lazy
+    def revised(self) -> Array:
+        """The rows that a later release replaces."""
+        return np.flatnonzero(~self.opens_cell[1:])
+
+    @lazy
+    def superseded(self) -> Array:
+        following = np.full(len(self) + 1, self.never, self.release.dtype)
+        following[self.revised] = self.release[1:].take(self.revised)
+        return following
+
+    @lazy
+    def cell_of_row(self) -> Array:
+        cell = numbered(self._padded(self.opens_cell, False))
+        cell[-1] = -1
+        return cell
+
+    @lazy
+    def entity_of_row(self) -> Array:
+        return owners(np.diff(self.entity_rows))
+
+    @lazy
+    def observed_of_row(self) -> Array:
+        """`observed_at` as it is stored. A cancellation has that of the event that it cancels."""
+        if not self.dataset.spec.is_events:
+            return self._label
+        column = self.table["observed_at"]
+        if column.null_count:
+            column = pc.fill_null_forward(column).fill_null(pa.scalar(0, column.type))
+        return integers(column)
+
+    def values(self, column: str, rows: Array) -> Values:
+        return self._column(column).take(rows)
+
+    def holds(self, column: str | None, rows: Array) -> Array:
+        return rows.view(np.uint64) < len(self) if self.is_full(column) else self.has_value(column).take(rows)
+
+    def has_value(self, column: str | None) -> Array:
+        """With no column, whether the row is an observation, record or event at all."""
+        if column is not None and not self.is_full(column):
+            return self._column(column).valid
+        return self.remembered(
+            "has value", lambda: self._padded(self.dataset.shelf.layout.present(self.table), False)
+        )
+
+    def is_full(self, column: str | None) -> bool:
+        if column is not None:
+            return column not in self._holding_nulls
+        return self.remembered(
+            "is full",
+            lambda: (
+                any(not each.null_count for each in self._columns(None))
+                or bool(self.has_value(None)[:-1].all())
+            ),
+        )
+
+    def period_of(self, rows: Array) -> Array:
+        return self.period.take(self.cell_of_row.take(rows))
+
+    def pattern(self, column: str | None) -> str | None:
+        """Columns with no nulls share whatever depends only on where the nulls are."""
+        return column if column in self._holding_nulls else None
+
+    def is_change(self, column: str | None) -> Array:
+        return changes(self._columns(column), self.opens_cell)
+
+    def changed_at(self, column: str | None) -> Array:
+        """When each row's value, or with no column its existence, last changed; -inf if it never had one."""
+
+        def compute() -> Array:
+            live = self.has_value(None)[:-1]
+            change = self.is_change(column) if column else live != (np.roll(live, 1) & ~self.opens_cell)
+            times = self._padded(np.where(change, self.release, -np.inf), -np.inf)
+            if (begins := change | self.opens_cell).all():
+                return times
+            return times.take(self._padded(np.maximum.accumulate(np.arange(len(self)) * begins), -1))
+
+        return self.remembered(("changed at", column), compute)
+
+    # Cells
+
+    @lazy
+    def first_row(self) -> Array:
+        return np.flatnonzero(self._padded(self.opens_cell, True))
+
+    @lazy
+    def born(self) -> Array:
+        return self._padded(self.release.take(self.first_row[:-1]), self.never)
+
+    @lazy
+    def reached(self) -> Search:
+        """The first release of each cell or of a later one of its entity."""
+        return Search(running(np.minimum, self.born[:-1], self.entity_cells), self.entity_cells)
+
+    @lazy
+    def period(self) -> Array:
+        if not len(self):
+            return np.array([NO_PERIOD])
+        period = self.dataset.spec.calendar.period_of(self._label.take(self.first_row, mode="clip"))
+        period[-1] = NO_PERIOD
+        return period
+
+    @lazy
+    def entity_of_cell(self) -> Array:
+        return owners(np.diff(self.entity_cells))
+
+    def first_valued(self, column: str | None) -> Array:
+        """When each cell first had a value."""
+        if self.is_full(column):
+            return self.born[:-1]
+        valued = self.has_value(column)[:-1]
+        return np.minimum.reduceat(np.where(valued, self.release, self.never), self.first_row[:-1])
+
+    def passed(self, column: str | None) -> Array:
+        """When each cell or a later one first had a value."""
+        return self.remembered(
+            ("passed", self.pattern(column)),
+            lambda: self._padded(
+                running(np.minimum, self.first_valued(column), self.entity_cells), self.never
+            ),
+        )
+
+    @lazy
+    def exists_from(self) -> Array:
+        """From when each cell is an observation for good."""
+        if self.is_full(None):
+            return self.born[:-1].astype(np.float64)
+        last = self.first_row[1:] - 1
+        return np.where(self.has_value(None)[last], self.changed_at(None)[last], np.inf)
+
+    @lazy
+    def unbroken_from(self) -> Array:
+        """From when each cell and all before it are observations for good, so that cells can be counted."""
+        return self._padded(running(np.maximum, self.exists_from, self.entity_cells), -np.inf)
+
+    # Entities
+
+    @lazy
+    def entity_cells(self) -> Array:
+        return np.searchsorted(self.first_row, self.entity_rows)
+
+    @lazy
+    def periods(self) -> Search:
+        return Search(self.period[:-1], self.entity_cells)
+
+    @lazy
+    def grid(self) -> Grid | None:
+        """None where the periods are too sparse for one, and must be searched for."""
+        low, counts = self.entity_cells[:-1], np.diff(self.entity_cells)
+        first = np.where(counts, self.period.take(low), 0)
+        sizes = np.where(counts, self.period.take(low + counts - 1) + 1 - first, 0) + 2
+        if sizes.sum(dtype=np.float64) > _SPARSEST * (len(self.period) + len(sizes)):
+            return None
+        last = np.cumsum(sizes) - 1
+        offset = last - sizes + 2 - first
+        first_row = np.full(last[-1] + 1, -1)
+        slots = np.repeat(offset, counts)
+        slots += self.period[:-1]
+        first_row[slots] = self.first_row[:-1]
+        return Grid(offset, last + 1 - sizes, last, first_row)
+
+    @lazy
+    def floor_of_slot(self) -> Array:
+        """The last cell at or before each of the grid's slots."""
+        assert self.grid is not None
+        return numbered(self.grid.first_row >= 0) - 1
+
+    @lazy
+    def snapshots(self) -> Snapshots:
+        return self.dataset.snapshots(self.span, self.entities)
+
+    @lazy
+    def revision_times(self) -> Search:
+        """When each entity's releases did more than extend it."""
+        disturbs = ~self.opens_cell
+        disturbs[self.first_row.take(np.flatnonzero(self.born[:-1] > self.reached.values))] = True
+        rows = np.flatnonzero(disturbs)
+        offsets = np.searchsorted(rows, self.entity_rows)
+        entity, release = owners(np.diff(offsets)), self.release.take(rows)
+        release = release.take(sort_order([entity, release], len(rows)))
+        first = np.flatnonzero(starts([entity, release], len(rows)))
+        return Search(release.take(first), np.searchsorted(first, offsets))
+
+    @property
+    def outcomes(self) -> Cells:
+        """Without the forecasts: on a calendar, the releases made before their period began."""
+        return self.remembered("outcomes", self._without_forecasts) or self
+
+    def __bool__(self) -> bool:
+        return True
+
+    @lazy
+    def has_forecasts(self) -> bool:
+        spec = self.dataset.spec
+        if spec.clock.by_day and spec.observed_by == "day" and (self.release >= self._label).all():
+            return False  # no period is shown by a day before its first
+        return bool((self.born[:-1] < self._begins()).any())
+
+    @lazy
+    def runs_ahead(self) -> bool:
+        """Whether a release may be out before its period begins."""
+        spec = self.dataset.spec
+        if spec.clock.by_day:
+            return spec.calendar.stamped or self.has_forecasts
+        # Where clocks go back, a period can begin twice.
+        return bool((self.born[:-1] < self._begins() + (0 if spec.calendar.stamped else DAY)).any())
+
+    def _begins(self) -> Array:
+        spec = self.dataset.spec
+        return spec.clock.release_at(spec.calendar.start(self.period[:-1]), spec.calendar)
+
+    def _without_forecasts(self) -> Cells | None:
+        spec = self.dataset.spec
+        if not spec.is_calendar or not self.has_forecasts:
+            return None
+        begins = self._begins().take(self.cell_of_row[:-1])
+        keep, release = self.release >= begins, self.release.copy()
+        # A snapshot that repeats a forecast stores no row, yet it is a release of the outcome.
+        rows = np.flatnonzero(~keep & (self.superseded[:-1] > begins))
+        repeated = self.snapshots.after(self.entity_of_row[rows], self._label[rows], begins[rows] - 1)
+        in_force = repeated < self.superseded[rows]
+        keep[rows[in_force]], release[rows[in_force]] = True, repeated[in_force]
+        table = self.table.drop_columns("released_at")
+        table = table.append_column("released_at", pa.array(release, spec.clock.arrow_type))
+        return replace(self.keeping(keep, table), stated=replace(self))  # a copy, so that there is no cycle
+
+    @lazy
+    def _holding_nulls(self) -> set[str]:
+        return {
+            name
+            for name, column in zip(self.table.column_names, self.table.columns, strict=True)
+            if column.null_count
+        }
+
+    @lazy
+    def _label(self) -> Array:
+        """What tells an entity's cells apart."""
+        spec = self.dataset.spec
+        if len(spec.cell) > len(spec.keys):
+            return integers(self.table[spec.cell[-1]])
+        return np.full(len(self), _YEAR_ONE, np.int32)  # an entity's one record has always begun
+
+    def _column(self, name: str) -> ValueColumn:
+        return self.remembered(("column", name), lambda: ValueColumn(self.table[name]))
+
+    def _columns(self, column: str | None) -> list[pa.ChunkedArray]:
+        if column:
+            return [self.table[column]]
+        loaded = set(self.table.column_names)
+        return [self.table[name] for name in self.dataset.shelf.layout.values if name in loaded]
+
+    @staticmethod
+    def _padded(values: Array, sentinel: Any) -> Array:
+        return np.concatenate([values, np.array([sentinel], values.dtype)])

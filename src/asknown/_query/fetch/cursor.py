@@ -1,0 +1,179 @@
+"""The lookups of the kernel: many readers, each with an entity and a time, over one set of cells."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from asknown._lazy import lazy
+from asknown._query.fetch.cells import Cells
+from asknown._storage.arrays import last_at_most, ranges
+from asknown._time.times import Array
+
+# Up to these lengths, stepping through a run is faster than bisecting it.
+_FEW_RELEASES = 4
+_FEW_READERS = 500
+_FEW_PERIODS = 3
+_BLOCK = 32
+# With more rows than this for each reader, bisecting costs less than noting when each row ends.
+_SPARSE = 8
+
+
+class Cursor:
+    def __init__(self, cells: Cells, entity: Callable[[], Array], time: Callable[[], Array]) -> None:
+        """Many lookups need only one of the two. Each is dropped once called, as it holds an earlier cursor."""
+        self.cells, self._entity, self._time = cells, entity, time
+
+    @lazy
+    def entity(self) -> Array:
+        return vars(self).pop("_entity")()
+
+    @lazy
+    def time(self) -> Array:
+        """The latest release that each reader may see."""
+        return vars(self).pop("_time")()
+
+    def take(self, index: Array) -> Cursor:
+        return Cursor(self.cells, lambda: self.entity.take(index), lambda: self.time.take(index))
+
+    def repeat(self, counts: Array) -> Cursor:
+        return Cursor(self.cells, lambda: self.entity.repeat(counts), lambda: self.time.repeat(counts))
+
+    def at(self, time: Array) -> Cursor:
+        return Cursor(
+            self.cells, lambda: self.entity, lambda: time.astype(self.cells.release.dtype, copy=False)
+        )
+
+    @lazy
+    def low(self) -> Array:
+        return self.cells.entity_cells.take(self.entity)
+
+    @lazy
+    def high(self) -> Array:
+        return self.cells.entity_cells[1:].take(self.entity)
+
+    @lazy
+    def _slots(self) -> tuple[Array, ...]:
+        assert self.cells.grid is not None
+        return tuple(edge.take(self.entity) for edge in self.cells.grid[:3])
+
+    def _slot(self, period: Array) -> Array:
+        offset, first, last = self._slots
+        slot = period + offset
+        return np.minimum(np.maximum(slot, first, out=slot), last, out=slot)
+
+    def floor(self, period: Array) -> Array:
+        """The entity's last cell at or before each period, released or not; low - 1 if there is none."""
+        if self.cells.grid is not None:
+            return self.cells.floor_of_slot.take(self._slot(period))
+        return self.cells.periods.last_at_most(self.entity, period)
+
+    def cell(self, period: Array) -> Array:
+        cell = self.floor(period)
+        np.putmask(cell, (cell < self.low) | (self.cells.period.take(cell) != period), -1)
+        return cell
+
+    def row(self, cell: Array) -> Array:
+        """The release in force for each cell."""
+        first_row = self.cells.first_row
+        if len(cell) * _SPARSE > len(self.cells):
+            return self._in_force(first_row.take(cell))
+        first = first_row.take(cell)
+        row = last_at_most(self.cells.release, first, np.maximum(first_row.take(cell + 1), first), self.time)
+        row[row < first] = -1
+        return row
+
+    def row_at(self, period: Array) -> Array:
+        grid = self.cells.grid
+        return (
+            self.row(self.cell(period))
+            if grid is None
+            else self._in_force(grid.first_row.take(self._slot(period)))
+        )
+
+    def rows_from(self, period: Array, counts: Array) -> Array:
+        """The releases in force for each reader's `counts` consecutive periods, end to end."""
+        readers, grid = self.repeat(counts), self.cells.grid
+        if grid is None:
+            return readers.row_at(ranges(period, counts))
+        offset, first, last = self._slots
+        slot, ends = period + offset, np.cumsum(counts)
+        row = grid.first_row.take(ranges(slot, counts), mode="clip")
+        before, after = (np.clip(beyond, 0, counts) for beyond in (first - slot, slot + counts - last))
+        row[ranges(ends - counts, before)] = row[ranges(ends - after, after)] = -1
+        return readers._in_force(row)
+
+    def _in_force(self, row: Array) -> Array:
+        """From each cell's first row."""
+        cells, time = self.cells, self.time
+        row[cells.released.take(row) > time] = -1
+        for steps in range(_FEW_RELEASES + 1):
+            replaced = cells.superseded.take(row) <= time
+            if steps == _FEW_RELEASES or np.count_nonzero(replaced) < max(_FEW_READERS, len(row) // 16):
+                break
+            row += replaced
+        if len(rest := replaced.nonzero()[0]):
+            end = cells.first_row.take(cells.cell_of_row.take(row.take(rest)) + 1)
+            row[rest] = last_at_most(cells.release, row.take(rest) + 2, end, time.take(rest))
+        return row
+
+    def frontier(self) -> Array:
+        """The last row that was released, which is in force for the newest period."""
+        cell = self.cells.reached.last_at_most(self.entity, self.time)
+        cell[cell < self.low] = -1
+        return self.row(cell)
+
+    def up_to(self, upper: Array, row: Array) -> Array:
+        """Steps back from the rows whose periods lie past `upper`."""
+        if len(past := np.flatnonzero(self.cells.period_of(row) > upper)):
+            cursor, row = self.take(past), row.copy()
+            row[past] = cursor.seek(None, cursor.floor(upper.take(past)), -1)
+        return row
+
+    def newest(self, column: str | None, upper: Array) -> Array:
+        """The row of the last cell at or before `upper` in which the column has a value."""
+        cell = self.floor(upper)
+        cell[cell < self.low] = -1
+        row = self.row(cell)
+        if len(early := np.flatnonzero((row < 0) & (cell >= 0))):
+            cursor = self.take(early)
+            row[early] = cursor.up_to(upper.take(early), cursor.frontier())
+        return self.valued(column, row)
+
+    def valued(self, column: str | None, row: Array) -> Array:
+        """Steps back from the cells that have no value in the column."""
+        if not self.cells.is_full(column):
+            if len(lacking := np.flatnonzero(~self.cells.holds(column, row) & (row >= 0))):
+                row = row.copy()
+                row[lacking] = self.take(lacking).seek(column, self.cells.cell_of_row[row[lacking]] - 1, -1)
+        return row
+
+    def seek(self, column: str | None, cell: Array, step: int) -> Array:
+        """The row of the first cell with a value from `cell` on, in the direction of `step`."""
+        rows = np.full(len(cell), -1)
+        cursor, seeking, tries = self, np.arange(len(cell)), 0
+        while len(inside := np.flatnonzero((cell >= cursor.low) & (cell < cursor.high))):
+            cursor, seeking, cell = cursor.take(inside), seeking[inside], cell[inside]
+            row = cursor.row(cell)
+            valued = self.cells.holds(column, row)
+            rows[seeking[valued]] = row[valued]
+            if (tries := tries + 1) > _FEW_PERIODS:
+                cell = cursor._skip_empty_block(column, cell, step)
+            cell = np.where(valued, -1, cell + step)
+        return rows
+
+    def _skip_empty_block(self, column: str | None, cell: Array, step: int) -> Array:
+        cells = self.cells
+
+        def lifetimes() -> tuple[Array, Array]:
+            valued, first_rows = cells.has_value(column)[:-1], cells.first_row[:-1:_BLOCK]
+            return (
+                np.minimum.reduceat(np.where(valued, cells.release, cells.never), first_rows),
+                np.maximum.reduceat(np.where(valued, cells.superseded[:-1], -cells.never), first_rows),
+            )
+
+        begin, end = cells.remembered(("lifetimes", cells.pattern(column)), lifetimes)
+        block = cell // _BLOCK
+        is_empty = (begin[block] > self.time) | (end[block] <= self.time)
+        return np.where(is_empty, block * _BLOCK + (_BLOCK - 1) * (step > 0), cell)

@@ -1,0 +1,60 @@
+"""Reads a range of a dataset as cells. A small dataset is read whole, and kept."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from asknown._model.batch import BASIS, CARRIED
+from asknown._query.fetch.cells import Cells
+from asknown._storage.arrays import starts
+from asknown._storage.budget import Budget
+from asknown._storage.columns import has_value, integers, plain, whole
+from asknown._storage.dataset import Dataset
+from asknown._storage.keys import KeyRange
+from asknown._storage.layout import PRESENT
+
+
+def width(dataset: Dataset, columns: Collection[str] | None) -> int:
+    return len(dataset.shelf.layout.order) + len(dataset.manifest.columns if columns is None else columns)
+
+
+def is_small(dataset: Dataset, columns: Collection[str] | None, budget: Budget) -> bool:
+    """Whether it is best read whole, and kept."""
+    return dataset.shelf.rows <= budget.range_rows(width(dataset, columns)) // 2
+
+
+def cached(dataset: Dataset, span: KeyRange, columns: Iterable[str] | None) -> Cells:
+    return dataset.cache.get(
+        (dataset.identity, span, None if columns is None else frozenset(columns)),
+        lambda: load(dataset, span, columns),
+        lambda cells: 2 * cells.table.nbytes + 64 * len(cells),  # with the arrays that lookups add
+    )
+
+
+def load(dataset: Dataset, span: KeyRange, columns: Iterable[str] | None) -> Cells:
+    """With these value columns, and any others that it takes to tell which rows count."""
+    shelf, spec = dataset.shelf, dataset.spec
+    names = None
+    if columns is not None and BASIS not in shelf.names():
+        needed = {*columns, PRESENT, "observed_at"}
+        names = [name for name in shelf.layout.values if name in needed]
+    table = shelf.read(span, names)
+    if spec.frequency == "irregular" and names is not None and len(names) < len(shelf.layout.values):
+        if not has_value(table.select(names).columns, len(table)).all():
+            table = shelf.read(span)
+
+    opens = starts((integers(table[key]) for key in spec.keys), len(table))
+    first_rows = np.flatnonzero(opens)
+    entities = pa.table({key: plain(whole(table[key]).take(first_rows)) for key in spec.keys})
+    offsets = np.concatenate([first_rows, [len(table)] * 2])
+    cells = Cells(dataset, span, entities, offsets, table.drop_columns(list(spec.keys)))
+    if BASIS in table.column_names:
+        cells = cells.keeping((integers(table[BASIS]) != CARRIED) | cells.is_change(None))
+    if spec.frequency == "irregular" and not cells.is_full(None):
+        ever = np.logical_or.reduceat(cells.has_value(None)[:-1], cells.first_row[:-1])
+        cells = replace(cells.keeping(ever[cells.cell_of_row[:-1]]), stated=cells)
+    return cells

@@ -1,0 +1,118 @@
+"""A period for each reading, and the rows in force there."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from weakref import ref
+
+import numpy as np
+
+from asknown._lazy import Memo, lazy
+from asknown._query.fetch.cells import UNOBSERVED
+from asknown._query.fetch.readings import Readings, Repeated, Selection
+from asknown._storage.arrays import ranges
+from asknown._time.times import Array
+
+_NONE = np.empty(0, np.int64)
+
+
+class Points(Memo):
+    """One period for each reading. Whatever is looked up here is looked up once."""
+
+    origin: tuple[ref[Points], int] | None = None
+    """The points that these are so many periods from."""
+
+    def __init__(
+        self, readings: Readings, period: Array | Callable[[], Array], consecutive_on: Hashable = None
+    ) -> None:
+        """Many lookups never need the periods, so they may be given as a function that finds them.
+
+        In held stretches, `consecutive_on` is the axis on which each point follows the one before it.
+        """
+        self.readings, self._period, self.consecutive_on = readings, period, consecutive_on
+
+    def __len__(self) -> int:
+        return len(self._period if isinstance(self._period, np.ndarray) else self.readings)
+
+    @lazy
+    def period(self) -> Array:
+        return self._period if isinstance(self._period, np.ndarray) else self._period()
+
+    def take(self, index: Array) -> Points:
+        return Points(self.readings.take(index), self.period.take(index))
+
+    @lazy
+    def unobserved(self) -> Array:
+        """Which points lie past the last observation."""
+        return np.flatnonzero(self.period > UNOBSERVED // 2)
+
+    def cell(self, source: Selection) -> Array:
+        return self.remembered(("cell", source), lambda: self._cell(source))
+
+    def row(self, source: Selection) -> Array:
+        return self.remembered(("row", source), lambda: self._row(source))
+
+    def _cell(self, source: Selection) -> Array:
+        return self.readings.cursor(source).cell(self.period)
+
+    def _row(self, source: Selection) -> Array:
+        return self.readings.cursor(source).row_at(self.period)
+
+
+class AtCells(Points):
+    """The periods of some of a source's cells."""
+
+    def __init__(
+        self,
+        readings: Readings,
+        source: Selection,
+        cell: Array,
+        unobserved: Array = _NONE,
+        consecutive_on: Hashable = None,
+    ) -> None:
+        def period() -> Array:
+            found = readings.cursor(source).cells.period.take(cell)
+            found[unobserved] = UNOBSERVED
+            return found
+
+        super().__init__(readings, period, consecutive_on)
+        self._source, self.unobserved = source, unobserved
+        self.remember(("cell", source), cell)
+
+    def _row(self, source: Selection) -> Array:
+        return (
+            self.readings.cursor(source).row(self.cell(source))
+            if source is self._source
+            else super()._row(source)
+        )
+
+
+class AtRows(Points):
+    """The periods of some of a source's rows."""
+
+    def __init__(self, readings: Readings, source: Selection, row: Array) -> None:
+        cells = readings.cursor(source).cells
+        super().__init__(readings, lambda: cells.period_of(row))
+        self._source, self._length, self.unobserved = source, len(row), _NONE
+        self.remember(("row", source), row)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def _cell(self, source: Selection) -> Array:
+        if source is not self._source:
+            return super()._cell(source)
+        return self.readings.cursor(source).cells.cell_of_row.take(self.row(source))
+
+
+class Consecutive(Points):
+    """Calendar periods from `low` on, for readings that are repeated once for each."""
+
+    readings: Repeated
+
+    def __init__(self, readings: Repeated, low: Array, axis: Hashable) -> None:
+        super().__init__(readings, lambda: ranges(low, readings.counts), axis)
+        self._low = low
+
+    def _row(self, source: Selection) -> Array:
+        return self.readings.parent.cursor(source).rows_from(self._low, self.readings.counts)

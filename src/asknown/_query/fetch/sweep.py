@@ -1,0 +1,74 @@
+"""Where readings are many and in order, each release is handed to the first reading that sees it.
+
+That takes a few passes in all, where a search would take several for each reading.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from asknown._lazy import lazy
+from asknown._query.fetch.cells import Cells
+from asknown._query.fetch.search import Search
+from asknown._storage.arrays import never_falls, ranges
+from asknown._time.times import Array
+
+_MOST_ROWS_EACH = 4
+_MOST_ROWS_SOUGHT = 2  # where times are too fine to be counted off
+
+
+class Sweep(NamedTuple):
+    newest: Array
+    """For each reading, the last of the rows that it is the first to see, or a row of an earlier entity, or -1."""
+    offsets: Array
+    first_rows: Array
+    """For each entity, where its readings and its rows start."""
+
+    @property
+    def sees_news(self) -> Array:
+        """Which readings are the first to see some release."""
+        return self.newest >= 0
+
+    def among(self, readings: Array) -> Sweep:
+        """Keeps only these readings. They must include every one that is the first to see a release."""
+        return Sweep(self.newest.take(readings), np.searchsorted(readings, self.offsets), self.first_rows)
+
+    def frontier(self) -> Array:
+        """The last row that each reading sees."""
+        row, start = np.maximum.accumulate(self.newest), self.offsets[:-1]
+        too_early = np.clip(np.searchsorted(row, self.first_rows), start, self.offsets[1:]) - start
+        row[ranges(start, too_early)] = -1
+        return row
+
+
+class Timeline:
+    """The times of some readings, `counts` to an entity."""
+
+    def __init__(self, time: Array, counts: Array) -> None:
+        self.time, self.offsets = time, np.concatenate([[0], np.cumsum(counts), [len(time)]])
+        self.search = Search(time, self.offsets)
+
+    def sweep(self, cells: Cells, entity: Array) -> Sweep | None:
+        """`entity` is each one's place among the cells'. None where searching is cheaper, or the order unfit."""
+        asked = np.flatnonzero(entity < len(cells.entity_rows) - 2)
+        found = entity.take(asked)
+        if not len(found) or (found[1:] <= found[:-1]).any():
+            return None
+        edges = cells.entity_rows[found[0] : found[-1] + 2]
+        rows = int(edges[-1] - edges[0])
+        most = (_MOST_ROWS_EACH if self.search.can_count(rows) else _MOST_ROWS_SOUGHT) * len(self.time)
+        if rows > most or not self.search.can_place(rows) or not self._is_in_order:
+            return None
+        owner = np.full(len(edges) - 1, len(entity))  # past the last, where no reading is
+        owner[found - found[0]] = asked
+        before = self.search.last_below(owner, np.diff(edges), cells.release[edges[0] : edges[-1]])
+        newest = np.full(len(self.time) + 1, -1)
+        before += 1
+        newest[before] = np.arange(edges[0], edges[-1])  # in order, so the last stays
+        return Sweep(newest[:-1], self.offsets[:-1], cells.entity_rows.take(entity))
+
+    @lazy
+    def _is_in_order(self) -> bool:
+        return never_falls(self.time, self.offsets)

@@ -1,0 +1,1 @@
+"""Orders the rows that were asked about, and divides them into tasks."""

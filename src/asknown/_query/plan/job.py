@@ -1,0 +1,70 @@
+"""What a query asks for: its outputs, the columns that they read, and how far it may read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from asknown._lazy import lazy
+from asknown._query.cutoff import Cutoff
+from asknown._query.evaluate.terms import Block, Term
+from asknown._query.fetch import loading
+from asknown._query.fetch.readings import Selection
+from asknown._query.values import RunLength, Values, blank, is_null
+from asknown._storage.budget import Budget
+from asknown._storage.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class Output:
+    term: Term
+    part: Literal["value", "label", "known", "resolved"] = "value"
+    """A label is null while it is pending. `known` is since when it has stood, or null with it;
+    `resolved` has a time for a gap too."""
+
+    @property
+    def type(self) -> str:
+        if self.part in ("value", "label"):
+            return self.term.type
+        return "timestamp" if self.term.by_instant else "date"
+
+    def evaluate(self, block: Block) -> Values:
+        return self.encoded(block).decoded()
+
+    def encoded(self, block: Block) -> RunLength:
+        if self.part == "value":
+            return self.term.encoded(block)
+        (values, runs), known = block.remembered((self.term, "label"), lambda: self.term.encoded_label(block))
+        if self.part == "label":
+            return RunLength(blank(values, known == np.inf), runs)
+        return RunLength(blank(known, np.isinf(known) | (is_null(values) & (self.part == "known"))), runs)
+
+
+@dataclass(frozen=True)
+class Job:
+    outputs: Mapping[str, Output]
+    columns: Mapping[Dataset, set[str] | None]
+    cutoff: Cutoff
+    budget: Budget
+    surveyed: frozenset[Dataset] = frozenset()
+    """The datasets whose list of releases is needed."""
+    hindsight: bool = False
+
+    @lazy
+    def sources(self) -> list[Selection]:
+        return list(
+            dict.fromkeys(source for output in self.outputs.values() for source in output.term.sources)
+        )
+
+    def is_small(self, dataset: Dataset) -> bool:
+        return loading.is_small(dataset, self.columns[dataset], self.budget)
+
+    def grouped(self, key: Callable[[Term], Hashable]) -> Iterable[list[str]]:
+        """The outputs' names."""
+        groups: dict[Hashable, list[str]] = {}
+        for name, output in self.outputs.items():
+            groups.setdefault(key(output.term), []).append(name)
+        return groups.values()

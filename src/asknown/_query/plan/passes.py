@@ -1,0 +1,90 @@
+"""Divides a job: its rows are sorted once, cut into ranges of entities, and worked through on all cores."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from asknown._lazy import lazy
+from asknown._query.evaluate.terms import leaves
+from asknown._query.fetch import loading
+from asknown._query.fetch.readings import Selection
+from asknown._query.plan.job import Job
+from asknown._query.plan.rows import Order, Rows
+from asknown._query.plan.task import Task, answer
+from asknown._query.values import RunLength
+from asknown._storage.budget import cores, in_order
+from asknown._storage.keys import KeyRange
+from asknown._storage.shelf import cuts
+
+# Threads take turns between NumPy's calls, so a task is large enough for each call to be long.
+_FEWEST_ROWS, _MOST_ROWS, _MOST_ANSWERS = 2**15, 2**18, 2**23
+_MOST_STORED = 2**19
+
+
+def passes(job: Job, rows: Rows) -> Iterator[Pass]:
+    """Outputs whose largest datasets have the same keys are answered together."""
+    job.budget.keep_pages(rows.length + sum(dataset.shelf.rows for dataset in job.columns))
+    for names in job.grouped(lambda term: _largest(term.sources).free_keys):
+        part = replace(job, outputs={name: job.outputs[name] for name in names})
+        sources = _largest(part.sources), *part.sources
+        keys = list(dict.fromkeys(key for source in sources for key in source.free_keys))
+        grain, *others = {leaf.grain for output in part.outputs.values() for leaf in leaves(output.term)}
+        yield Pass(part, Order(rows, keys, None if others else grain))
+
+
+class Piece(NamedTuple):
+    """The answers for some of a pass's distinct rows."""
+
+    rows: slice
+    columns: dict[str, RunLength]
+
+
+@dataclass(frozen=True)
+class Pass:
+    """Some of a job's outputs, divided by ranges of entities."""
+
+    job: Job
+    order: Order
+
+    def run(self, executor: Executor | None) -> Iterator[Piece]:
+        job, order, parts = self.job, self.order, self.parts
+        for dataset in job.surveyed:
+            _ = dataset.releases  # found once, here, and then carried to each worker
+        if executor is None and len(parts) > 1:
+            for source in job.sources:  # else each thread would read the same small datasets
+                if job.is_small(source.dataset):
+                    loading.cached(source.dataset, KeyRange(), job.columns[source.dataset])
+        tasks = (Task(job, *order.entities_in(part), order.times_in(part)) for part in parts)
+        return map(Piece, parts, in_order(answer, tasks, executor))
+
+    @lazy
+    def parts(self) -> list[slice]:
+        job, length, lead = self.job, self.order.length, _largest(self.job.sources)
+        keys, shelf, edges = lead.free_keys, lead.dataset.shelf, {0, length}
+        # A label takes about twice a feature's memory, since it has its time as well.
+        most = _MOST_ROWS // (1 if all(output.part == "value" for output in job.outputs.values()) else 2)
+        most = min(most, _MOST_ANSWERS // len(job.outputs) + 1, max(length // cores() + 1, _FEWEST_ROWS))
+        if keys and not job.is_small(lead.dataset):
+            alike = {source.dataset for source in job.sources if source.free_keys[:1] == keys[:1]}
+            cells_per_row = sum(d.shelf.rows * loading.width(d, job.columns[d]) for d in alike) // shelf.rows
+            free = [place for place, key in enumerate(lead.dataset.spec.keys) if key in keys]
+            stored = min(job.budget.range_rows(cells_per_row), _MOST_STORED)
+            rounds = max(shelf.rows // stored, (length - 1) // most) // cores() + 1
+            for cut in cuts(shelf.groups(), shelf.rows // (rounds * cores())):
+                edges.add(self.order.first_row_from(tuple(cut[place] for place in free), keys))
+            most += most // 2  # a part that its row groups make a little long stays whole
+        return [
+            slice(*edge)
+            for low, high in pairwise(sorted(edges))
+            for edge in pairwise(np.linspace(low, high, (high - low - 1) // most + 2).astype(int).tolist())
+        ]
+
+
+def _largest(sources: Sequence[Selection]) -> Selection:
+    return max(sources, key=lambda source: (bool(source.free_keys), source.dataset.shelf.rows))

@@ -1,0 +1,95 @@
+"""One worker's share of a job: some entities, and the rows that ask about them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from asknown._lazy import Memo
+from asknown._query.evaluate.events import evaluate_by_operand
+from asknown._query.evaluate.terms import Block, evaluate_together
+from asknown._query.fetch import loading
+from asknown._query.fetch.cells import Cells
+from asknown._query.fetch.readings import Loaded, Readings, Selection
+from asknown._query.plan.job import Job
+from asknown._query.plan.rows import Rows
+from asknown._query.values import RunLength
+from asknown._storage.dataset import Dataset
+from asknown._storage.keys import KeyRange, key_at
+from asknown._storage.sorting import match, sort_by
+from asknown._time.times import Array
+
+
+class Task(NamedTuple):
+    job: Job
+    entities: pa.Table
+    counts: Array
+    """How many of the rows are each entity's."""
+    rows: Rows
+
+
+def answer(task: Task) -> dict[str, RunLength]:
+    job, loaded = task.job, _Loader(task)
+    job.budget.keep_pages(task.rows.length)
+    block, answers = _block(job, loaded, task.counts, task.rows), dict[str, RunLength]()
+    groups = list(job.grouped(lambda term: term.sources))
+    last_reader = {s.dataset: names for names in groups for s in job.outputs[names[0]].term.sources}
+    with np.errstate(all="ignore"):
+        for names in groups:
+            terms = [job.outputs[name].term for name in names]
+            evaluate_together(terms, block)
+            evaluate_by_operand(terms, block)
+            answers |= {name: job.outputs[name].encoded(block) for name in names}
+            block.forget()
+            loaded.forget(
+                {s.dataset for s in job.outputs[names[0]].term.sources if last_reader[s.dataset] is names}
+            )
+    return answers
+
+
+def _block(job: Job, loaded: Mapping[Selection, Loaded], counts: Array, rows: Rows) -> Block:
+    decision = at_cutoff = Readings(loaded, counts, rows.decided, job.cutoff, rows.cutoffs)
+    if rows.decided is not None:
+        decision = replace(at_cutoff, limits=(rows.decided, *rows.cutoffs), by_decision=True)
+    return Block(
+        decision, replace(at_cutoff, outcomes=True), replace(at_cutoff, hindsight=job.hindsight), rows.period
+    )
+
+
+class _Loader(dict[Selection, Loaded], Memo):
+    """Reads a source when it is first needed, so that its rows are still in the processor's cache."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.read = task, dict[tuple[Dataset, KeyRange], Cells]()
+
+    def __missing__(self, source: Selection) -> Loaded:
+        task, dataset, count = self.task, source.dataset, len(self.task.counts)
+        keys = dataset.spec.keys
+        wanted = [pa.repeat(source.fixed[k], count) if k in source.fixed else task.entities[k] for k in keys]
+        span = KeyRange()
+        if keys and not task.job.is_small(dataset):
+            span = self.remembered((keys, *source.fixed.items()), lambda: _span(pa.table(wanted, list(keys))))
+        if (dataset, span) not in self.read:
+            load = loading.cached if span == KeyRange() or not source.free_keys else loading.load
+            self.read[dataset, span] = load(dataset, span, task.job.columns[dataset])
+        found = self.read[dataset, span]
+        entity = match(wanted, found.entities.columns, count)
+        entity[entity < 0] = len(found.entity_rows) - 2
+        self[source] = Loaded(found, entity)
+        return self[source]
+
+    def forget(self, datasets: Collection[Dataset]) -> None:
+        self.read = {key: found for key, found in self.read.items() if key[0] not in datasets}
+        for source in [source for source in self if source.dataset in datasets]:
+            del self[source]
+
+
+def _span(entities: pa.Table) -> KeyRange:
+    named = sort_by(entities.drop_null(), entities.column_names)
+    if not len(named):
+        return KeyRange((), ())
+    return KeyRange.covering(*(key_at(named, named.column_names, row) for row in (0, -1)))
