@@ -100,7 +100,7 @@ class Changes:
         return reconcile(
             layout.conform(stored, self._names),
             staged.layout.conform(stated, [*self._names, *stated.column_names[-2:]]),
-            lambda entities: Snapshots(before.manifest.snapshots, old, entities),
+            lambda entities: Snapshots(before.release_log.snapshots, old, entities),
             lambda entities: Snapshots(staged.wide, mentions, entities),
             self._rules,
         )

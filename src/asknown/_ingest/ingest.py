@@ -16,7 +16,7 @@ from asknown._ingest.staging import Staged
 from asknown._model.batch import Request, Source
 from asknown._model.manifest import DataFile, Manifest
 from asknown._model.spec import column_names
-from asknown._storage import parquet
+from asknown._storage import parquet, release_log
 from asknown._storage.budget import Budget
 from asknown._storage.cache import Cache
 from asknown._storage.columns import integers
@@ -77,12 +77,11 @@ class _Attempts:
         self.facts = changes.facts()
         mentions = _write(before.mentions, _new_mentions(before, staged.mentions))
         draft = stored.model_copy(
-            update={
-                "files": (*stored.files, *files),
-                "mentions": (*stored.mentions, *mentions),
-                "snapshots": tuple(sorted({*stored.snapshots, *staged.wide}, key=_by_release)),
-                "empty_releases": tuple(sorted({*stored.empty_releases, *staged.empty_releases})),
-            }
+            update={"files": (*stored.files, *files), "mentions": (*stored.mentions, *mentions)}
+        )
+        known = before.release_log
+        draft = release_log.extended(
+            draft, folder, staged.wide - known.snapshots, staged.empty_releases - known.empty
         )
         if draft == base:
             return None
@@ -147,7 +146,3 @@ def _new_mentions(dataset: Dataset, mentions: pa.Table) -> Iterator[pa.Table]:
 
 def _definition(manifest: Manifest | None) -> dict[str, Any]:
     return {name: getattr(manifest, name) for name in _DEFINITION} if manifest else {}
-
-
-def _by_release(snapshot: tuple[int, int | None, int | None]) -> tuple[int, str]:
-    return snapshot[0], str(snapshot)

@@ -30,7 +30,7 @@ from asknown._storage.keys import KeyRange, key_at
 from asknown._storage.layout import FIRST, LAST, PRESENT, Layout
 from asknown._storage.parquet import GROUP_ROWS, RowGroup
 from asknown._storage.shelf import Shelf
-from asknown._storage.snapshots import ALWAYS, NEVER, Wide
+from asknown._storage.snapshots import ALWAYS, NEVER, DatasetSnapshot
 from asknown._storage.sorting import distinct, sort_by, sort_order
 from asknown._time.clock import Clock
 from asknown._time.parse import read_time
@@ -62,7 +62,7 @@ class Staged:
     ) -> None:
         self.name, self.base, self.options, self.budget, self.scratch = name, base, options, budget, scratch
         self.manifest: Manifest
-        self.wide: set[Wide] = set()
+        self.wide: set[DatasetSnapshot] = set()
         self.empty_releases: set[int] = set()
         self.assumptions: list[str] = []
         self.rows = 0

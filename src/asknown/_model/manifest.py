@@ -63,6 +63,8 @@ class Manifest(Model):
     """Snapshots of single entities, a row each: keys, `released_at`, `_first`, `_last`."""
     empty_releases: tuple[int, ...] = ()
     """Releases of the dataset that no row need carry."""
+    release_files: tuple[DataFile, ...] = ()
+    """Older `snapshots` and `empty_releases`, a row each: `released_at`, `_first`, `_last`."""
     kept_from: int = 1
     """Earlier versions were given up, and their files may be gone."""
     spared: tuple[int, ...] = ()
@@ -72,7 +74,7 @@ class Manifest(Model):
 
     @property
     def data_files(self) -> tuple[DataFile, ...]:
-        return *self.files, *self.mentions
+        return *self.files, *self.mentions, *self.release_files
 
     @property
     def paths(self) -> set[str]:
@@ -81,13 +83,9 @@ class Manifest(Model):
     def keeps(self, version: int) -> bool:
         return version >= self.kept_from or version in self.spared
 
-    def bare_releases(self) -> list[int]:
-        """The releases that only the manifest records."""
-        return [*self.empty_releases, *(snapshot[0] for snapshot in self.snapshots)]
-
     def release_range(self) -> tuple[int, int] | None:
         edges = [edge for file in self.data_files for edge in file.released]
-        edges += self.bare_releases()
+        edges += [*self.empty_releases, *(snapshot[0] for snapshot in self.snapshots)]
         return (min(edges), max(edges)) if edges else None
 
 

@@ -35,6 +35,9 @@ class Cache:
                 self._evict()
         return value
 
+    def discard(self, key: Hashable) -> None:
+        self._used -= self._entries.pop(key, (None, 0))[1]
+
     def _evict(self) -> None:
         with suppress(KeyError, RuntimeError):  # another thread is evicting too
             self._used = sum(cost for _, cost in list(self._entries.values()))

@@ -14,7 +14,7 @@ from asknown._storage.budget import Budget, in_order
 from asknown._storage.dataset import Dataset
 from asknown._storage.folder import Folder, Unconfirmed
 from asknown._storage.log import Log
-from asknown._storage.shelf import Shelf
+from asknown._storage.shelf import Shelf, forget_footers
 from asknown.errors import StoreError
 
 # No writer commits files older than this, so older files that no version names are safe to remove.
@@ -75,8 +75,10 @@ def _attempt(log: Log, name: str, current: Manifest | None, change: Change, bega
         except (_Lost, StoreError) as error:
             needed = needed if isinstance(error, Unconfirmed) else set()
             raise
+        forget_footers(log.cache, current.paths - needed if current else ())
         return manifest
     finally:
+        forget_footers(log.cache, set(created) - needed)
         for path in set(created) - needed:
             folder.discard(path)
 
@@ -91,11 +93,10 @@ def _succeeding(current: Manifest | None, draft: Manifest) -> Manifest:
 
 def merged(dataset: Dataset, budget: Budget, *, fully: bool = False) -> Manifest:
     """The manifest with its newest files merged where they have become many, or with all of them."""
-    shelves = {"files": dataset.shelf, "mentions": dataset.mentions}
     return dataset.manifest.model_copy(
         update={
             field: _merge_from(shelf, 0 if fully else _first_to_merge(shelf.files), budget)
-            for field, shelf in shelves.items()
+            for field, shelf in dataset.file_sets.items()
         }
     )
 

@@ -18,6 +18,7 @@ from asknown._storage.columns import integers
 from asknown._storage.folder import Folder
 from asknown._storage.keys import KeyRange
 from asknown._storage.layout import Layout
+from asknown._storage.release_log import ReleaseLog
 from asknown._storage.shelf import Shelf
 from asknown._storage.snapshots import Snapshots
 from asknown._time.times import Array
@@ -60,9 +61,22 @@ class Dataset:
         return Shelf(self.folder, self.manifest.mentions, Layout.of_mentions(self.manifest), self.cache)
 
     @lazy
+    def release_files(self) -> Shelf:
+        return Shelf(self.folder, self.manifest.release_files, Layout.of_releases(self.manifest), self.cache)
+
+    @lazy
+    def file_sets(self) -> dict[str, Shelf]:
+        """All its files, under the manifest's fields that list them."""
+        return {"files": self.shelf, "mentions": self.mentions, "release_files": self.release_files}
+
+    @lazy
+    def release_log(self) -> ReleaseLog:
+        return ReleaseLog.read(self.manifest, self.release_files)
+
+    @lazy
     def releases(self) -> Array:
         """Every time at which anything was stated, in order."""
-        found = [np.array(self.manifest.bare_releases(), np.int64)]
+        found = [np.array(self.release_log.times(), np.int64)]
         for shelf in (self.shelf, self.mentions):
             found += in_order(partial(_releases_in, shelf), shelf.ranges(_SCAN_ROWS))
         times = np.sort(np.concatenate(found))
@@ -70,7 +84,7 @@ class Dataset:
 
     def snapshots(self, span: KeyRange, entities: pa.Table) -> Snapshots:
         mentions = self.mentions.read(span) if self.manifest.mentions else None
-        return Snapshots(self.manifest.snapshots, mentions, entities)
+        return Snapshots(self.release_log.snapshots, mentions, entities)
 
 
 def _releases_in(shelf: Shelf, span: KeyRange) -> Array:

@@ -55,7 +55,15 @@ class Layout:
 
     @classmethod
     def of_mentions(cls, manifest: Manifest) -> Layout:
-        keys, key_types = manifest.spec.keys, _key_types(manifest)
+        return cls._of_snapshots(manifest, manifest.spec.keys)
+
+    @classmethod
+    def of_releases(cls, manifest: Manifest) -> Layout:
+        return cls._of_snapshots(manifest, ())
+
+    @classmethod
+    def _of_snapshots(cls, manifest: Manifest, keys: tuple[str, ...]) -> Layout:
+        key_types = _key_types(manifest)
         types = {key: key_types[key] for key in keys} | {"released_at": manifest.spec.clock.arrow_type}
         types |= {FIRST: pa.int64(), LAST: pa.int64()}
         return cls(keys, keys, (), types, tuple(types))

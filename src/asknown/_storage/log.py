@@ -92,9 +92,11 @@ class Log:
         entries = filter(None, map(_ENTRY.fullmatch, self.root.names(_log(name))))
         if not (version := max((int(entry[1]) for entry in entries), default=0)):
             return None
-        head = self.at(name, version)
-        self._seen[name] = listing, head
-        return head
+        newest = self.at(name, version)
+        if newest != head:  # open views hold their own versions, and new ones will not ask for the old
+            self.cache.discard((name, head))
+        self._seen[name] = listing, newest
+        return newest
 
     def at(self, name: str, version: int) -> Head:
         return Head(

@@ -81,6 +81,12 @@ class Shelf:
         return KeyRange.between(cuts(self.groups(), rows))
 
 
+def forget_footers(cache: Cache, paths: Iterable[str]) -> None:
+    """Frees what the cache holds of files that have been replaced, so that a writer's process does not grow."""
+    for path in paths:
+        cache.discard(("footer", path))
+
+
 def cuts(groups: Iterable[RowGroup], rows: int) -> list[Key]:
     """Keys that divide these row groups into parts of about so many rows. An entity is never split."""
     found: list[Key] = []

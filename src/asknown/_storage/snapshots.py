@@ -17,7 +17,14 @@ from asknown._time.times import Array
 NEVER = 2**62
 ALWAYS = -NEVER
 
-Wide = tuple[int, int | None, int | None]
+DatasetSnapshot = tuple[int, int | None, int | None]
+"""A snapshot of every entity: its release, and its first and last period unless it covers them all."""
+
+
+def bounds(snapshot: DatasetSnapshot) -> tuple[int, int, int]:
+    """Gives the snapshot with numbers in place of its open ends."""
+    release, first, last = snapshot
+    return release, ALWAYS if first is None else first, NEVER if last is None else last
 
 
 class Schedule(NamedTuple):
@@ -48,11 +55,10 @@ class Schedule(NamedTuple):
 class Snapshots:
     """Those of the whole dataset, and those that mention one of `entities`, which are sorted."""
 
-    def __init__(self, wide: Iterable[Wide], mentions: pa.Table | None, entities: pa.Table) -> None:
-        spans = sorted(
-            (release, ALWAYS if first is None else first, NEVER if last is None else last)
-            for release, first, last in wide
-        )
+    def __init__(
+        self, wide: Iterable[DatasetSnapshot], mentions: pa.Table | None, entities: pa.Table
+    ) -> None:
+        spans = sorted(map(bounds, wide))
         self.wide = Schedule(np.array([0, len(spans)]), *np.array(spans, np.int64).reshape(-1, 3).T.copy())
         entity, columns = np.empty(0, np.int64), [np.empty(0, np.int64)] * 3
         if mentions is not None and len(mentions):

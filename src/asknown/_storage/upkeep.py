@@ -18,10 +18,10 @@ _BOOKKEEPING = {"format", "version", "committed_at", "operation", "kept_from", "
 
 def compact(log: Log, name: str, budget: Budget) -> None:
     def change(current: Manifest | None, folder: Folder) -> Manifest | None:
-        if current is None or max(len(current.files), len(current.mentions)) < 2:
+        if current is None:
             return None
         whole = merged(Dataset(folder, current, log.cache), budget, fully=True)
-        return whole.model_copy(update={"operation": "compact"})
+        return None if whole == current else whole.model_copy(update={"operation": "compact"})
 
     commit(log, name, change)
 
@@ -53,7 +53,7 @@ def drop(log: Log, name: str) -> None:
     def change(current: Manifest | None, folder: Folder) -> Manifest | None:
         if current is None or current.dropped:
             return None
-        emptied = dict.fromkeys(("files", "mentions", "snapshots", "empty_releases"), ())
+        emptied = dict.fromkeys(("files", "mentions", "snapshots", "empty_releases", "release_files"), ())
         return current.model_copy(update={"operation": "drop", "dropped": True, **emptied})
 
     commit(log, name, change)

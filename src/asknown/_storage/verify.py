@@ -14,6 +14,7 @@ from asknown._model.manifest import DataFile
 from asknown._storage import parquet
 from asknown._storage.arrays import starts
 from asknown._storage.columns import integers
+from asknown._storage.dataset import Dataset
 from asknown._storage.folder import Folder
 from asknown._storage.layout import Layout
 from asknown._storage.log import Log
@@ -99,13 +100,12 @@ def _check_dataset(log: Log, name: str, tagged: set[tuple[str, int]], report: Ve
             newest = newest or manifest
             if not newest.keeps(version) and (name, version) not in tagged:
                 continue
-            for file in manifest.data_files:
-                if file.path not in checked:
+            for files in Dataset(folder, manifest, log.cache).file_sets.values():
+                for file in (file for file in files.files if file.path not in checked):
                     checked.add(file.path)
-                    layout = Layout.of_rows if file in manifest.files else Layout.of_mentions
                     with report._noting():
                         require_whole(folder, [file])
-                        _check_rows(folder, file, layout(manifest))
+                        _check_rows(folder, file, files.layout)
     report.files += len(checked)
 
 
