@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -58,7 +59,7 @@ class _Attempts:
 
     def __call__(self, current: Manifest | None, folder: Folder) -> Manifest | None:
         base = None if current is None or current.dropped else current
-        staged = self._stage(base)
+        staged = self._stage(base, folder)
         defined = _definition(staged.manifest)
         before = Dataset(folder, base.model_copy(update=defined) if base else staged.manifest, self.cache)
         if base is not None:
@@ -93,7 +94,7 @@ class _Attempts:
             draft = draft.model_copy(update={"default_snapshot": self.options.snapshot or None})
         return merged(Dataset(folder, draft, self.cache), self.budget)
 
-    def _stage(self, base: Manifest | None) -> Staged:
+    def _stage(self, base: Manifest | None, folder: Folder) -> Staged:
         if self.staged is None or _definition(self.staged.base) != _definition(base):
             spec = base.spec.model_dump() if base else self.options.spec
             keys = spec.get("keys")
@@ -110,9 +111,21 @@ class _Attempts:
                 self.options.drop,
                 frequency=frequency_name(spec["frequency"]) if "frequency" in spec else None,
                 dated=self.options.released_at is not None,
+                delayed=self.options.delay is not None,
+                snapshot=base.default_snapshot
+                if base and self.options.snapshot is None
+                else self.options.snapshot,
+                stored=partial(self._stored, base, folder),
             )
             self.staged.load(self.source.read(request))
         return self.staged
+
+    def _stored(self, base: Manifest | None, folder: Folder, values: Iterable[str]) -> Iterator[pa.Table]:
+        if base is not None:
+            shelf = Dataset(folder, base, self.cache).shelf
+            wanted = [name for name in values if name in base.columns]
+            for span in shelf.ranges(self.budget.range_rows(len(shelf.names(wanted)))):
+                yield shelf.read(span, wanted)
 
 
 def _write(shelf: Shelf, tables: Iterator[pa.Table]) -> list[DataFile]:

@@ -297,6 +297,8 @@ class Staged:
             mentions = distinct(table.select([*spec.keys, "released_at"]))
             for name, edge, unbounded in ((FIRST, first, ALWAYS), (LAST, last, NEVER)):
                 edges = np.full(len(mentions), unbounded if edge is None else edge)
+                if name == FIRST and batch.batch.from_oldest:
+                    edges = _oldest_periods(table, mentions["released_at"])
                 mentions = mentions.append_column(name, pa.array(edges))
             self._mentions.append(mentions)
 
@@ -308,3 +310,10 @@ class Staged:
         edges = [read_periods(edge, spec, declared=True) for edge in given]
         periods = np.concatenate(edges if table is None else [*edges, integers(table["observed_at"])])
         return int(periods.min()), int(periods.max())
+
+
+def _oldest_periods(table: pa.Table, releases: Column) -> Array:
+    """For each of these releases, the oldest period that it has in the table."""
+    oldest = table.group_by("released_at").aggregate([("observed_at", "min")])
+    places = pc.index_in(releases, oldest["released_at"])
+    return integers(oldest["observed_at_min"].take(places)).astype(np.int64)

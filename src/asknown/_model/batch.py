@@ -40,6 +40,8 @@ class Batch:
     """Whether this is a record of past vintages, which may really have shrunk, and not a fresh download."""
     span: tuple[Any, Any] | None = None
     """The first and last period that the snapshots cover, if not all."""
+    from_oldest: bool = False
+    """Whether a snapshot of entities covers only the periods from the oldest that its release holds."""
     releases: tuple[Any, ...] = ()
     """Release times to record even if no row carries them."""
     released_at: Any = None
@@ -72,6 +74,12 @@ class Request:
     """The dataset's frequency, if it has one already or the user gave one."""
     dated: bool = False
     """Whether the release is given from outside the table, as by `released_at=`."""
+    delayed: bool = False
+    """Whether each period is to be released once, by `delay=`."""
+    snapshot: Snapshot | None = None
+    """What the user has said that a release restates, now or when the dataset was created."""
+    stored: Callable[[Iterable[str]], Iterable[pa.Table]] = lambda _: ()
+    """Reads the dataset's rows in parts: the keys, the clocks, the basis, and these value columns."""
 
 
 @dataclass(frozen=True)
