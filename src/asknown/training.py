@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from asknown._training.explanation import explanation
 from asknown._training.folds import Fold, Splitter
 from asknown._training.plan import Plan, known_at
 from asknown._training.summary import summary
-from asknown.backtest import Backtest
+from asknown.backtest import Backtest, Backtests
 from asknown.errors import InputError
 
 
@@ -125,16 +125,40 @@ class TrainingSet:
 
         A row whose label was rewritten appears once for each version that a fold used.
         """
-        columns, splitter = self._split(label, refits, window)
+        columns, (splitter,) = self._split([label], refits, window)
         return matrix.cv(
             {name: columns[name] for name in self._plan.features}, splitter, self._plan.decisions.index
         )
 
+    @overload
     def backtest(
         self, estimator: Any, label: str | None = None, *, refits: Any, window: str | timedelta | None = None
-    ) -> Backtest:
-        """Refits a scikit-learn estimator on each fold of `walk_forward`, and predicts its test rows."""
-        return Backtest(self._plan, *self._split(label, refits, window), estimator)
+    ) -> Backtest: ...
+    @overload
+    def backtest(
+        self, estimator: Any, label: list[str], *, refits: Any, window: str | timedelta | None = None
+    ) -> Backtests: ...
+    def backtest(
+        self,
+        estimator: Any,
+        label: str | list[str] | None = None,
+        *,
+        refits: Any,
+        window: str | timedelta | None = None,
+    ) -> Backtest | Backtests:
+        """Refits a model on each fold of `walk_forward`, and predicts its test rows.
+
+        Args:
+            estimator: A scikit-learn estimator, or a function of the training rows and one time's test rows.
+                The function returns their predictions, or a table with a column for each quantile.
+            label: The label's name, or a list of names. A list shares one computation of the features.
+            refits: As for `walk_forward`.
+            window: As for `walk_forward`.
+        """
+        is_list = isinstance(label, list | tuple) and len(label) > 0
+        columns, splitters = self._split(label if is_list else [label], refits, window)
+        each = {splitter.label: Backtest(self._plan, columns, splitter, estimator) for splitter in splitters}
+        return Backtests(each) if is_list else each[splitters[0].label]
 
     def with_hindsight(self) -> TrainingSet:
         """The same rows and periods, read from the view's newest vintage. It leaks, so as to measure the leak."""
@@ -153,10 +177,15 @@ class TrainingSet:
         diagnosis.refuse_biased(self._plan, label)
         return label
 
-    def _split(self, label: str | None, refits: Any, window: Any) -> tuple[Columns, Splitter]:
-        plan, label = self._plan, self._unbiased(label)
-        columns = outputs.collect(plan, [*plan.features, label, known_at(label)], None)
-        return columns, Splitter(plan, label, columns, refits, window)
+    def _split(self, labels: Any, refits: Any, window: Any) -> tuple[Columns, list[Splitter]]:
+        """The features and these labels, and each label's folds."""
+        plan = self._plan
+        names = {label: (label, known_at(label)) for label in map(self._unbiased, labels)}
+        columns = outputs.collect(plan, [*plan.features, *(n for pair in names.values() for n in pair)], None)
+        return columns, [
+            Splitter(plan, label, {name: columns[name] for name in pair}, refits, window)
+            for label, pair in names.items()
+        ]
 
     def _tables(self, executor: Executor | None) -> tuple[pa.Schema, Iterator[pa.Table]]:
         given = self._plan.decisions.to_arrow()

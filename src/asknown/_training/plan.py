@@ -26,7 +26,7 @@ def known_at(label: str) -> str:
 
 @dataclass(frozen=True)
 class Plan:
-    place: str
+    state: State
     decisions: Decisions
     features: Mapping[str, Node]
     labels: Mapping[str, Node]
@@ -58,7 +58,11 @@ class Plan:
             key: decisions.key(key, kind, owners[key]) for key, kind in check_key_types(job.sources).items()
         }
         rows = Rows(len(decisions), keys, interpret(decisions.times, binder.columns, DECIDED_AT))
-        return cls(state.place, decisions, features, labels, binder, job, rows)
+        return cls(state, decisions, features, labels, binder, job, rows)
+
+    @property
+    def place(self) -> str:
+        return self.state.place
 
     @property
     def datasets(self) -> list[Dataset]:
@@ -66,6 +70,11 @@ class Plan:
 
     def only(self, names: Iterable[str]) -> Job:
         return replace(self.job, outputs={name: self.job.outputs[name] for name in names})
+
+    def asking(self, name: str, node: Node) -> Plan:
+        """The same decisions in real time, with this as their only feature or label."""
+        features, labels = ({}, {name: node}) if node.shape == "label" else ({name: node}, {})
+        return Plan.of(self.state, self.job.cutoff, self.job.budget, self.decisions, features, labels)
 
     def take(self, rows: slice) -> Plan:
         return replace(self, decisions=self.decisions.take(rows), rows=self.rows.take(rows))

@@ -19,6 +19,7 @@ from asknown.evaluate._points import (
     scorecard,
     to_points,
 )
+from asknown.evaluate._quantiles import score_quantiles
 from asknown.evaluate._score import Score, bootstrap, calibration, score
 from asknown.evaluate._simple import model_for, simple_model
 
@@ -43,6 +44,7 @@ __all__ = [
     "recursive_forecast",
     "score",
     "score_backtest",
+    "score_quantiles",
     "score_regression",
     "scorecard",
     "simple_model",

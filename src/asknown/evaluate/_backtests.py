@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
@@ -11,13 +12,13 @@ from asknown._extras import require
 from asknown._query.values import NUMERIC, numbers
 from asknown._storage.log import unknown
 from asknown._training.entities import entity_numbers
-from asknown.backtest import Backtest
+from asknown.backtest import Backtest, Backtests
 from asknown.errors import InputError
 from asknown.evaluate import _inputs
 from asknown.evaluate._score import Score, score
+from asknown.training import TrainingSet
 
-if TYPE_CHECKING:
-    from asknown.training import TrainingSet
+NO_CHANGE = "no change"
 
 
 def cost_threshold(*, false_alarm: float, miss: float) -> float:
@@ -29,7 +30,7 @@ def cost_threshold(*, false_alarm: float, miss: float) -> float:
 def choose_thresholds(backtest: Backtest, *, false_alarm: float = 1.0, miss: float = 1.0) -> pd.DataFrame:
     """For each fold, the threshold that would have cost least on the earlier folds' predictions, judged by
     their outcomes as published at its cutoff. Until these hold both classes it is `cost_threshold`."""
-    _require_probabilities(backtest)
+    require_probabilities(backtest)
     default, rows = cost_threshold(false_alarm=false_alarm, miss=miss), []
     for cutoff in backtest.folds["cutoff"]:
         past, threshold = backtest.outcomes_at(cutoff), default
@@ -45,9 +46,22 @@ def choose_thresholds(backtest: Backtest, *, false_alarm: float = 1.0, miss: flo
     return pd.DataFrame(rows, columns=["cutoff", "threshold", "outcomes", "positives"])
 
 
-def score_backtest(backtest: Backtest, threshold: float | pd.DataFrame = 0.5) -> Score:
-    """`threshold` is one for all folds, or the table from `choose_thresholds`."""
-    _require_probabilities(backtest)
+@overload
+def score_backtest(backtest: Backtest, threshold: float | pd.DataFrame = 0.5) -> Score: ...
+@overload
+def score_backtest(backtest: Backtests, threshold: float = 0.5) -> dict[str, Score]: ...
+def score_backtest(
+    backtest: Backtest | Backtests, threshold: float | pd.DataFrame = 0.5
+) -> Score | dict[str, Score]:
+    """Scores a backtest's probabilities. Several labels give a score for each, by name.
+
+    Args:
+        backtest: One of a classifier of two classes, or of a function that returned probabilities.
+        threshold: One for all folds, or the table from `choose_thresholds`.
+    """
+    if isinstance(backtest, Backtests):
+        return {label: score_backtest(backtest[label], threshold) for label in backtest.labels}
+    require_probabilities(backtest)
     rows = backtest.predictions
     if isinstance(threshold, pd.DataFrame):
         threshold = rows["fold"].map(threshold.set_index("cutoff")["threshold"])
@@ -55,33 +69,57 @@ def score_backtest(backtest: Backtest, threshold: float | pd.DataFrame = 0.5) ->
     return score(rows[backtest.label], rows["probability"], threshold, times=times, entities=entities)
 
 
-def score_regression(backtest: Backtest, naive: str | None = None) -> pd.DataFrame:
+def score_regression(backtest: Backtest | Backtests, naive: str | None = None) -> pd.DataFrame:
     """RMSE, MAE and bias (prediction less outcome) of the model and of a naive forecast, on the rows that have both.
 
-    That is the feature named `naive` or, by default, the mean of the labels that each fold was trained on.
+    Args:
+        backtest: One of a number. Several labels give rows for each.
+        naive: A feature's name, or `"no change"`. For one label the default is the mean of the labels that
+            each fold was trained on. For a list of labels it is no change, wherever the label has such a forecast.
     """
-    if not isinstance(backtest, Backtest) or backtest._splitter.labels[backtest.label].type not in NUMERIC:
+    if isinstance(backtest, Backtests):
+        return by_label(
+            backtest,
+            lambda one: score_regression(one, naive or (None if one._no_change is None else NO_CHANGE)),
+        )
+    if not isinstance(backtest, Backtest) or not backtest._is_numeric:
         raise InputError(
             f"{backtest!r:.120} is not a backtest of a number. Pass what training.backtest() returns."
         )
     rows = backtest.predictions
-    if naive is None:
-        baseline = pd.Series(backtest._training_means, dtype=float).reindex(rows["fold"])
-    else:
-        numeric = {name: column for name, column in backtest._features.items() if column.type in NUMERIC}
-        if not isinstance(naive, str) or naive not in numeric:
-            raise unknown("numeric feature", str(naive), numeric, "this backtest")
-        baseline = numbers(numeric[naive].values.take(backtest._rows))
-    forecasts = np.column_stack([_inputs.floats(rows["prediction"], "prediction"), baseline])
+    forecasts = np.column_stack([_inputs.floats(rows["prediction"], "prediction"), _naive(backtest, naive)])
     outcomes = _inputs.floats(rows[backtest.label], "The label")
     errors = pd.DataFrame(forecasts - outcomes[:, None], columns=["model", naive or "training mean"]).dropna()
     scores = {"rmse": (errors**2).mean() ** 0.5, "mae": errors.abs().mean(), "bias": errors.mean()}
     return pd.DataFrame({"rows": errors.count(), **scores}).rename_axis("forecast")
 
 
+def by_label(backtests: Backtests, table: Callable[[Backtest], pd.DataFrame]) -> pd.DataFrame:
+    """Each label's table, one under another."""
+    return pd.concat({label: table(backtests[label]) for label in backtests.labels}, names=["label"])
+
+
+def _naive(backtest: Backtest, name: str | None) -> np.ndarray:
+    if name is None:
+        return (
+            pd.Series(backtest._training_means, dtype=float).reindex(backtest.predictions["fold"]).to_numpy()
+        )
+    numeric = {name: column for name, column in backtest._features.items() if column.type in NUMERIC}
+    if isinstance(name, str) and name in numeric:
+        return numbers(numeric[name].values.take(backtest._rows))
+    if not isinstance(name, str) or name != NO_CHANGE:
+        raise unknown("numeric feature", str(name), numeric, "this backtest")
+    if backtest._no_change is None:
+        raise InputError(
+            f"The label {backtest.label!r} has no forecast of no change. Add a feature that is your naive "
+            "forecast, and give its name as naive=."
+        )
+    return backtest._no_change
+
+
 def both_ways(
-    training: TrainingSet, estimator: Any, label: str | None = None, **options: Any
-) -> dict[str, Backtest]:
+    training: TrainingSet, estimator: Any, label: str | list[str] | None = None, **options: Any
+) -> dict[str, Any]:
     """One backtest in real time and with hindsight in its features. The options are those of `backtest`."""
     runs = {"real time": training, "hindsight": training.with_hindsight()}
     return {name: rows.backtest(estimator, label, **options) for name, rows in runs.items()}
@@ -94,7 +132,9 @@ def places(backtest: Backtest) -> tuple[np.ndarray, np.ndarray]:
     return rows.decided.micros.view("M8[us]"), entity_numbers(rows.keys, rows.length)
 
 
-def _require_probabilities(backtest: Backtest) -> None:
+def require_probabilities(backtest: Backtest) -> None:
+    if isinstance(backtest, Backtests):
+        raise InputError(f"This takes one label at a time. Pick one, as in backtest[{backtest.labels[0]!r}].")
     if "probability" not in getattr(backtest, "predictions", ()):
         raise InputError(
             f"{backtest!r:.120} has no probabilities. Backtest a classifier of two classes that has predict_proba, "

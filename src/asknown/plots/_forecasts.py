@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from asknown._extras import require
-from asknown.backtest import Backtest
+from asknown.backtest import Backtest, Backtests
 from asknown.errors import InputError
 from asknown.evaluate import Score, Scorecard, from_points, score_backtest, to_points
-from asknown.evaluate._backtests import places
+from asknown.evaluate._backtests import places, require_probabilities
 from asknown.plots import _style
 from asknown.plots._style import BLUE, GREY, LINES, PALE
 
-Scored = Score | Backtest | Mapping[str, Score | Backtest]
+Scored = Score | Backtest | Backtests | Mapping[str, Score | Backtest]
 
 
 def roc(scored: Scored, *, ax: Any = None) -> Any:
@@ -47,12 +47,12 @@ def calibration(scored: Scored, *, bins: int = 10, ax: Any = None) -> Any:
     return ax
 
 
-def probabilities(backtests: Backtest | Mapping[str, Backtest], *, ax: Any = None) -> Any:
+def probabilities(backtests: Backtest | Backtests | Mapping[str, Backtest], *, ax: Any = None) -> Any:
     """Forecasts through time, over the first backtest's positive outcomes, shaded. A panel is averaged by time."""
     named, handles = by_name(backtests), list[Any]()
     ax = _style.axes(ax, "Forecasts and outcomes", "decision", "probability")
     for backtest, colour in zip(named.values(), cycle(LINES)):
-        score_backtest(backtest)  # refuses what has no probabilities
+        require_probabilities(backtest)
         rows = backtest.predictions[["probability", backtest.label]].astype(float)
         mean = rows.groupby(places(backtest)[0]).mean()
         if not handles:
@@ -117,10 +117,14 @@ def _square(ax: Any, title: str, x: str, y: str) -> Any:
 
 
 def by_name(given: Any) -> dict[str, Any]:
+    if isinstance(given, Backtests):
+        return {label: given[label] for label in given.labels}
     return dict(given) if isinstance(given, Mapping) else {"model": given}
 
 
 def _scores(scored: Scored) -> dict[str, Score]:
-    return {
-        name: one if isinstance(one, Score) else score_backtest(one) for name, one in by_name(scored).items()
-    }
+    named = by_name(scored)
+    for one in named.values():
+        if not isinstance(one, Score):
+            require_probabilities(one)
+    return {name: one if isinstance(one, Score) else score_backtest(one) for name, one in named.items()}

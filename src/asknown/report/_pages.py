@@ -18,9 +18,9 @@ from asknown._paths import local_path, writing
 from asknown._query.values import NUMERIC
 from asknown._storage.log import unknown
 from asknown.audit import Audit
-from asknown.backtest import Backtest
+from asknown.backtest import Backtest, Backtests
 from asknown.errors import InputError
-from asknown.plots._forecasts import by_name
+from asknown.evaluate._backtests import NO_CHANGE
 from asknown.report import _html
 from asknown.report._html import picture
 from asknown.view import View
@@ -119,16 +119,49 @@ def audit(result: Audit) -> Report:
 
 
 def backtest(
-    backtests: Backtest | Mapping[str, Backtest], *, threshold: float | pd.DataFrame = 0.5
+    backtests: Backtest | Backtests | Mapping[str, Backtest | Backtests],
+    *,
+    threshold: float | pd.DataFrame = 0.5,
 ) -> Report:
-    """One backtest, or several by name, such as in real time and with hindsight. Baselines are the first's."""
-    named = by_name(backtests)
-    if not named or not all(isinstance(one, Backtest) for one in named.values()):
+    """A page of a backtest's scores beside their baselines, with a section for each label.
+
+    Args:
+        backtests: One backtest, or several by name, such as in real time and with hindsight. The baselines
+            are those of the first.
+        threshold: As for `score_backtest`.
+    """
+    named: dict[str, Any] = dict(backtests) if isinstance(backtests, Mapping) else {"model": backtests}
+    if not named or not all(isinstance(one, Backtest | Backtests) for one in named.values()):
         raise InputError(f"{backtests!r:.80} is not a backtest. Pass what training.backtest() returns.")
     first = next(iter(named.values()))
-    has_probabilities = all("probability" in one.predictions for one in named.values())
-    pieces = _probabilities(named, threshold) if has_probabilities else [_errors(named)]
-    return Report(f"Backtest of {first.label}", (*pieces, heading("Folds"), fragment(first)))
+    if any(type(one) is not type(first) for one in named.values()):
+        raise InputError(
+            "Some of these backtests have one label, and some a list. Give them the same labels."
+        )
+    if isinstance(first, Backtest):
+        labels, pieces = [first.label], _scores(named, threshold)
+    else:
+        labels, pieces = first.labels, []
+        for label in labels:
+            pieces += [heading(label), *_scores({name: one[label] for name, one in named.items()}, threshold)]
+    return Report(f"Backtest of {', '.join(labels)}", (*pieces, heading("Folds"), fragment(first)))
+
+
+def _scores(named: Mapping[str, Backtest], threshold: float | pd.DataFrame) -> list[str]:
+    if all("probability" in one.predictions for one in named.values()):
+        return _probabilities(named, threshold)
+    return [_errors(named), *(_quantiles(named) if all(one.quantiles for one in named.values()) else [])]
+
+
+def _quantiles(named: Mapping[str, Backtest]) -> list[str]:
+    scores = [evaluate.score_quantiles(one).rename({"model": name}) for name, one in named.items()]
+    rows = pd.concat([*(score.head(1) for score in scores), scores[0].iloc[1:]])
+    return [
+        paragraph(
+            "The quantiles' mean pinball loss, and the share of outcomes inside each central interval:"
+        ),
+        table(rows.reset_index(names="run")),
+    ]
 
 
 def _probabilities(named: Mapping[str, Backtest], threshold: float | pd.DataFrame) -> list[str]:
@@ -158,15 +191,20 @@ def _probabilities(named: Mapping[str, Backtest], threshold: float | pd.DataFram
 
 
 def _errors(named: Mapping[str, Backtest]) -> str:
-    rows, baselines = [], []
+    rows, baselines = [], list[dict[str, Any]]()
     for name, one in named.items():
         scored = one.predictions[[one.label, "prediction"]].dropna()
         row = {"run": name, "rows": len(scored), "pending": one.predictions[one.label].isna().sum()}
-        if any(hasattr(model, "classes_") for model in one.estimators.values()):
+        classifies = any(hasattr(model, "classes_") for model in one.estimators.values())
+        if classifies or not one._is_numeric:
             row["accuracy"] = (scored[one.label] == scored["prediction"]).mean()
         else:
             model, naive = evaluate.score_regression(one).to_dict("records")
-            baselines.append(row | naive | {"run": "training mean"})
+            if not baselines:
+                baselines.append(row | naive | {"run": "training mean"})
+                if one._no_change is not None:
+                    unchanged = evaluate.score_regression(one, NO_CHANGE).to_dict("records")[1]
+                    baselines.append(row | unchanged | {"run": NO_CHANGE})
             row |= model
         rows.append(row)
-    return table(pd.DataFrame(rows + baselines[:1]))
+    return table(pd.DataFrame(rows + baselines))
