@@ -9,7 +9,6 @@ import pytest
 
 import asknown as ak
 from asknown._model.batch import Request
-from asknown.sources import _frames
 from asknown.sources._recognise import as_source
 from tests.sources.helpers import changes, series, vintages, write
 
@@ -75,8 +74,7 @@ def test_a_table_in_memory_is_not_copied():
     assert np.shares_memory(batch.table["value"].chunk(0).to_numpy(), values)
 
 
-def test_a_large_parquet_file_comes_in_parts_that_are_let_go(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(_frames, "BATCH_CELLS", 12)
+def test_a_large_parquet_file_comes_in_parts_that_are_let_go(store, tmp_path):
     periods = pd.period_range("2020-01", periods=10, freq="M").astype(str).tolist()
     frame = pd.DataFrame({"observed_at": periods, "released_at": "2021-03-05", "value": 1.0})
     frame.to_parquet(path := tmp_path / "a.parquet")
@@ -84,7 +82,7 @@ def test_a_large_parquet_file_comes_in_parts_that_are_let_go(store, tmp_path, mo
     assert len(series(store, "x")) == 10
 
     before, locators, sizes = pa.total_allocated_bytes(), [], []
-    for batch in as_source(path).read(Request()):
+    for batch in as_source(path).read(Request(part_bytes=180)):
         locators.append(batch.locate)
         sizes.append(len(batch.table))
     del batch

@@ -20,7 +20,7 @@ from asknown._storage.budget import in_order
 from asknown._storage.columns import integers
 from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange, key_at
-from asknown._storage.shelf import cuts
+from asknown._storage.shelf import ranges_of
 from asknown._storage.snapshots import Snapshots
 
 
@@ -55,11 +55,9 @@ class Changes:
     def rows(self) -> Iterator[pa.Table]:
         """The rows to write, in order. The checks that need the whole source raise after the last."""
         before, staged = self._before, self._staged
-        edges = cuts(
-            [*before.shelf.groups(), *staged.groups()], staged.budget.range_rows(len(self._names) + 2)
-        )
+        spans = ranges_of([*before.shelf.blocks(), *staged.runs.blocks()], staged.budget.range_bytes)
         late, withdrawn = [], []
-        for found in filter(None, in_order(self._examine, KeyRange.between(edges))):
+        for found in filter(None, in_order(self._examine, spans)):
             self._counts.update(found.counts)
             self._gone |= found.columns_gone
             late += [] if found.late is None else [found.late]
@@ -88,7 +86,7 @@ class Changes:
 
     def _compare(self, span: KeyRange) -> Comparison | None:
         before, staged, layout = self._before, self._staged, self._rules.layout
-        stated = staged.read(span)
+        stated = staged.runs.read(span)
         if not staged.wide:
             if not len(stated):
                 return None

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -26,18 +26,20 @@ from asknown._storage.dataset import Dataset
 from asknown._storage.folder import Folder
 from asknown._storage.keys import KeyRange, key_at
 from asknown._storage.log import Log, folded
-from asknown._storage.shelf import Shelf
+from asknown._storage.shelf import Shelf, ranges_of
 from asknown._storage.sorting import match
 from asknown._time.frequency import frequency_name
 from asknown.errors import InputError
 
+# The first part settles a new dataset's frequency, so even a tiny memory limit must not make it too short.
+_SMALLEST_PART_BYTES = 8 * 2**20
 _DEFINITION = ("id", "spec", "key_types", "columns", "untyped", "sole_column", "default_snapshot")
 
 
 def ingest(log: Log, budget: Budget, name: str, source: Source, options: Options) -> IngestReport:
     filed = folded(name)
-    with tempfile.TemporaryDirectory(prefix="asknown-") as scratch:
-        attempt = _Attempts(name, source, options, log.cache, budget, Folder(scratch))
+    with ExitStack() as cleanup:
+        attempt = _Attempts(name, source, options, log.cache, budget, cleanup)
         manifest = commit(log, filed, attempt)
     return IngestReport(name, manifest.version if manifest else 0, attempt.changed, **attempt.facts)
 
@@ -51,7 +53,7 @@ class _Attempts:
     options: Options
     cache: Cache
     budget: Budget
-    scratch: Folder
+    cleanup: ExitStack
     staged: Staged | None = None
     facts: dict[str, Any] = field(default_factory=dict)
     """The fields of the report that the comparison gives."""
@@ -102,7 +104,7 @@ class _Attempts:
                 keys = (*(keys or ()), *column_names(spec["event_id"]))
             types = {**base.key_types, **base.columns} if base and base.files else {}
             types = {name: kind for name, kind in types.items() if base and name not in base.untyped}
-            self.staged = Staged(self.name, base, self.options, self.budget, self.scratch)
+            self.staged = Staged(self.name, base, self.options, self.budget, self.cleanup)
             request = Request(
                 keys,
                 self.options.rename,
@@ -116,6 +118,7 @@ class _Attempts:
                 if base and self.options.snapshot is None
                 else self.options.snapshot,
                 stored=partial(self._stored, base, folder),
+                part_bytes=max(self.budget.held_bytes // 4, _SMALLEST_PART_BYTES),
             )
             self.staged.load(self.source.read(request))
         return self.staged
@@ -135,7 +138,7 @@ def _write(shelf: Shelf, tables: Iterator[pa.Table]) -> list[DataFile]:
 def _refuse_lossy_widening(dataset: Dataset, widened: Manifest, budget: Budget) -> None:
     for name, kind in dataset.manifest.columns.items():
         if (kind, widened.columns[name]) == ("integer", "float"):
-            for span in dataset.shelf.ranges(budget.range_rows(len(dataset.spec.cell) + 2)):
+            for span in ranges_of(dataset.shelf.blocks([name]), budget.range_bytes):
                 try:
                     dataset.shelf.read(span, [name])[name].cast(pa.float64())
                 except pa.ArrowInvalid as error:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
@@ -17,70 +18,47 @@ from asknown._ingest.checks.columns import Header
 from asknown._ingest.inference import read_periods
 from asknown._ingest.options import Options
 from asknown._ingest.received import ORIGIN, ROW, Received, locate
+from asknown._ingest.runs import SortedRuns
 from asknown._ingest.statements import PLAIN, SNAPSHOT
 from asknown._model.batch import BASIS, IMPLIED, Batch
-from asknown._model.manifest import DataFile, Manifest
+from asknown._model.manifest import Manifest
 from asknown._model.spec import column_names
-from asknown._storage import parquet
-from asknown._storage.budget import Budget, in_order
-from asknown._storage.cache import Cache
+from asknown._storage.budget import Budget
 from asknown._storage.columns import Column, integers
-from asknown._storage.folder import Folder
-from asknown._storage.keys import KeyRange, key_at
 from asknown._storage.layout import FIRST, LAST, PRESENT, Layout
-from asknown._storage.parquet import GROUP_ROWS, RowGroup
-from asknown._storage.shelf import Shelf
 from asknown._storage.snapshots import ALWAYS, NEVER, DatasetSnapshot
-from asknown._storage.sorting import distinct, sort_by, sort_order
+from asknown._storage.sorting import distinct
 from asknown._time.clock import Clock
 from asknown._time.parse import read_time
 from asknown._time.times import Array, BadTime
 from asknown.errors import InputError
 
 
-class _Grouped:
-    """Rows in order of entity. Each range is gathered and sorted further only when it is read, on its own core."""
-
-    def __init__(self, table: pa.Table, keys: tuple[str, ...]) -> None:
-        self.table = table
-        self.order = sort_order([integers(table[key]) for key in keys], len(table))
-        self.keys = pa.table({key: table[key].take(self.order) for key in keys})
-
-    def read(self, entities: KeyRange) -> pa.Table:
-        names = self.keys.column_names
-        return self.table.take(self.order[entities.rows(self.keys, names)]) if names else self.table
-
-    def parts(self) -> Iterator[pa.Table]:
-        return in_order(self.table.take, np.split(self.order, range(GROUP_ROWS, len(self.order), GROUP_ROWS)))
-
-
 class Staged:
     """Rows wait in memory or, past the budget, in runs on disk."""
 
     def __init__(
-        self, name: str, base: Manifest | None, options: Options, budget: Budget, scratch: Folder
+        self, name: str, base: Manifest | None, options: Options, budget: Budget, cleanup: ExitStack
     ) -> None:
-        self.name, self.base, self.options, self.budget, self.scratch = name, base, options, budget, scratch
+        self.name, self.base, self.options, self.budget = name, base, options, budget
         self.manifest: Manifest
         self.wide: set[DatasetSnapshot] = set()
         self.empty_releases: set[int] = set()
         self.assumptions: list[str] = []
         self.rows = 0
         self.has_basis = False
-        self.runs: list[DataFile] = []
+        self.runs = SortedRuns(budget, cleanup)
         self.headers: list[Header] = []
         self.first_release = NEVER
         self.downloads: set[int] = set()
         """The releases of the snapshots that may have been cut off. `download_sizes` says what they hold."""
         self.download_sizes: list[pa.Table] = []
         self.is_snapshot_by_default = False
-        self._held: _Grouped
         self._mentions: list[pa.Table] = []
         self._origins: list[tuple[int, Batch]] = []
         self._all_in_advance: bool | None = None
         self._oldest = NEVER
         self._dropped: set[str] = set()
-        self._cache = Cache(budget.cache_bytes)
 
     def load(self, batches: Iterable[Batch]) -> None:
         if self.base is not None:
@@ -90,9 +68,7 @@ class Staged:
         size = 0
         for batch in batches:
             if size > self.budget.held_bytes:
-                run = self._take(waiting)
-                self.runs += filter(None, [parquet.write(self.scratch, self.layout, run.parts())])
-                del run
+                self.runs.spill(self._take(waiting), self.layout)
                 pa.default_memory_pool().release_unused()  # else NumPy, with its own allocator, adds to it
                 size = 0
             batch = selection.select(batch, self.options, self._identifying(batch))
@@ -101,10 +77,10 @@ class Staged:
             size += batch.table.nbytes
         if not waiting:
             raise InputError(f"The source for {self.name!r} holds no table. Check the path or the query.")
-        self._held = self._take(waiting)
+        self.runs.finish(self._take(waiting), self.layout)
         self._finish()
 
-    def _take(self, waiting: list[Received]) -> _Grouped:
+    def _take(self, waiting: list[Received]) -> pa.Table:
         """Empties `waiting` into one table."""
         if not hasattr(self, "manifest"):
             self.manifest = definition.create(self.name, waiting, self.options)
@@ -118,9 +94,7 @@ class Staged:
         tables = [self._conform(batch, columns[batch], layout) for batch in waiting]
         del columns, batch
         waiting.clear()
-        table = pa.concat_tables(tables).combine_chunks()
-        del tables
-        return _Grouped(table, layout.keys)
+        return pa.concat_tables(tables).combine_chunks()
 
     @property
     def layout(self) -> Layout:
@@ -130,26 +104,9 @@ class Staged:
     def names(self, layout: Layout) -> list[str]:
         return [*layout.order, *layout.values, *([BASIS] if self.has_basis else []), ORIGIN, ROW]
 
-    def groups(self) -> list[RowGroup]:
-        held, keys, count = self._held.keys, self.manifest.spec.keys, len(self._held.order)
-        step = min(GROUP_ROWS, self.budget.range_rows(self._held.table.num_columns))
-        edges = [(row, min(row + step, count)) for row in range(0, count, step)]
-        own = [RowGroup(key_at(held, keys, a), key_at(held, keys, b - 1), b - a) for a, b in edges]
-        return own + self._shelf().groups()
-
-    def read(self, entities: KeyRange) -> pa.Table:
-        """The range in order. Rows for one cell and release stay in the order in which they were stated."""
-        held = self._held.read(entities)
-        return sort_by(
-            pa.concat_tables([*self._shelf().parts(entities, held.column_names), held]), self.layout.order
-        )
-
     def locate(self, row: int) -> str:
         first, batch = self._origins[bisect_right(self._origins, row, key=lambda origin: origin[0]) - 1]
         return locate(batch, row - first)
-
-    def _shelf(self) -> Shelf:
-        return Shelf(self.scratch, self.runs, self.layout, self._cache)
 
     def _identifying(self, batch: Batch) -> tuple[str, ...]:
         if hasattr(self, "manifest"):

@@ -80,6 +80,8 @@ class Request:
     """What the user has said that a release restates, now or when the dataset was created."""
     stored: Callable[[Iterable[str]], Iterable[pa.Table]] = lambda _: ()
     """Reads the dataset's rows in parts: the keys, the clocks, the basis, and these value columns."""
+    part_bytes: int = 2**27
+    """About how large each batch should be in memory, where a reader can divide its source."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
+from asknown._storage.sizes import CELL_BYTES
 from asknown._time.times import Array
 from asknown.errors import InputError
 
@@ -76,9 +77,14 @@ class Budget:
         if freed > self.limit // 32:
             pa.default_memory_pool().release_unused()
 
-    def range_rows(self, columns: int) -> int:
-        """How many rows of this width one thread works on."""
-        return max(min(self.limit // (2 * _OVERHEAD * cores()), _RANGE_BYTES) // (8 * columns), 1)
+    @property
+    def range_bytes(self) -> int:
+        """How much of a dataset one thread works on at a time."""
+        return max(min(self.limit // (2 * _OVERHEAD * cores()), _RANGE_BYTES), 1)
+
+    def range_rows(self, width: int) -> int:
+        """How many rows that is, where a row is as large as `width` numbers."""
+        return max(self.range_bytes // (CELL_BYTES * width), 1)
 
 
 def pooled(length: int, dtype: np.dtype) -> Array:

@@ -38,9 +38,10 @@ def integers(column: Column) -> Array:
         column = column.dictionary_encode()
     if pa.types.is_dictionary(column.type):
         array = whole(column)
-        ranks = pc.rank(array.dictionary, tiebreaker="dense").to_numpy().astype(np.int32) - 1
-        indices = array.indices.to_numpy()
-        return indices if np.array_equal(ranks, np.arange(len(ranks))) else ranks.take(indices)
+        words, indices = array.dictionary, array.indices.to_numpy()
+        if pc.all(pc.less(words[:-1], words[1:]), min_count=0).as_py():
+            return indices
+        return (pc.rank(words, tiebreaker="dense").to_numpy().astype(np.int32) - 1).take(indices)
     dtype = np.dtype(f"i{column.type.byte_width}")
     chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
     parts = [chunk.view(pa.from_numpy_dtype(dtype)).to_numpy() for chunk in chunks]

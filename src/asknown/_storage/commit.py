@@ -14,7 +14,7 @@ from asknown._storage.budget import Budget, in_order
 from asknown._storage.dataset import Dataset
 from asknown._storage.folder import Folder, Unconfirmed
 from asknown._storage.log import Log
-from asknown._storage.shelf import Shelf, forget_footers
+from asknown._storage.shelf import Shelf, forget_footers, ranges_of
 from asknown.errors import StoreError
 
 # No writer commits files older than this, so older files that no version names are safe to remove.
@@ -113,7 +113,7 @@ def _merge_from(shelf: Shelf, first: int, budget: Budget) -> tuple[DataFile, ...
     newest = shelf.only(shelf.files[first:])
     if len(newest.files) < 2:
         return tuple(shelf.files)
-    ranges = newest.ranges(budget.range_rows(len(shelf.layout.types)))
+    ranges = ranges_of(newest.blocks(), budget.range_bytes)
     file = parquet.write(shelf.folder, shelf.layout, in_order(newest.read, ranges))
     assert file is not None
     return (*shelf.files[:first], file)

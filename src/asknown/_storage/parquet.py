@@ -7,6 +7,7 @@ import io
 import json
 import secrets
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,11 +23,17 @@ from asknown._storage.columns import integers, plain
 from asknown._storage.folder import Folder
 from asknown._storage.keys import Key, KeyRange, key_at
 from asknown._storage.layout import TEXT_KEY, Layout
+from asknown._storage.sizes import row_bytes, rows_within, text_bytes
 from asknown.errors import StoreError
 
 GROUP_ROWS = 65_536
+_GROUP_BYTES = 8 * 2**20
+# A group of very many columns may be larger, since the footer describes each column of each group.
+_GROUP_BYTES_A_COLUMN = 2**16
 _SAMPLE_ROWS = 8192
 _GROUPS_ENTRY = "asknown.row_groups"
+# Parquet's sizes count a repeated text once, and memory holds it for every row.
+_TEXT_ENTRY = "asknown.text_bytes"
 # Parquet's own checksums leave out the page headers, where one flipped bit can change the values.
 _BLOCKS_ENTRY = "asknown.crc32"
 _BLOCK_BYTES = 2**15
@@ -45,17 +52,24 @@ class Footer:
     groups: list[RowGroup]
     names: frozenset[str]
     crcs: list[int]
-    """Of all the bytes before each block, and then of the whole file."""
+    """The CRC-32 of all the bytes before each block, and then of the whole file."""
+    text_bytes: dict[str, list[int]]
+    """For each column of text values, their total length in each row group."""
 
 
-def write(folder: Folder, layout: Layout, tables: Iterable[pa.Table]) -> DataFile | None:
+def write(
+    folder: Folder, layout: Layout, tables: Iterable[pa.Table], group_bytes: int | None = None
+) -> DataFile | None:
     """Writes tables that follow one another in order. None if they hold no rows."""
-    groups = _regroup(tables, layout.keys)
+    groups = _regroup(
+        tables, layout.keys, group_bytes or max(_GROUP_BYTES, _GROUP_BYTES_A_COLUMN * len(layout.types))
+    )
     if (first := next(groups, None)) is None:
         return None
     path = f"{secrets.token_hex(12)}.parquet"
     schema = _unencoded(first).schema
     bounds: list[RowGroup] = []
+    text: dict[str, list[int]] = defaultdict(list)
     edges: dict[str, list[int]] = {
         name: [] for name in ("released_at", "observed_at") if name in layout.order
     }
@@ -74,12 +88,13 @@ def write(folder: Folder, layout: Layout, tables: Iterable[pa.Table]) -> DataFil
                 bounds.append(
                     RowGroup(key_at(group, layout.keys, 0), key_at(group, layout.keys, -1), len(group))
                 )
+                for name, size in text_bytes(group).items():
+                    text[name].append(size)
                 for name, seen in edges.items():
                     times = integers(group[name])
                     seen += int(times.min()), int(times.max())
-            writer.add_key_value_metadata(
-                {_GROUPS_ENTRY: json.dumps(bounds), _BLOCKS_ENTRY: json.dumps(sink.crcs)}
-            )
+            entries = {_GROUPS_ENTRY: bounds, _TEXT_ENTRY: text, _BLOCKS_ENTRY: sink.crcs}
+            writer.add_key_value_metadata({name: json.dumps(entry) for name, entry in entries.items()})
             sink.tail = tail = bytearray()
     ranges = {name: (min(seen), max(seen)) for name, seen in edges.items()}
     return DataFile(
@@ -104,7 +119,19 @@ def read_footer(folder: Folder, file: DataFile) -> Footer:
     bounds = json.loads(metadata.metadata[_GROUPS_ENTRY.encode()])
     groups = [RowGroup(tuple(first), tuple(last), rows) for first, last, rows in bounds]
     crcs = [*json.loads(metadata.metadata[_BLOCKS_ENTRY.encode()]), file.crc32]
-    return Footer(metadata, groups, frozenset(metadata.schema.names), crcs)
+    return Footer(metadata, groups, frozenset(metadata.schema.names), crcs, _read_text_bytes(metadata))
+
+
+def _read_text_bytes(metadata: pq.FileMetaData) -> dict[str, list[int]]:
+    """A file of format 1 has no such entry, so Parquet's own sizes stand in."""
+    if (entry := metadata.metadata.get(_TEXT_ENTRY.encode())) is not None:
+        return json.loads(entry)
+    groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
+    return {
+        column.name: [group.column(place).total_uncompressed_size for group in groups]
+        for place, column in enumerate(metadata.schema)
+        if column.physical_type == "BYTE_ARRAY"
+    }
 
 
 def read_groups(
@@ -163,15 +190,18 @@ def opened(folder: Folder, file: DataFile) -> Iterator[pa.NativeFile]:
             raise damaged(folder.locate(file.path), error) from error
 
 
-def _regroup(tables: Iterable[pa.Table], keys: tuple[str, ...]) -> Iterator[pa.Table]:
-    """Groups end where an entity does, if one is near, so that neighbouring ranges share none."""
+def _regroup(tables: Iterable[pa.Table], keys: tuple[str, ...], size: int) -> Iterator[pa.Table]:
+    """Gives row groups of at most `GROUP_ROWS` rows and `size` bytes.
+
+    A group ends where an entity does, if one is near, so that neighbouring ranges of entities share no group.
+    """
     waiting = None
     for table in filter(len, tables):
         waiting = table if waiting is None else pa.concat_tables([waiting, table])
-        while len(waiting) > GROUP_ROWS:
-            following = KeyRange(high=key_at(waiting, keys, GROUP_ROWS))
-            end = following.rows(waiting[:GROUP_ROWS], keys).stop
-            end = end if end > GROUP_ROWS // 2 else GROUP_ROWS
+        while len(waiting) > (most := rows_within(row_bytes(waiting[:GROUP_ROWS]), size)):
+            following = KeyRange(high=key_at(waiting, keys, most))
+            end = following.rows(waiting[:most], keys).stop
+            end = end if end > most // 2 else most
             yield waiting[:end]
             waiting = waiting[end:]
     if waiting is not None:

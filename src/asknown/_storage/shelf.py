@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +21,15 @@ from asknown._storage.folder import Folder
 from asknown._storage.keys import Key, KeyRange
 from asknown._storage.layout import Layout
 from asknown._storage.parquet import Footer, RowGroup
+from asknown._storage.sizes import CELL_BYTES
 from asknown._storage.sorting import sort_order
+
+
+class Block(NamedTuple):
+    """Some consecutive rows: the key of the first, and their size in memory."""
+
+    first: Key
+    size: int
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,29 @@ class Shelf:
 
     def groups(self) -> list[RowGroup]:
         return [group for file in self.files for group in self.footer(file).groups]
+
+    def blocks(self, values: Collection[str] | None = None) -> list[Block]:
+        """The row groups, each with the size that it has when these value columns are read."""
+        values = self.layout.values if values is None else values
+        fixed, blocks = CELL_BYTES * (len(self.layout.order) + len(values)), []
+        for footer in map(self.footer, self.files):
+            text = [sizes for name, sizes in footer.text_bytes.items() if name in values]
+            for group, *sizes in zip(footer.groups, *text, strict=True):
+                blocks.append(Block(group.first, group.rows * fixed + sum(sizes)))
+        return blocks
+
+    def width(self, values: Collection[str] | None = None) -> int:
+        """The mean size of a row with these value columns, in numbers of 8 bytes. Text makes it wider."""
+        values = self.layout.values if values is None else values
+        text = sum(size for name, size in self._text_bytes.items() if name in values)
+        return len(self.layout.order) + len(values) + text // (CELL_BYTES * max(self.rows, 1))
+
+    @lazy
+    def _text_bytes(self) -> Counter[str]:
+        totals: Counter[str] = Counter()
+        for file in self.files if pa.string() in self.layout.types.values() else ():
+            totals.update({name: sum(sizes) for name, sizes in self.footer(file).text_bytes.items()})
+        return totals
 
     def names(self, values: Iterable[str] | None = None) -> list[str]:
         """The columns that a read returns."""
@@ -88,12 +121,22 @@ def forget_footers(cache: Cache, paths: Iterable[str]) -> None:
 
 
 def cuts(groups: Iterable[RowGroup], rows: int) -> list[Key]:
-    """Keys that divide these row groups into parts of about so many rows. An entity is never split."""
+    """Keys that divide these row groups into parts of about so many rows."""
+    return _cuts(((group.first, group.rows) for group in groups), rows)
+
+
+def ranges_of(blocks: Iterable[Block], size: int) -> list[KeyRange]:
+    """Ranges of entities that each hold about so many bytes of these blocks."""
+    return KeyRange.between(_cuts(blocks, size))
+
+
+def _cuts(pieces: Iterable[tuple[Key, int]], most: int) -> list[Key]:
+    """Each piece is its first key and its weight. Cuts are keys, so an entity is never split."""
     found: list[Key] = []
     waiting = 0
-    for group in sorted(groups):
-        if waiting >= rows and group.first and group.first not in found[-1:]:
-            found.append(group.first)
-            waiting %= max(rows, 1)  # else the last part would be short by all the excess
-        waiting += group.rows
+    for first, weight in sorted(pieces):
+        if waiting >= most and first and first not in found[-1:]:
+            found.append(first)
+            waiting %= max(most, 1)  # else the last part would be short by all the excess
+        waiting += weight
     return found

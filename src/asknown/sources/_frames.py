@@ -14,10 +14,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from asknown._model.spec import column_names
+from asknown._storage.sizes import CELL_BYTES
 from asknown.sources._grid import label
 from asknown.sources._sheet import PERIOD_HEADERS, Sheet, plain
 
-BATCH_CELLS = 2**24
+_SAMPLE_ROWS = 64
+# Without a buffer, Arrow holds a row group's whole column while it gives out the parts.
+_BUFFER_BYTES = 2**20
 EXPORT_METADATA = b"asknown"
 
 MaySplit = Callable[[Sheet], bool]
@@ -53,10 +56,10 @@ def read_frame(frame: Any, sheet: Sheet) -> Sheet:
 
 
 def read_parquet(file: Any, sheet: Sheet, may_split: MaySplit = never) -> Iterator[Sheet]:
-    """In parts of about `BATCH_CELLS`, so that a file may exceed memory."""
+    """In parts of about the size that was requested, so that a file may exceed memory."""
     try:
-        with pq.ParquetFile(file, pre_buffer=False) as parquet:
-            rows = max(BATCH_CELLS // max(parquet.metadata.num_columns, 1), 1)
+        with pq.ParquetFile(file, pre_buffer=False, buffer_size=_BUFFER_BYTES) as parquet:
+            rows = max(sheet.request.part_bytes // _row_bytes(parquet), 1)
             large = parquet.metadata.num_rows > rows
             tables: Iterable[pa.Table]
             if large and may_split(_from_arrow(parquet.schema_arrow.empty_table(), sheet)):
@@ -69,6 +72,21 @@ def read_parquet(file: Any, sheet: Sheet, may_split: MaySplit = never) -> Iterat
                 first += len(table)
     except (pa.ArrowInvalid, OSError) as error:
         raise sheet.refuse(f"it is not a whole Parquet file ({error}). Write or fetch it again.") from error
+
+
+def _row_bytes(parquet: pq.ParquetFile) -> int:
+    """Estimates a row's size in memory. The file counts a repeated text once, so its first rows are measured too."""
+    metadata = parquet.metadata
+    sizes = [1, CELL_BYTES * metadata.num_columns]
+    if metadata.num_rows and any(column.physical_type == "BYTE_ARRAY" for column in metadata.schema):
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        sizes += [group.total_byte_size // group.num_rows for group in groups if group.num_rows]
+        sample = next(parquet.iter_batches(_SAMPLE_ROWS))
+        sizes.append(
+            sum(part.nbytes for part in sample.columns if not pa.types.is_dictionary(part.type))
+            // len(sample)
+        )
+    return max(sizes)
 
 
 def _from_arrow(table: pa.Table, sheet: Sheet) -> Sheet:
@@ -117,12 +135,20 @@ def _from_pandas(frame: pd.DataFrame, sheet: Sheet) -> Sheet:
         categories = getattr(values.dtype, "categories", None)
         if categories is not None and categories.inferred_type in ("period", "date", "datetime"):
             values = values.astype(categories.dtype)
+        elif isinstance(values.dtype if categories is None else categories.dtype, pd.IntervalDtype):
+            values = values.astype("string")  # the bins of pd.cut, as pandas prints them
         name = heading if isinstance(heading, str) else label(heading)
         try:
+            name.encode()
             if pd.api.types.infer_dtype(values[:1]) == "period":
                 cells, sheet = _periods(pd.PeriodIndex(values), name, sheet)
             else:
                 cells = pa.array(_without_loss(values), from_pandas=True)
+        except UnicodeEncodeError as error:
+            raise sheet.refuse(
+                f"column {name!r} has the text {error.object!r:.80}, with a lone surrogate, which is no character. "
+                "Read the source again with its own encoding, or correct the text."
+            ) from None
         except (pa.ArrowException, OverflowError, TypeError) as error:
             raise sheet.refuse(
                 f"column {name} mixes types, or has an unusual one ({error}). Convert it, "
