@@ -133,8 +133,7 @@ class Store:
         """
         from asknown._backfill import backfill
 
-        self._writable()
-        return backfill(self, plan, **options)
+        return backfill(self, self._writable().root, plan, **options)
 
     def as_of(self, cutoff: Any = None) -> View:
         """What had been published by `cutoff`, inclusive; with none, by now."""

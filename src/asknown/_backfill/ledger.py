@@ -1,64 +1,57 @@
-"""Which files a dataset already holds, so that a run reads only the new and the changed ones.
+"""What a dataset already holds of its source, so that a run reads only what is new or changed.
 
-It is only a cache. Without it every file is read again, and ingesting a file twice changes nothing.
+It is only a cache. Without it the whole source is read again, and ingesting a row twice changes nothing.
 """
 
 from __future__ import annotations
 
 import hashlib
 import json
+import math
+import time
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from pathlib import Path
+from typing import NamedTuple
 
-from asknown._backfill.plan import Entry
-from asknown._backfill.target import Target
-from asknown._drafts import replacing
-from asknown.sources._files import Files
+from asknown._model.batch import Batch, Request, Source
+from asknown._storage.folder import Folder
+from asknown.errors import StoreError
+
+
+class News(NamedTuple):
+    source: Source | None
+    """What the dataset lacks, or None if that is nothing."""
+    marks: Collection[str] = ()
+    """A digest of each part of the whole source, such as a file."""
 
 
 class Ledger:
-    def __init__(self, store: Target, name: str, entry: Entry, found: list[Files]) -> None:
-        self._store, self._name, self._found = store, name, found
-        self._path = Path(store.path, "backfill", f"{_digest(name.casefold())}.json")
-        # A file counts as read only under the same instructions. Other files' release dates are no part.
-        mapped = entry.released_at if isinstance(entry.released_at, dict) else {}
-        rules = entry.model_dump_json(exclude={"path", "on_conflict", *(["released_at"] if mapped else [])})
-        self._marks = {
-            path: _digest(
-                rules,
-                path.resolve(),
-                _content(path),
-                *(t for n, t in mapped.items() if Path(n).name == path.name),
-            )
-            for files in found
-            for path in files.paths
-        }
+    def __init__(self, root: Folder, name: str, version: int | None) -> None:
+        """It is blank unless it was written at that version of the dataset, and has not gone stale."""
+        self._root, self._path = root, f"backfill/{digest(name.casefold())}.json"
+        self.marks: frozenset[str] = frozenset()
+        self._stale_at = math.inf
+        with suppress(StoreError, ValueError, KeyError, TypeError):
+            kept = json.loads(root.read(self._path))
+            if kept["version"] == version and time.time_ns() // 1000 < kept["stale_at"]:
+                self.marks, self._stale_at = frozenset(kept["marks"]), kept["stale_at"]
 
-    def unread(self) -> list[Files]:
-        read = self._read()
-        parts = (
-            Files(f.root, [path for path in f.paths if self._marks[path] not in read]) for f in self._found
-        )
-        return [files for files in parts if files.paths]
+    def watching(self, source: Source) -> Source:
+        """The same source. The ledger learns from its batches when they must be read again."""
 
-    def record(self, version: int) -> None:
-        with suppress(OSError), replacing(self._path) as draft:
-            draft.parent.mkdir(exist_ok=True)
-            draft.write_text(json.dumps({"version": version, "files": sorted(self._marks.values())}))
+        def read(request: Request) -> Iterator[Batch]:
+            for batch in source.read(request):
+                self._stale_at = min(self._stale_at, batch.stale_at or math.inf)
+                yield batch
 
-    def _read(self) -> set[str]:
-        """Nothing, if anything else has written to the dataset since."""
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            kept = json.loads(self._path.read_text())
-            if self._name in self._store and kept["version"] == self._store.describe(self._name).version:
-                return set(kept["files"])
-        return set()
+        return Source(read)
+
+    def record(self, version: int, marks: Collection[str]) -> None:
+        content = json.dumps({"version": version, "stale_at": self._stale_at, "marks": sorted(marks)})
+        with suppress(StoreError):
+            self._root.remove(self._path)
+            self._root.publish(self._path, content.encode())
 
 
-def _content(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _digest(*parts: object) -> str:
+def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import datetime as dt
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -16,11 +18,15 @@ from asknown._model.spec import Model
 from asknown._paths import store_beside
 from asknown._toml import read_toml
 from asknown.errors import InputError
+from asknown.sources._databases import holds_password
 from asknown.sources._fred_client import BASE_URL
+from asknown.sources._versions import History
 
+_SERVICES = ("fred", "sql", "delta", "git")
 _READERS = tuple(
-    name for name in sources.__all__ if name not in ("fred", "fred_md_transforms", "uk_outturns")
+    name for name in sources.__all__ if name not in (*_SERVICES, "fred_md_transforms", "uk_outturns")
 )
+_SECRET = re.compile(r"(?i).*(key|password|pwd|secret|token)")
 Time = str | dt.datetime | dt.date
 
 
@@ -41,11 +47,19 @@ class Entry(Model):
     since: Time | None = None
     """With fred, the first vintage to fetch. With event_id, the day on which the log begins."""
     path: str | list[str] | None = None
-    """Files, folders or globs, relative to the plan."""
+    """Files, folders or globs, relative to the plan. With git, one file of the repository."""
+    sql: str | None = None
+    """A database: postgresql://user@host/name, sqlite:///file or duckdb:///file. The password is in PGPASSWORD."""
+    query: str | None = None
+    """With sql, one SELECT statement."""
+    delta: str | None = None
+    """The folder or URL of a Delta table, each of whose versions is loaded."""
+    git: str | None = None
+    """The folder of a repository, in which each version of the file at path is loaded."""
     reader: Literal[_READERS] = "file"  # type: ignore[valid-type]
     """A reader of `ak.sources`. The default recognises each file's layout."""
     options: dict[str, Any] = Field(default_factory=dict)
-    """The reader's options."""
+    """The reader's options, and those of `ak.sources.delta` or `ak.sources.git`."""
 
     keys: list[str] | None = None
     frequency: str | None = None
@@ -70,10 +84,23 @@ class Entry(Model):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if [self.fred is not None, bool(self.path), self.reader == "nber"].count(True) != 1:
-            raise InputError('give exactly one of fred = "SERIES", path = "FILES" and reader = "nber".')
+        given = [self.fred is not None, self.path, self.sql, self.delta, self.reader == "nber"]
+        if sum(map(bool, given)) != 1:
+            raise InputError(
+                'give exactly one of fred = "SERIES", path = "FILES", sql = "URL", delta = "FOLDER" and '
+                'reader = "nber".'
+            )
+        if bool(self.sql) != bool(self.query):
+            raise InputError('sql = "URL" and query = "SELECT ..." go together. Give both.')
+        if self.git and not isinstance(self.path, str):
+            raise InputError('git needs one file of the repository. Name it with path = "FILE".')
+        if self.delta and self.reader != "file":
+            raise InputError("reader does not go with delta, whose layout is recognised. Remove it.")
+        if self.delta or self.git:
+            self.history(Path())
+        elif self.fred is None:
+            self.source(sources.sql(self.sql, self.query) if self.sql and self.query else [])
         if self.fred is None:
-            self.source([])
             return self
         sources.fred(self.fred, since=self.since)
         for name in sorted(
@@ -84,16 +111,33 @@ class Entry(Model):
             )
         return self
 
-    def source(self, files: Any) -> Source:
-        """For an entry that is not FRED's. Making a source reads nothing, but checks its options."""
+    def source(self, rows: Any) -> Source:
+        """The reader, on some files or a query. Making a source reads nothing, but checks its options."""
+        return self._with_options(getattr(sources, self.reader), *([] if self.reader == "nber" else [rows]))
+
+    def history(self, folder: Path) -> History:
+        """For an entry with delta or git."""
+        place = self.delta or self.git or ""
+        where = place if "://" in place else folder / Path(place).expanduser()
+        if self.delta:
+            return self._with_options(sources.delta, where)
+        return self._with_options(
+            partial(sources.git, reader=getattr(sources, self.reader)), where, self.path
+        )
+
+    def _with_options(self, reader: Callable[..., Any], *arguments: Any) -> Any:
         try:
-            return getattr(sources, self.reader)(*([files] if self.path else []), **self.options)
+            return reader(*arguments, **self.options)
         except TypeError as error:
-            raise InputError(f"options {self.options} do not suit the reader: {error}.") from None
+            raise InputError(f"options {list(self.options)} do not suit the reader: {error}.") from None
+
+    def rules(self, *leaving_out: str) -> str:
+        """The instructions that settle what the source's rows become."""
+        return self.model_dump_json(exclude={"on_conflict", *leaving_out})
 
     def arguments(self) -> dict[str, Any]:
         """For `Store.ingest`."""
-        source = {"fred", "path", "reader", "options", *(["since"] if self.fred else [])}
+        source = {*_SERVICES, "query", "path", "reader", "options", *(["since"] if self.fred else [])}
         return self.model_dump(exclude_defaults=True, exclude=source)
 
 
@@ -123,15 +167,24 @@ def store_of(path: str | os.PathLike[str]) -> str:
     return store_beside(folder, plan.store)
 
 
+def _refuse_secrets(table: Any, what: str) -> None:
+    for name, value in table.items() if isinstance(table, Mapping) else ():
+        is_url = isinstance(value, str) and re.match(r"[\w+]+://", value)
+        if _SECRET.fullmatch(str(name)) or (is_url and holds_password(value)):
+            raise InputError(
+                f"{what}: a plan holds no key or password, so take it out of {name}. Put it in the environment, "
+                "as FRED_API_KEY, PGPASSWORD or AWS_SECRET_ACCESS_KEY. For entities, write keys = [...]."
+            )
+        if name in ("options", "storage_options"):
+            _refuse_secrets(value, what)
+
+
 def _checked(values: Mapping[str, Any], what: str) -> Plan:
     datasets = values.get("datasets")
     entries = datasets if isinstance(datasets, Mapping) else {}
-    # Checked first, because the message about an unknown field would repeat the key.
+    # Checked first, because the message about an unknown field would repeat the secret.
     for table in (values, values.get("fred"), *entries.values()):
-        if isinstance(table, Mapping) and any(str(name).lower().endswith("key") for name in table):
-            raise InputError(
-                f"{what}: a plan has no key or api_key. Use FRED_API_KEY, or keys = [...] for entities."
-            )
+        _refuse_secrets(table, what)
     for name, entry in entries.items():
         Entry.checked(entry, f"{what}, datasets.{name}")
     return Plan.checked(values, what)

@@ -9,13 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from asknown._backfill.files import new_files
 from asknown._backfill.fred import newer_vintages
-from asknown._backfill.ledger import Ledger
+from asknown._backfill.ledger import Ledger, News
 from asknown._backfill.plan import Entry, Fred, Plan, load
+from asknown._backfill.query import new_rows
 from asknown._backfill.target import Target
+from asknown._backfill.versions import newer_versions
+from asknown._storage.folder import Folder
 from asknown._time.parse import read_time
 from asknown.errors import AsknownError, ConflictError, InputError
-from asknown.sources._files import find_files
 from asknown.sources._options import require_choice
 
 
@@ -64,6 +67,7 @@ class BackfillError(AsknownError):
 
 def backfill(
     store: Target,
+    root: Folder,
     plan: Plan | Mapping[str, Any] | str | os.PathLike[str],
     *,
     only: Collection[str] | None = None,
@@ -75,8 +79,9 @@ def backfill(
 ) -> BackfillReport:
     """Loads what each source has that the store lacks, and raises at the end if any failed.
 
-    `full` reads every file and vintage again. `until` is the last FRED vintage to fetch. `progress` is told
-    each dataset's name as it starts, how many are done, and how many there are.
+    `root` is the store's own folder, in which the ledgers lie. `full` reads each source whole again. `until` is
+    the last FRED vintage to fetch. `progress` is told each dataset's name as it starts, how many are done,
+    and how many there are.
     """
     plan, folder = load(plan)
     names = list(plan.datasets) if not only else [only] if isinstance(only, str) else list(only)
@@ -86,7 +91,7 @@ def backfill(
     if until is not None:
         read_time(until, "until=")
 
-    run = _Run(store, plan.fred, folder, dry_run, full, until)
+    run = _Run(store, root, plan.fred, folder, dry_run, full, until)
     outcomes = []
     for done, name in enumerate(names):
         if progress:
@@ -104,6 +109,7 @@ def backfill(
 @dataclass(frozen=True)
 class _Run:
     store: Target
+    root: Folder
     fred: Fred
     folder: Path
     dry_run: bool
@@ -121,29 +127,37 @@ class _Run:
             return Outcome(name, "failed", error=f"{type(error).__name__}: {error}")
 
     def _load(self, name: str, entry: Entry) -> Outcome:
-        ledger = None
-        if entry.fred:
-            source = newer_vintages(self.store, name, entry, self.fred, full=self.full, until=self.until)
-        elif entry.path:
-            patterns = [entry.path] if isinstance(entry.path, str) else entry.path
-            found = [find_files(self.folder / Path(pattern).expanduser()) for pattern in patterns]
-            ledger = Ledger(self.store, name, entry, found)
-            files = found if self.full else ledger.unread()
-            if files and entry.on_conflict == "last" and self._is_snapshot(name, entry):
-                # A snapshot may be several files, and one alone would withdraw the others' rows.
-                files = found
-            source = entry.source(files) if files else None
-        else:
-            source = entry.source(None)
+        is_resumed = name in self.store and not self.full
+        ledger = Ledger(self.root, name, self.store.describe(name).version if is_resumed else None)
+        source, marks = self._news(name, entry, ledger.marks)
         if source is None:
             return Outcome(name, "current")
 
-        report = self.store.ingest(name, source, dry_run=self.dry_run, **self._arguments(entry))
-        if ledger and not self.dry_run:
-            ledger.record(report.version)
+        report = self.store.ingest(
+            name, ledger.watching(source), dry_run=self.dry_run, **self._arguments(entry)
+        )
+        if marks and not self.dry_run:
+            ledger.record(report.version, marks)
         changed = report.committed or report.new or report.revised or report.withdrawn
         counts = report.new, report.revised, report.withdrawn
         return Outcome(name, "updated" if changed else "current", *counts, remarks=report.remarks)
+
+    def _news(self, name: str, entry: Entry, held: frozenset[str]) -> News:
+        if entry.fred:
+            return News(newer_vintages(self.store, name, entry, self.fred, full=self.full, until=self.until))
+        if entry.sql:
+            return new_rows(entry, self.folder, held)
+        if entry.delta or entry.git:
+            history = entry.history(self.folder)
+            return News(
+                history if self.full or name not in self.store else newer_versions(self.store, name, history)
+            )
+        if entry.path:
+            # A snapshot may be several files, and one alone would withdraw the others' rows.
+            is_corrected = entry.on_conflict == "last" and self._is_snapshot(name, entry)
+            # A triangle's totals need the increments of every file.
+            return new_files(entry, self.folder, held, together=is_corrected or entry.reader == "triangle")
+        return News(entry.source(None))
 
     def _is_snapshot(self, name: str, entry: Entry) -> bool:
         is_remembered = name in self.store and self.store.describe(name).snapshot

@@ -54,6 +54,8 @@ class Batch:
     """The names in `Request.drop` that the reader found, and has left out."""
     why_undated: str | None = None
     """Added to the refusal when the batch ends up with no release time."""
+    stale_at: int | None = None
+    """The UTC microsecond from which the same source would give more rows, as when an end falls due."""
 
 
 @dataclass(frozen=True)

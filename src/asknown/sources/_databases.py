@@ -40,7 +40,11 @@ class Address:
     @classmethod
     def of(cls, url: str, folder: Path = Path()) -> Address:
         """A file's path starts from `folder`."""
-        refuse_password(url)
+        if holds_password(url):
+            raise InputError(
+                "The connection's URL holds a password, which could end up in a log. "
+                "Take it out, and set the environment variable PGPASSWORD to it."
+            )
         scheme, _, rest = url.partition("://")
         if scheme in ("postgresql", "postgres"):
             return cls("postgresql", url)
@@ -63,12 +67,8 @@ class Address:
         return duckdb.connect(self.place, read_only=True, config={"autoinstall_known_extensions": False})
 
 
-def refuse_password(url: str) -> None:
-    if _PASSWORD.search(url):
-        raise InputError(
-            "The connection's URL holds a password, which could end up in a log. "
-            "Take it out, and set the environment variable PGPASSWORD to it."
-        )
+def holds_password(url: str) -> bool:
+    return bool(_PASSWORD.search(url))
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from asknown.sources._lake import Unreadable, open_table, read_table, reporting
 from asknown.sources._options import Options, checked
 from asknown.sources._recognise import file
 from asknown.sources._sheet import Sheet
-from asknown.sources._versions import History, Version, in_sequence
+from asknown.sources._versions import History, Version, dated_by_commit, in_sequence
 
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _CHANGE_NO_ROW = ("OPTIMIZE", "VACUUM START", "VACUUM END", "SET TBLPROPERTIES", "ADD CONSTRAINT")
@@ -57,7 +57,9 @@ def delta(
         if not log:
             raise InputError(f"first_version={first_version} lies past {place}'s newest, {table.version()}.")
         first, last = log[0]["version"], log[-1]["version"]
-        lost = (f"The versions of the Delta table before {first} were not read.",) * (first > 0)
+        lost = (f"One load began at version {first} of the Delta table, and saw none before it.",) * (
+            first > 0
+        )
         return [
             Version(
                 (rows := _Rows(table, place, commit["version"], last)).name,
@@ -96,14 +98,12 @@ class _Rows:
         return f"version {self.version} of {self.place}"
 
     def open_sheets(self, blank: Sheet, may_split: MaySplit) -> Iterator[Sheet]:
-        def splits(sheet: Sheet) -> bool:
-            """Of a table with release times of its own, only each cell's newest row counts."""
-            return may_split(sheet) and not sheet.find("released_at", "realtime_start")
-
         try:
             with reporting(self.name):
                 self.table.load_as_version(self.version)
-            yield from read_table(self.table, replace(blank, origin=self.name), splits)
+            yield from map(
+                dated_by_commit, read_table(self.table, replace(blank, origin=self.name), may_split)
+            )
         except Unreadable as error:
             bad = next(
                 (v for v in range(self.newest, self.version, -1) if not self._is_whole(v)), self.version

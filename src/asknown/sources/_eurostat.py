@@ -40,7 +40,7 @@ def melted(sheet: Sheet) -> Sheet:
     kept[:: max(height, 1)] = True  # one row stays whole, to show which periods the file spans
     period, row = np.divmod(np.flatnonzero(kept), max(height, 1))
     cells = cells.filter(kept)
-    unflagged = pc.ascii_rtrim(cells, string.ascii_letters + " ")
+    unflagged = pc.ascii_rtrim(cells, string.ascii_letters + "@ ")
     values = pc.if_else(is_given.filter(kept), pc.if_else(pc.equal(unflagged, ""), cells, unflagged), None)
 
     table = {name: each.combine_chunks().dictionary_encode().take(row) for name, each in dimensions}

@@ -18,7 +18,7 @@ from asknown.sources._files import open_bytes
 from asknown.sources._frames import MaySplit
 from asknown.sources._recognise import file
 from asknown.sources._sheet import Sheet
-from asknown.sources._versions import History, Version, in_sequence
+from asknown.sources._versions import History, Version, dated_by_commit, in_sequence
 
 _ASSUMPTION = "Each version of the file is taken as released when it was committed or merged to its branch."
 _RAW = ("--raw", "-z", "--no-abbrev", "--find-renames", "--no-relative")
@@ -153,7 +153,7 @@ class _Blob:
         data = self.repository.run("cat-file", "blob", self.change.blob)
         if not self.change.mode.startswith("100") or data.startswith(_LFS_POINTER):
             raise sheet.refuse("it is a link or a Git LFS pointer, and the data is not in the repository.")
-        return open_bytes(data, Path(self.change.path), sheet)
+        return map(dated_by_commit, open_bytes(data, Path(self.change.path), sheet))
 
 
 def _advising(source: Source, commit: str) -> Source:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Unpack
@@ -13,17 +13,19 @@ import pyarrow.compute as pc
 
 from asknown._model.batch import Batch, Request, Source
 from asknown._storage.columns import is_text
-from asknown._time.duration import DAY
+from asknown._time.duration import DAY, SECOND
 from asknown._time.times import Array
 from asknown.errors import InputError
 from asknown.sources import _cells
+from asknown.sources._batches import concatenated
 from asknown.sources._dates import clock
+from asknown.sources._hindsight import BOOKKEEPING, refuse_hindsight
 from asknown.sources._long import keys_and_values, period_column
 from asknown.sources._numbers import number_like
 from asknown.sources._options import Options, checked, require_choice
 from asknown.sources._reader import reader
 from asknown.sources._sheet import Sheet, plain
-from asknown.sources._validity import OPEN, Part, Successions, Validity, joined, stamped
+from asknown.sources._validity import OPEN, Part, Successions, Validity, stamped
 
 Closed = Literal["left", "both"]
 
@@ -56,12 +58,8 @@ _SPANS = {
 }
 
 _DELETED = "dbt_is_deleted"
-_BOOKKEEPING = re.compile(
-    r"dbt_(scd_id|updated_at|is_deleted)|_dlt_(load_)?id|_fivetran_(active|synced)"
-    r"|(is_?)?(current|latest)(_?(row|record|version))?(_?(flag|ind|indicator))?"
-)
-_FLAGS = ({"true", "false"}, {"t", "f"}, {"yes", "no"}, {"y", "n"}, {"1", "0"}, {"current", "expired"})
-_ENOUGH_TO_TELL = 3
+_CLOCK_SKEW = 300 * SECOND
+_ASSUMPTION = "Each row is taken as known from the start of its validity, and its end as known when it came."
 
 
 def scd2(
@@ -97,9 +95,7 @@ def scd2(
 def recognises(sheet: Sheet) -> bool:
     if sheet.request.dated:  # the whole table is released at one time, when its ends were known too
         return False
-    if sheet.find(*_TOOLS.values()) or (
-        sheet.find(*_VALIDITY.values()) and sheet.find(*_VALIDITY, "released_at")
-    ):
+    if is_kept_by_tool(sheet) or (sheet.find(*_VALIDITY.values()) and sheet.find(*_VALIDITY, "released_at")):
         return True
     start, end = next(
         ((sheet.find(a), sheet.find(b)) for a, b in _SPANS.items() if sheet.find(a)), (None, None)
@@ -111,11 +107,16 @@ def recognises(sheet: Sheet) -> bool:
     return sheet.our_name(start) == "released_at" or (is_membership and sheet.our_name(start) == start)
 
 
+def is_kept_by_tool(sheet: Sheet) -> bool:
+    """Whether the ranges record the table's own changes, as in a dbt snapshot."""
+    return sheet.find(*_TOOLS.values()) is not None
+
+
 def read(sheet: Sheet) -> Batch:
     """One file on its own."""
     _refuse_two_starts(sheet)
     ranges = _Ranges()
-    return joined(ranges.read(sheet), *ranges.withdrawals())
+    return concatenated([ranges.read(sheet), *ranges.withdrawals()])
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,7 @@ class Columns:
             )
         wanted = (*(sheet.request.keys or ()), *(sheet.request.columns or ()))
         left_out = [
-            c for c in sheet.columns if _BOOKKEEPING.fullmatch(plain(c)) and sheet.our_name(c) not in wanted
+            c for c in sheet.columns if BOOKKEEPING.fullmatch(plain(c)) and sheet.our_name(c) not in wanted
         ]
         period = period_column(sheet)
         others = [column for column in sheet.columns if column not in (start, end, period, *left_out)]
@@ -159,6 +160,12 @@ class _Ranges:
     def read(self, sheet: Sheet) -> Batch:
         roles = Columns.of(sheet, *self._names)
         validity = Validity.read(sheet, roles.start, roles.end)
+        if (early := validity.starts - validity.lead > time.time_ns() // 1000 + _CLOCK_SKEW).any():
+            raise sheet.bad_cell(
+                roles.start,
+                int(early.argmax()),
+                "lies in the future, so the row may yet be changed. Correct it, or load it once it has begun.",
+            )
         if self._closed == "both":
             validity = validity.through_last_days()
         held = (validity.starts < validity.ends) & ~_is_deleted(sheet)
@@ -168,7 +175,7 @@ class _Ranges:
         skip = (roles.start, roles.end, roles.period, *roles.left_out)
         columns = keys_and_values(sheet, skip=skip, keys=roles.keys)
         cell = {name: columns.pop(name) for name in roles.keys if name in columns}
-        _refuse_current_flags(sheet, columns, validity.ends != OPEN)
+        refuse_hindsight(sheet, columns, validity)
         if not columns:
             columns["member"] = pa.repeat(True, len(sheet.table))
         if roles.period:  # an event keeps its identity when its time is corrected
@@ -177,7 +184,7 @@ class _Ranges:
             )
         defaults = {"keys": roles.keys} | ({} if roles.period else {"frequency": "records"})
         table = cell | columns | stamped(validity.column(validity.starts))
-        batch = sheet.batch(table, defaults=defaults, snapshot=False)
+        batch = sheet.batch(table, defaults=defaults, snapshot=False, assumptions=(_ASSUMPTION,))
         self._parts.append(Part(replace(batch, table=pa.table(cell)), list(columns), validity))
         return batch
 
@@ -226,38 +233,12 @@ def _is_deleted(sheet: Sheet) -> Array:
 
 def _refuse_two_starts(sheet: Sheet) -> None:
     released, start = sheet.find("released_at"), sheet.find(*_VALIDITY)
-    if (
-        released
-        and start
-        and not sheet.find(*_TOOLS.values())
-        and sheet.table[released] != sheet.table[start]
-    ):
+    if released and start and not is_kept_by_tool(sheet) and sheet.table[released] != sheet.table[start]:
         raise sheet.refuse(
             f"it has release times in {released} and a range of validity from {start}. If each row's end was "
             "filled in later, read it with ak.sources.scd2(source), so that the end withdraws the row. If the "
             "end was already known at the release, keep it as a value with ak.sources.table(source)."
         )
-
-
-def _refuse_current_flags(sheet: Sheet, values: dict[str, Any], closed: Array) -> None:
-    """A flag that is switched when a row ends would tell, from the row's start, that it is going to."""
-    sides = [np.flatnonzero(closed), np.flatnonzero(~closed)]
-    if sheet.request.columns is not None or min(map(len, sides)) < _ENOUGH_TO_TELL:
-        return
-    for name, cells in values.items():
-        if all(_splits(cells, sides, rows) for rows in (100, None)):
-            raise sheet.refuse(
-                f"column {name} has one value in every row that has ended and another in every row that has "
-                f"not, so it would give the ends away. Leave it out with drop=[{name!r}] or, if it never "
-                "changes once a row is written, list the value columns in columns=."
-            )
-
-
-def _splits(cells: Any, sides: list[Array], rows: int | None) -> bool:
-    found = [pc.unique(cells.take(side[:rows])) for side in sides]
-    return (
-        all(len(each) == 1 for each in found) and {str(each[0].as_py()).lower() for each in found} in _FLAGS
-    )
 
 
 def _refuse_last_days(rows: Successions) -> None:

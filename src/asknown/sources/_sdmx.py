@@ -15,12 +15,13 @@ import pyarrow.compute as pc
 from asknown._model.batch import BASIS, IMPLIED, STATED, Batch, Source
 from asknown._time.times import Array
 from asknown.sources import _cells, _eurostat
+from asknown.sources._batches import concatenated
 from asknown.sources._dates import clock
 from asknown.sources._options import Options, require_choice
 from asknown.sources._reader import reader
 from asknown.sources._sdmx_periods import Periods, of_one_length
 from asknown.sources._sheet import Cells, Sheet, blank_out, first_true, plain
-from asknown.sources._validity import Part, Successions, Validity, joined
+from asknown.sources._validity import Part, Successions, Validity
 
 # The columns that the format itself adds. They have no label beside them.
 _FIXED = re.compile(
@@ -28,6 +29,7 @@ _FIXED = re.compile(
 )
 # Some publishers put these attributes among the dimensions.
 _ATTRIBUTES = re.compile(r"obs_\w+|title\w*|conf_status|decimals|unit_mult|time_format|collection|comment\w*")
+_ID = re.compile(r"[A-Z0-9_]+|[a-z0-9_]+")
 _PERIOD, _VALUE = "time_period", "obs_value"
 _BY_EDITION = "An edition is known only by its month, so it is dated that month's last day."
 _BY_UPDATE = "The file has no history, so its values are taken as released at its LAST UPDATE."
@@ -89,9 +91,13 @@ def _id(header: str) -> str:
 
 def _without_labels(sheet: Sheet) -> Sheet:
     """Labels either follow the code in one cell, or follow its column in a column of their own."""
-    named, kept, is_label = bool(sheet.find("structure_name")), dict[str, Cells](), False
+    dropped = [plain(name) for name in sheet.request.drop]
+    named = bool(sheet.find("structure_name")) or "structure_name" in dropped
+    kept, is_label = dict[str, Cells](), False
     for header in sheet.columns:
         name = plain(_id(header))
+        if named and dropped:  # the columns may no longer come in pairs
+            is_label = not _ID.fullmatch(header)
         if is_label and not (header.isupper() and name in (_PERIOD, _VALUE) and name not in map(plain, kept)):
             is_label = False
             continue
@@ -238,7 +244,7 @@ def _with_validity(sheet: Sheet, batch: Batch, cell: list[str], deleted: Array) 
     values = [name for name in batch.table.column_names if name not in cell]
     part = Part(replace(batch, table=batch.table.select(cell)), values, validity)
     batch = replace(batch, table=batch.table.append_column("released_at", validity.column(validity.starts)))
-    return joined(_with_basis(batch, deleted), *Successions([part]).withdrawals())
+    return concatenated([_with_basis(batch, deleted), *Successions([part]).withdrawals()])
 
 
 def _last_update(sheet: Sheet, column: str) -> dt.date | None:

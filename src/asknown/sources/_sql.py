@@ -31,7 +31,7 @@ def sql(connection: Any, query: str, **options: Unpack[Options]) -> Source:
     """
     if not isinstance(query, str) or not query.strip():
         raise InputError("The query must be the text of a SELECT statement.")
-    if not hasattr(connection, "cursor"):
+    if not (hasattr(connection, "cursor") or isinstance(connection, Address)):
         connection = Address.of(connection if isinstance(connection, str) else "")
     return Query(connection, query, options)
 

@@ -17,6 +17,7 @@ from asknown._storage.sorting import sort_order
 from asknown._time.duration import duration
 from asknown._time.times import Array
 from asknown.errors import InputError
+from asknown.sources._batches import concatenated
 from asknown.sources._delays import CountedFrom, Counting
 from asknown.sources._groups import codes
 from asknown.sources._options import Options, checked, require_choice
@@ -79,7 +80,7 @@ def read(sheet: Sheet) -> Batch:
 
 def _totals(parts: Sequence[Reports], cumulative: bool | None) -> Batch:
     """One period's increments may lie in several files, so all are added up together."""
-    sheet, batch = parts[0].sheet, _concatenated([part.batch for part in parts])
+    sheet, batch = parts[0].sheet, concatenated([part.batch for part in parts])
     keys, locate = list(batch.defaults["keys"]), batch.locate
     assert locate
     periods, released = (
@@ -128,23 +129,3 @@ def _require_every_increment(
             "earlier increments are missing. Read all the reports at once, with ak.sources.triangle(files), "
             "or leave such periods out. If nothing was reported earlier, give the oldest period a first row of 0."
         )
-
-
-def _concatenated(batches: Sequence[Batch]) -> Batch:
-    edges = np.cumsum([0, *(len(batch.table) for batch in batches)])
-
-    def locate(row: int) -> str:
-        at = int(np.searchsorted(edges, row, "right")) - 1
-        return f"{batches[at].origin}, {batches[at].locate(row - edges[at])}"  # type: ignore[misc]
-
-    for batch in batches:
-        if set(batch.table.column_names) != set(batches[0].table.column_names):
-            raise InputError(
-                f"{batch.origin} has other columns than {batches[0].origin}. Load it on its own."
-            )
-    try:
-        table = pa.concat_tables([batch.table for batch in batches], promote_options="permissive")
-    except pa.ArrowTypeError as error:
-        raise InputError(f"The files of one triangle must spell their columns alike ({error}).") from None
-    assumptions = tuple(dict.fromkeys(each for batch in batches for each in batch.assumptions))
-    return replace(batches[0], table=table, locate=locate, assumptions=assumptions)

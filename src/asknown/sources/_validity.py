@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from asknown._ingest.received import locate
 from asknown._model.batch import BASIS, IMPLIED, STATED, Batch
 from asknown._storage.arrays import starts, successors
 from asknown._storage.columns import is_text
@@ -64,6 +65,11 @@ class Validity:
         times = (self.starts, self.ends[self.ends != OPEN])
         return all(Times(self.kind, each).midnights_as_dates().kind == "date" for each in times)
 
+    @property
+    def lead(self) -> int:
+        """How long before its value as UTC a time may have come, if its zone is unknown."""
+        return 0 if self.kind == "zoned" else _FIRST_ZONE_LEAD
+
     def through_last_days(self) -> Validity:
         """Takes an end that is a date as the last day on which its row held."""
         return replace(self, ends=self.ends + DAY * (self.is_by_day & (self.ends != OPEN)))
@@ -84,16 +90,13 @@ class Part:
     values: Sequence[str]
     validity: Validity
 
-    def locate(self, row: int) -> str:
-        return f"{self.batch.origin}, {self.batch.locate(row) if self.batch.locate else row + 1}"
-
     def withdrawing(self, rows: Array) -> Batch:
         table = self.batch.table
         columns = {name: table[name].take(rows) for name in table.column_names}
         columns |= {name: pa.nulls(len(rows)) for name in self.values}
         columns |= stamped(self.validity.column(self.validity.ends[rows]), IMPLIED)
-        locate = self.batch.locate
-        return replace(self.batch, table=pa.table(columns), locate=locate and (lambda at: locate(rows[at])))
+        place = replace(self.batch, table=pa.table({}))
+        return replace(place, table=pa.table(columns), locate=lambda at: locate(place, rows[at]))
 
 
 class Successions:
@@ -126,7 +129,7 @@ class Successions:
     def locate(self, position: int) -> str:
         row = self.order[position]
         part = int(np.searchsorted(self._edges, row, "right")) - 1
-        return self.parts[part].locate(int(row - self._edges[part]))
+        return locate(self.parts[part].batch, int(row - self._edges[part]))
 
     def withdrawals(self) -> Iterator[Batch]:
         """Some tools end a row a tick before its successor starts, so a gap of up to a second is none."""
@@ -135,28 +138,17 @@ class Successions:
         for part, first, last in zip(self.parts, self._edges, self._edges[1:], strict=False):
             rows = ended[slice(*np.searchsorted(ended, [first, last]))] - first
             # An end that is still to come may yet be moved, so it waits for a later load.
-            rows = rows[part.validity.ends[rows] <= now + _FIRST_ZONE_LEAD * (part.validity.kind != "zoned")]
+            due = part.validity.ends[rows] - part.validity.lead
             if len(rows):
-                yield part.withdrawing(rows)
+                waiting = due[due > now]
+                yield replace(
+                    part.withdrawing(rows[due <= now]), stale_at=int(waiting.min()) if len(waiting) else None
+                )
 
 
 def stamped(releases: Cells, basis: int = STATED) -> dict[str, Cells]:
     """A withdrawal that is only implied gives way to a row that starts at the same time, in any load."""
     return {"released_at": releases, BASIS: pa.array(np.full(len(releases), basis, np.int8))}
-
-
-def joined(batch: Batch, *withdrawals: Batch) -> Batch:
-    """One part and its withdrawals, as one batch."""
-    if not withdrawals:
-        return batch
-    (ends,), stated = withdrawals, len(batch.table)
-    first, second = batch.locate, ends.locate
-    assert first and second
-    return replace(
-        batch,
-        table=pa.concat_tables([batch.table, ends.table], promote_options="default"),
-        locate=lambda row: first(row) if row < stated else second(row - stated),
-    )
 
 
 def _times(sheet: Sheet, column: str) -> Times:
@@ -175,7 +167,9 @@ def _is_closed(sheet: Sheet, column: str) -> Array:
     if is_text(cells):
         closed = pc.invert(pc.match_substring_regex(without_missing(sheet, column), _NO_END))
     elif pa.types.is_temporal(cells.type) and getattr(cells.type, "unit", None) != "ns":
-        closed = pc.less(cells, pa.scalar(dt.datetime(9999, 1, 1), cells.type))
+        # PostgreSQL's infinity overflows on its way here, and so lies before the year 1.
+        first, last = (pa.scalar(dt.datetime(year, 1, 1), cells.type) for year in (1, 9999))
+        closed = pc.and_(pc.greater_equal(cells, first), pc.less(cells, last))
     else:
         closed = pc.invert(pc.is_null(cells, nan_is_null=True))
     return np.asarray(closed.fill_null(False))

@@ -10,13 +10,17 @@ from itertools import accumulate
 import numpy as np
 import pyarrow as pa
 
+from asknown._ingest.received import locate
 from asknown._model.batch import BASIS, IMPLIED, Batch, Request, Source
 from asknown._storage.arrays import numbered, starts
 from asknown._storage.sorting import sort_order
 from asknown._time.parse import read_times
 from asknown._time.times import TIMESTAMP, Array, BadTime
 from asknown.errors import InputError
+from asknown.sources import _scd2
+from asknown.sources._batches import concatenated
 from asknown.sources._groups import codes
+from asknown.sources._sheet import Sheet
 
 _TICK = dt.timedelta(microseconds=1)
 _CLOCK_SKEW = dt.timedelta(minutes=5)
@@ -34,12 +38,15 @@ class Version:
 class History(Source):
     def __init__(self, versions: Callable[[], Sequence[Version]]) -> None:
         """`versions` lists them, oldest first, without reading their tables."""
-        super().__init__(snapshots(versions).read)
+        super().__init__(lambda request: (batch for each in versions() for batch in _read(each, request)))
         self.versions = versions
 
 
-def snapshots(versions: Callable[[], Sequence[Version]]) -> Source:
-    return Source(lambda request: (batch for version in versions() for batch in _read(version, request)))
+def dated_by_commit(sheet: Sheet) -> Sheet:
+    """The ends of contracts or price lists that a version holds were known at its commit, so they are values."""
+    if _scd2.recognises(sheet) and not _scd2.is_kept_by_tool(sheet):
+        return replace(sheet, request=replace(sheet.request, dated=True))
+    return sheet
 
 
 def in_sequence(times: Iterable[dt.datetime]) -> list[dt.datetime]:
@@ -53,9 +60,10 @@ def _read(version: Version, request: Request) -> Iterator[Batch]:
             f"{version.name} is dated {version.released.isoformat()}, which lies in the future. "
             "Check this machine's clock, and that of the writer."
         )
-    for batch in version.table.read(request) if version.table else [Batch(pa.table({}), version.name)]:
+    batches = iter(version.table.read(request) if version.table else [Batch(pa.table({}), version.name)])
+    for batch in batches:
         if "released_at" in batch.table.column_names:
-            batch = _newest(batch, request)
+            batch = _newest(concatenated([batch, *batches]), request)
         released = pa.repeat(pa.scalar(version.released, TIMESTAMP), len(batch.table))
         columns = dict(zip(batch.table.column_names, batch.table.columns, strict=True))
         records = {} if "observed_at" in columns else {"frequency": "records"}
@@ -74,11 +82,11 @@ def _read(version: Version, request: Request) -> Iterator[Batch]:
 
 def _newest(batch: Batch, request: Request) -> Batch:
     """A table with release times of its own is a history. What its commit made known is where that ends."""
-    table, locate = batch.table, batch.locate or (lambda row: f"row {row + 1}")
+    table, place = batch.table, replace(batch, table=pa.table({}))
     try:
         released = read_times(table["released_at"]).micros
     except BadTime as error:
-        raise InputError(f"{batch.origin}, {locate(error.position)}, released_at: {error}") from None
+        raise InputError(f"{locate(batch, error.position)}, released_at: {error}") from None
     keys = [key for key in request.keys or batch.defaults.get("keys", ()) if key in table.column_names]
     periods = ["observed_at"] if "observed_at" in table.column_names and request.frequency != "events" else []
     whole = [*keys, *periods] if not batch.snapshot else keys if batch.snapshot == "entity" else []
@@ -87,7 +95,7 @@ def _newest(batch: Batch, request: Request) -> Batch:
         kept &= table[BASIS].to_numpy() != IMPLIED
     rows = np.flatnonzero(kept)
     names = [name for name in table.column_names if name not in ("released_at", BASIS)]
-    return replace(batch, table=table.select(names).take(rows), locate=lambda row: locate(rows[row]))
+    return replace(batch, table=table.select(names).take(rows), locate=lambda row: locate(place, rows[row]))
 
 
 def _greatest(values: Array, groups: pa.Table) -> Array:
