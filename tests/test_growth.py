@@ -5,11 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import asknown as ak
 from asknown._ingest import changes, ingest, selection
 from asknown._storage import budget, parquet, release_log
+from asknown._storage.dictionaries import sorted_dictionary
 from tests.tables import cells, days, monthly
 
 FIRST_DAY = np.datetime64("2020-01-01")
@@ -117,6 +121,16 @@ def test_a_range_of_text_keys_carries_only_its_own_words(tmp_path, monkeypatch, 
     assert store.as_of().read("x")[["user", "id"]].values.tolist() == sorted(
         map(list, zip(ids, ids[::-1], strict=True))
     )
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["", "abcdefg", "abcdefgh"]), st.text("\0abcŁ😀", max_size=4)).map("".join)
+    )
+)
+def test_a_dictionary_is_sorted_as_python_sorts_text(words):
+    result = sorted_dictionary(pa.array(words, pa.string()).dictionary_encode())
+    assert (result.to_pylist(), result.dictionary.to_pylist()) == (words, sorted(set(words)))
 
 
 def test_only_an_ingest_that_spills_needs_a_temporary_folder(tmp_path, monkeypatch):

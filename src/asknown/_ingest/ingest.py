@@ -127,7 +127,7 @@ class _Attempts:
         if base is not None:
             shelf = Dataset(folder, base, self.cache).shelf
             wanted = [name for name in values if name in base.columns]
-            for span in shelf.ranges(self.budget.range_rows(len(shelf.names(wanted)))):
+            for span in ranges_of(shelf.blocks(wanted), self.budget.range_bytes):
                 yield shelf.read(span, wanted)
 
 
