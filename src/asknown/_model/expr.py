@@ -10,12 +10,11 @@ from functools import partial
 from typing import Any, Literal, NoReturn
 
 from asknown._model import nodes
+from asknown._model.arguments import Length, count_or_duration, whole_number
 from asknown._model.nodes import MAX_PERIODS, Node
-from asknown._time.duration import Duration, duration
-from asknown._time.frequency import frequency_name
+from asknown._model.windows import Moments, Window, WindowMethods
+from asknown._time.duration import duration
 from asknown.errors import InputError
-
-Length = str | timedelta
 
 
 def col(name: str) -> Expr:
@@ -34,10 +33,8 @@ def _operator(symbol: str, *, reflected: bool = False) -> Callable[[Expr, Any], 
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Expr:
+class Expr(WindowMethods):
     """A series, a value for each decision, or a label. Always evaluated inside one vintage."""
-
-    node: Node
 
     __array_ufunc__ = None  # so that a NumPy number on the left defers to us
 
@@ -105,26 +102,11 @@ class Expr:
 
     def _shift(self, operator: str, k: int) -> Expr:
         advice = " A negative one would look ahead: use .at(k) for a forecast, or .exact(h) as a label."
-        return Expr(nodes.LooksBack(self.node, operator, (_count(k, operator, 0, advice=advice),)))
-
-    def rolling(self, n: int | Length, min_periods: int | None = None) -> RollingWindow:
-        """The n periods that end with each one or, on events, the duration that ends at the decision."""
-        length = _length(n, "rolling")
-        if min_periods is not None:
-            if isinstance(length, Duration):
-                raise InputError(f"min_periods counts periods, so it does not go with rolling({n!r}).")
-            min_periods = _count(min_periods, "min_periods", 1, length)
-        return RollingWindow(
-            partial(nodes.LooksBack, self.node, "rolling", (length,), {"min_periods": min_periods})
-        )
-
-    def resample(self, frequency: str) -> Resampler:
-        """To a lower frequency, keeping complete periods only."""
-        return Resampler(partial(nodes.LooksBack, self.node, "resample", (frequency_name(frequency),), {}))
+        return Expr(nodes.LooksBack(self.node, operator, (whole_number(k, operator, 0, advice=advice),)))
 
     def nth_release(self, n: int) -> Expr:
         """Each period's value as computed in the nth vintage to hold it, counting from 1."""
-        return Expr(nodes.PicksVintage(self.node, "nth_release", (_count(n, "nth_release", 1),)))
+        return Expr(nodes.PicksVintage(self.node, "nth_release", (whole_number(n, "nth_release", 1),)))
 
     def settled(self, after: Length) -> Expr:
         """Only the periods that ended at least this long before the time of reading."""
@@ -137,7 +119,7 @@ class Expr:
 
     def at(self, k: int) -> Expr:
         """The period k after the decision's own, as known at the decision."""
-        return Expr(nodes.Pick(self.node, "at", (_count(k, "at", -MAX_PERIODS),)))
+        return Expr(nodes.Pick(self.node, "at", (whole_number(k, "at", -MAX_PERIODS),)))
 
     def observed_at(self) -> Expr:
         """The period that `latest` reads."""
@@ -153,11 +135,11 @@ class Expr:
 
     def exact(self, h: int) -> Expr:
         """Label: the value h periods after the decision's, as published by the view's cutoff."""
-        return Expr(nodes.Label(self.node, "exact", (_count(h, "exact", -MAX_PERIODS),)))
+        return Expr(nodes.Label(self.node, "exact", (whole_number(h, "exact", -MAX_PERIODS),)))
 
-    def within(self, h: int | Length) -> Window:
+    def within(self, h: int | Length) -> Window[Expr]:
         """Label: periods 1 to h after the decision's or, on events, the duration after it."""
-        return Window(partial(nodes.Label, self.node, "within", (_length(h, "within"),), {}))
+        return Window(self, partial(nodes.Label, self.node, "within", (count_or_duration(h, "within"),), {}))
 
     def any_within(
         self, h: int | Length, *, wait: Length | None = None, gaps: Literal["false", "drop"] | None = None
@@ -170,51 +152,13 @@ class Expr:
         if gaps not in (None, "false", "drop"):
             raise InputError(f"gaps={gaps!r} is unknown. Use the text 'false' or 'drop'.")
         options = {"wait": None if wait is None else duration(wait, "wait"), "gaps": gaps}
-        return Expr(nodes.Label(self.node, "any_within", (_length(h, "any_within"),), options))
-
-
-@dataclass(frozen=True, repr=False)
-class _Group:
-    """Several periods, waiting for a statistic."""
-
-    _build: Callable[[str], Node]
-
-    def __repr__(self) -> str:
-        return str(self.mean()).removesuffix(".mean()")
-
-    def mean(self) -> Expr:
-        return Expr(self._build("mean"))
-
-    def sum(self) -> Expr:
-        return Expr(self._build("sum"))
-
-
-class Resampler(_Group):
-    def last(self) -> Expr:
-        return Expr(self._build("last"))
-
-
-class Window(_Group):
-    def min(self) -> Expr:
-        return Expr(self._build("min"))
-
-    def max(self) -> Expr:
-        return Expr(self._build("max"))
-
-    def count(self) -> Expr:
-        return Expr(self._build("count"))
-
-
-class RollingWindow(Window):
-    def std(self) -> Expr:
-        """The sample standard deviation, which divides by n - 1."""
-        return Expr(self._build("std"))
+        return Expr(nodes.Label(self.node, "any_within", (count_or_duration(h, "any_within"),), options))
 
 
 def node_of(value: Any, what: str) -> Node:
     if isinstance(value, Expr):
         return value.node
-    if isinstance(value, _Group):
+    if isinstance(value, Moments):
         raise InputError(f"{what} is {value!r}, which lacks a statistic. Add one, such as .mean().")
     raise InputError(f"{what} is {value!r:.80}, not an expression. Build one from ak.col('dataset.column').")
 
@@ -237,7 +181,7 @@ def roles(features: Any, labels: Any) -> tuple[dict[str, Node], dict[str, Node]]
 
 
 def _operand(value: Any) -> Node:
-    if isinstance(value, Expr | _Group):
+    if isinstance(value, Expr | Moments):
         return node_of(value, "An operand")
     if isinstance(value, timedelta):
         return nodes.Constant(duration(value))
@@ -262,17 +206,3 @@ def key_value(name: str, value: Any) -> str | int:
     if isinstance(value, numbers.Integral) and not isinstance(value, bool) and abs(int(value)) < 2**63:
         return int(value)
     raise InputError(f"{value!r:.80} cannot be a value of key {name!r}. Give text, a date or a whole number.")
-
-
-def _count(value: Any, what: str, low: int, high: int = MAX_PERIODS, advice: str = "") -> int:
-    is_whole = (
-        isinstance(value, numbers.Integral) and hasattr(value, "__index__") and not isinstance(value, bool)
-    )
-    if not is_whole or not low <= int(value) <= high:
-        advice = advice if is_whole and value < 0 else ""
-        raise InputError(f"{what}({value!r:.80}) needs a whole number from {low:,} to {high:,}.{advice}")
-    return int(value)
-
-
-def _length(value: Any, what: str) -> int | Duration:
-    return duration(value, what) if isinstance(value, str | timedelta) else _count(value, what, 1)

@@ -7,8 +7,9 @@ import operator
 import warnings
 from typing import Any
 
-from asknown._model.expr import Expr, Resampler, Window, col
+from asknown._model.expr import Expr, col
 from asknown._model.nodes import MAX_DEPTH
+from asknown._model.windows import Moments
 from asknown.errors import InputError
 
 _LONGEST = 1_000_000
@@ -91,6 +92,6 @@ def _function(tree: ast.expr, depth: int) -> Any:
             return operator.abs
         case ast.Attribute(owner, name) if not name.startswith("_"):
             target = _build(owner, depth + 1)
-            if isinstance(target, Expr | Window | Resampler) and callable(getattr(target, name, None)):
+            if isinstance(target, Expr | Moments) and callable(getattr(target, name, None)):
                 return getattr(target, name)
     raise InputError(f"{ast.unparse(tree):.80} is not a method of an expression. Check its spelling.")

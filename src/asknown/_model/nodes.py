@@ -194,9 +194,10 @@ class Call(Method):
     arguments: tuple[Any, ...] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
     statistic: str = ""
+    statistic_arguments: tuple[Any, ...] = ()
 
     def suffix(self) -> str:
-        statistic = call(self.statistic) if self.statistic else ""
+        statistic = call(self.statistic, *self.statistic_arguments) if self.statistic else ""
         return call(self.operator, *self.arguments, **self.options) + statistic
 
     def spell(self) -> str:
