@@ -5,6 +5,7 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -15,6 +16,8 @@ import pyarrow as pa
 from asknown._query.plan.job import Job
 from asknown._query.plan.passes import Pass, passes
 from asknown._query.plan.rows import Rows
+from asknown._query.plan.stages import staged
+from asknown._query.plan.task import Task, answer
 from asknown._query.values import (
     ARROW_TYPES,
     Columns,
@@ -46,8 +49,11 @@ def collect(job: Job, rows: Rows, executor: Executor | None = None, form: Form =
             name: Typed(form(_nothing(o.type), o.type, lambda values: values), o.type)
             for name, o in job.outputs.items()
         }
-    found: dict[str, Values] = {}
-    for work in passes(job, rows):
+    rows = staged(job, rows, executor)
+    found = {
+        name: form(values, job.outputs[name].type, _own) for name, values in _in_place(job, rows).items()
+    }
+    for work in passes(_reading(job), rows):
         found |= _collect_pass(work, executor, form)
     return {name: Typed(found[name], output.type) for name, output in job.outputs.items()}
 
@@ -58,22 +64,41 @@ def stream(job: Job, rows: Rows, executor: Executor | None = None) -> Iterator[t
     if rows.length <= 4 * step or not job.outputs:
         yield slice(0, rows.length), collect(job, rows, executor)
         return
-    edges = [*range(0, rows.length, step), rows.length]
+    edges, rows = [*range(0, rows.length, step), rows.length], staged(job, rows, executor)
     try:
         with tempfile.TemporaryDirectory(prefix="asknown-") as scratch:
             spilled = [
                 _spill(work, edges, Path(scratch, str(number)), executor)
-                for number, work in enumerate(passes(job, rows))
+                for number, work in enumerate(passes(_reading(job), rows))
             ]
             for bucket, (low, high) in enumerate(pairwise(edges)):
                 found = {
                     name: values for paths in spilled for name, values in _restore(paths, bucket).items()
-                }
+                } | _in_place(job, rows.take(slice(low, high)))
                 yield slice(low, high), {name: Typed(found[name], o.type) for name, o in job.outputs.items()}
     except OSError as error:
         raise StoreError(
             f"Could not spill to {tempfile.gettempdir()}: {error}. Set TMPDIR to a larger disk."
         ) from error
+
+
+def _reading(job: Job) -> Job:
+    """The job, with only the outputs that read a dataset."""
+    return replace(job, outputs={name: o for name, o in job.outputs.items() if o.term.sources})
+
+
+def _in_place(job: Job, rows: Rows) -> dict[str, Values]:
+    """The outputs that are made of supplied terms alone. They need the rows in no order."""
+    outputs = {name: output for name, output in job.outputs.items() if not output.term.sources}
+    if not outputs:
+        return {}
+    task = Task(replace(job, outputs=outputs), pa.table({}), np.array([rows.length]), rows)
+    return {name: column.decoded() for name, column in answer(task).items()}
+
+
+def _own(values: Values) -> Values:
+    """A copy, if the caller could write to a column that other answers share."""
+    return values.copy() if isinstance(values, np.ndarray) else values
 
 
 def _collect_pass(work: Pass, executor: Executor | None, form: Form) -> dict[str, Values]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields
 from functools import reduce
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from asknown._lazy import Memo
+from asknown._lazy import Memo, lazy
 from asknown._query.evaluate.elementwise import Constant, apply
 from asknown._query.evaluate.questions import Changed, Kept
 from asknown._query.evaluate.series import Series, over_held
@@ -30,6 +31,8 @@ class Block(Memo):
     outcome: Readings
     cutoff: Readings
     period: Array | None
+    supplied: Mapping[str, Values] = field(default_factory=dict)
+    """The columns that came with the rows."""
 
     def __len__(self) -> int:
         return len(self.decision)
@@ -53,7 +56,18 @@ class Term:
 
     @property
     def by_instant(self) -> bool:
-        return any(source.dataset.spec.dated_by == "instant" for source in self.sources)
+        return any(source.dataset.spec.dated_by == "instant" for source in self.sources) or any(
+            term.by_instant for term in self.supplied
+        )
+
+    @lazy
+    def supplied(self) -> tuple[Supplied, ...]:
+        """The supplied terms among those that this one is made of."""
+        held = (getattr(self, each.name) for each in fields(self))
+        parts = (part for value in held for part in (value if isinstance(value, tuple) else [value]))
+        return tuple(
+            dict.fromkeys(term for part in parts if isinstance(part, Term) for term in part.supplied)
+        )
 
     @property
     def grain(self) -> Calendar | None:
@@ -79,6 +93,43 @@ class Term:
 
     def _values(self, block: Block) -> Values:
         raise NotImplementedError
+
+
+@dataclass(eq=False)
+class Supplied(Term):
+    """A column that comes with the rows, from the caller or from an earlier stage. It has no sources."""
+
+    name: str
+    stage: Any = None
+    """What adds it to the rows, unless they have it from the start."""
+    inputs: tuple[Term, ...] = ()
+    """The terms that its stage evaluates."""
+    dated_by: str | None = None
+    """If it comes with the times since which its values have stood: `"day"` or `"instant"`."""
+
+    @property
+    def by_instant(self) -> bool:
+        return self.dated_by == "instant"
+
+    @lazy
+    def supplied(self) -> tuple[Supplied, ...]:
+        return (self,)
+
+    @property
+    def columns(self) -> list[str]:
+        """The names under which the rows carry it."""
+        return [self.name, *map(self.known_column, {self.by_instant, True} if self.dated_by else ())]
+
+    def known_column(self, as_instant: bool) -> str:
+        return f"{self.name} known by {'instant' if as_instant else 'day'}"
+
+    def known(self, block: Block, as_instant: bool) -> Array:
+        if self.dated_by is None:
+            return np.full(len(block), -np.inf)
+        return block.supplied[self.known_column(as_instant)]
+
+    def _values(self, block: Block) -> Values:
+        return block.supplied[self.name]
 
 
 @dataclass(eq=False)

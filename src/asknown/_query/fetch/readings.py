@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -26,10 +26,19 @@ class Selection:
 
     dataset: Dataset
     fixed: Mapping[str, str | int]
+    mapped: Mapping[str, Any] = field(default_factory=dict)
+    """For each key that is taken from a term, the supplied term. Its name is that of a key of the rows."""
+
+    @lazy
+    def row_keys(self) -> dict[str, str]:
+        """For each of the dataset's keys that is not fixed, the key of the rows that holds its value."""
+        keys = (key for key in self.dataset.spec.keys if key not in self.fixed)
+        return {key: self.mapped[key].name if key in self.mapped else key for key in keys}
 
     @property
     def free_keys(self) -> tuple[str, ...]:
-        return tuple(key for key in self.dataset.spec.keys if key not in self.fixed)
+        """The keys that the decisions must carry."""
+        return tuple(key for key in self.row_keys if key not in self.mapped)
 
 
 def sources_of(parts: Iterable[Any]) -> tuple[Selection, ...]:

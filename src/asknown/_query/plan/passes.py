@@ -28,14 +28,20 @@ _MOST_STORED = 2**19
 
 
 def passes(job: Job, rows: Rows) -> Iterator[Pass]:
-    """Outputs whose largest datasets have the same keys are answered together."""
+    """Outputs whose largest datasets have the same keys are answered together. Each must have a source."""
     job.budget.keep_pages(rows.length + sum(dataset.shelf.rows for dataset in job.columns))
-    for names in job.grouped(lambda term: _largest(term.sources).free_keys):
+    for names in job.grouped(lambda term: tuple(_largest(term.sources).row_keys.values())):
         part = replace(job, outputs={name: job.outputs[name] for name in names})
         sources = _largest(part.sources), *part.sources
-        keys = list(dict.fromkeys(key for source in sources for key in source.free_keys))
+        keys = list(dict.fromkeys(key for source in sources for key in source.row_keys.values()))
         grain, *others = {leaf.grain for output in part.outputs.values() for leaf in leaves(output.term)}
-        yield Pass(part, Order(rows, keys, None if others else grain))
+        supplied = {
+            name: rows.supplied[name]
+            for output in part.outputs.values()
+            for term in output.term.supplied
+            for name in term.columns
+        }
+        yield Pass(part, Order(replace(rows, supplied=supplied), keys, None if others else grain))
 
 
 class Piece(NamedTuple):
@@ -66,14 +72,14 @@ class Pass:
     @lazy
     def parts(self) -> list[slice]:
         job, length, lead = self.job, self.order.length, _largest(self.job.sources)
-        keys, shelf, edges = lead.free_keys, lead.dataset.shelf, {0, length}
+        keys, shelf, edges = [*lead.row_keys.values()], lead.dataset.shelf, {0, length}
         # A label takes about twice a feature's memory, since it has its time as well.
         most = _MOST_ROWS // (1 if all(output.part == "value" for output in job.outputs.values()) else 2)
         most = min(most, _MOST_ANSWERS // len(job.outputs) + 1, max(length // cores() + 1, _FEWEST_ROWS))
         if keys and not job.is_small(lead.dataset):
-            alike = {source.dataset for source in job.sources if source.free_keys[:1] == keys[:1]}
+            alike = {source.dataset for source in job.sources if [*source.row_keys.values()][:1] == keys[:1]}
             cells_per_row = sum(d.shelf.rows * loading.width(d, job.columns[d]) for d in alike) // shelf.rows
-            free = [place for place, key in enumerate(lead.dataset.spec.keys) if key in keys]
+            free = [place for place, key in enumerate(lead.dataset.spec.keys) if key in lead.row_keys]
             stored = min(job.budget.range_rows(cells_per_row), _MOST_STORED)
             rounds = max(shelf.rows // stored, (length - 1) // most) // cores() + 1
             for cut in cuts(shelf.groups(), shelf.rows // (rounds * cores())):
@@ -87,4 +93,4 @@ class Pass:
 
 
 def _largest(sources: Sequence[Selection]) -> Selection:
-    return max(sources, key=lambda source: (bool(source.free_keys), source.dataset.shelf.rows))
+    return max(sources, key=lambda source: (bool(source.row_keys), source.dataset.shelf.rows))

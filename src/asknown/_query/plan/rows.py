@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 
 from asknown._lazy import lazy
+from asknown._query.values import Values
 from asknown._storage.arrays import starts
 from asknown._storage.columns import Column, integers, plain, whole
 from asknown._storage.keys import KeyRange
@@ -26,6 +27,8 @@ class Rows:
     cutoffs: tuple[Times, ...] = ()
     """For each row, cutoffs of its own besides the view's."""
     period: Array | None = None
+    supplied: Mapping[str, Values] = field(default_factory=dict)
+    """The columns of supplied terms."""
 
     def take(self, index: Array | slice) -> Rows:
         return Rows(
@@ -34,6 +37,10 @@ class Rows:
             self.decided and self.decided.take(index),
             tuple(cutoffs.take(index) for cutoffs in self.cutoffs),
             None if self.period is None else self.period[index],
+            {
+                name: c[index] if isinstance(index, slice) else c.take(index)
+                for name, c in self.supplied.items()
+            },
         )
 
 
@@ -48,6 +55,7 @@ class Order:
         if rows.decided is not None:
             ticks.append(grain.period_holding(rows.decided) if grain else _ticks(rows.decided))
         ticks += [] if rows.period is None else [rows.period]
+        ticks += [np.arange(rows.length)] if rows.supplied else []  # each row has values of its own
         ordered, self.places = listing([*entity_columns, *ticks], rows.length)
         self.length, self._ticks = len(ordered[0]), ordered[len(entity_columns) :]
         first = np.flatnonzero(starts(ordered[: len(entity_columns)], self.length))
@@ -82,7 +90,9 @@ class Order:
         decided = rows.decided and (
             self._grain.first_time(next(ticks)) if self._grain else like(rows.decided)
         )
-        return Rows(part.stop - part.start, {}, decided, cutoffs, next(ticks, None))
+        period = None if rows.period is None else next(ticks)
+        supplied = {name: column.take(self._ticks[-1][part]) for name, column in rows.supplied.items()}
+        return Rows(part.stop - part.start, {}, decided, cutoffs, period, supplied)
 
     @lazy
     def _filled_entities(self) -> pa.Table:

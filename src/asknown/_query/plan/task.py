@@ -55,9 +55,8 @@ def _block(job: Job, loaded: Mapping[Selection, Loaded], counts: Array, rows: Ro
     decision = at_cutoff = Readings(loaded, counts, rows.decided, job.cutoff, rows.cutoffs)
     if rows.decided is not None:
         decision = replace(at_cutoff, limits=(rows.decided, *rows.cutoffs), by_decision=True)
-    return Block(
-        decision, replace(at_cutoff, outcomes=True), replace(at_cutoff, hindsight=job.hindsight), rows.period
-    )
+    outcome, cutoff = replace(at_cutoff, outcomes=True), replace(at_cutoff, hindsight=job.hindsight)
+    return Block(decision, outcome, cutoff, rows.period, rows.supplied)
 
 
 class _Loader(dict[Selection, Loaded], Memo):
@@ -68,13 +67,14 @@ class _Loader(dict[Selection, Loaded], Memo):
 
     def __missing__(self, source: Selection) -> Loaded:
         task, dataset, count = self.task, source.dataset, len(self.task.counts)
-        keys = dataset.spec.keys
-        wanted = [pa.repeat(source.fixed[k], count) if k in source.fixed else task.entities[k] for k in keys]
+        keys, free = dataset.spec.keys, source.row_keys
+        wanted = [task.entities[free[k]] if k in free else pa.repeat(source.fixed[k], count) for k in keys]
         span = KeyRange()
         if keys and not task.job.is_small(dataset):
-            span = self.remembered((keys, *source.fixed.items()), lambda: _span(pa.table(wanted, list(keys))))
+            alike = keys, *free.values(), *source.fixed.items()
+            span = self.remembered(alike, lambda: _span(pa.table(wanted, list(keys))))
         if (dataset, span) not in self.read:
-            load = loading.cached if span == KeyRange() or not source.free_keys else loading.load
+            load = loading.cached if span == KeyRange() or not free else loading.load
             self.read[dataset, span] = load(dataset, span, task.job.columns[dataset])
         found = self.read[dataset, span]
         entity = match(wanted, found.entities.columns, count)
