@@ -23,7 +23,7 @@ from asknown.sources._fred_client import BASE_URL
 from asknown.sources._versions import History
 
 _SERVICES = ("fred", "sql", "delta", "git")
-_READERS = tuple(
+READERS = tuple(
     name for name in sources.__all__ if name not in (*_SERVICES, "fred_md_transforms", "uk_outturns")
 )
 _SECRET = re.compile(r"(?i).*(key|password|pwd|secret|token)")
@@ -56,7 +56,7 @@ class Entry(Model):
     """The folder or URL of a Delta table, each of whose versions is loaded."""
     git: str | None = None
     """The folder of a repository, in which each version of the file at path is loaded."""
-    reader: Literal[_READERS] = "file"  # type: ignore[valid-type]
+    reader: Literal[READERS] = "file"  # type: ignore[valid-type]
     """A reader of `ak.sources`. The default recognises each file's layout."""
     options: dict[str, Any] = Field(default_factory=dict)
     """The reader's options, and those of `ak.sources.delta` or `ak.sources.git`."""

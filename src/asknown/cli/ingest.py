@@ -13,7 +13,10 @@ def _option(help: str, panel: str, *names: str) -> Any:
 
 
 _SPEC, _DATING, _CELLS = "A new dataset", "Releases", "How the file is spelt"
-_READERS = {"first_releases": "alfred"}
+_SOURCE, _TRIANGLE = "Databases, versions and ranges", "Triangles"
+_READERS = {"first_releases": "alfred", "periods": "sdmx"}
+_READERS |= dict.fromkeys(("valid_from", "valid_to", "closed"), "scd2")
+_READERS |= dict.fromkeys(("cumulative", "unit", "counted_from"), "triangle")
 _READERS |= dict.fromkeys(("blanks", "vintages", "day"), "vintage_matrix")
 
 
@@ -21,7 +24,8 @@ def ingest(
     store: StorePath,
     dataset: DatasetName,
     sources: Annotated[
-        list[str], typer.Argument(help="Files, folders or globs; or 'nber' for US recessions.")
+        list[str],
+        typer.Argument(help="Files, folders or globs; a database's URL; or 'nber' for US recessions."),
     ],
     key: Annotated[list[str] | None, _option("A column that names the entity. Repeatable.", _SPEC)] = None,
     frequency: Annotated[
@@ -78,6 +82,30 @@ def ingest(
     sec_quarters: Annotated[
         bool, _option("Read SEC companyfacts as one figure a quarter.", _CELLS, "--sec-quarters")
     ] = False,
+    reader: Annotated[
+        str | None, _option("A reader such as scd2 or table, if the layout is not to be recognised.", _SOURCE)
+    ] = None,
+    query: Annotated[str | None, _option("A SELECT statement for the database at that URL.", _SOURCE)] = None,
+    delta: Annotated[bool, _option("Read every version of that Delta table.", _SOURCE, "--delta")] = False,
+    first_version: Annotated[
+        int | None, _option("With --delta, the oldest version to read.", _SOURCE)
+    ] = None,
+    git: Annotated[
+        str | None, _option("Read every version of that file in this repository.", _SOURCE)
+    ] = None,
+    branch: Annotated[str | None, _option("With --git, the branch if not the current one.", _SOURCE)] = None,
+    skip: Annotated[
+        list[str] | None, _option("With --git, a commit to leave out. Repeatable.", _SOURCE)
+    ] = None,
+    valid_from: Annotated[str | None, _option("The column in which a row's range starts.", _SOURCE)] = None,
+    valid_to: Annotated[str | None, _option("The column in which it ends.", _SOURCE)] = None,
+    closed: Annotated[str | None, _option("left, or both if an end is its row's last day.", _SOURCE)] = None,
+    periods: Annotated[
+        str | None, _option("In SDMX of mixed frequencies: Y, S, Q, M, W or D.", _CELLS)
+    ] = None,
+    cumulative: Annotated[bool | None, _option("Whether the figures are running totals.", _TRIANGLE)] = None,
+    unit: Annotated[str | None, _option("What a delay counts, such as 1d or 1mo.", _TRIANGLE)] = None,
+    counted_from: Annotated[str | None, _option("The start or the end of each period.", _TRIANGLE)] = None,
     memory_limit: MemoryLimit = None,
     dry_run: DryRun = False,
     json: Json = False,
@@ -97,10 +125,20 @@ def ingest(
         "day": day,
         "lag_days": lag_days,
         "first_releases": first_releases,
+        "first_version": first_version,
+        "branch": branch,
+        "skip": skip,
+        "valid_from": valid_from,
+        "valid_to": valid_to,
+        "closed": closed,
+        "periods": periods,
+        "cumulative": cumulative,
+        "unit": unit,
+        "counted_from": counted_from,
     }
     given = {name: value for name, value in spelling.items() if value not in (None, [], {})}
     layout = "dumps" if dumps else next((_READERS[name] for name in given if name in _READERS), "file")
-    reader = getattr(ak.sources, "sec_quarters" if sec_quarters else layout)
+    layout = reader or ("sec_quarters" if sec_quarters else layout)
     # The library checks these, which are typed here as any text.
     choices: dict[str, Any] = {
         "dated_by": dated_by,
@@ -111,7 +149,7 @@ def ingest(
     with progress(f"Loading {dataset}"):
         report = ak.Store(store, memory_limit=memory_limit).ingest(
             dataset,
-            ak.sources.nber() if sources == ["nber"] else reader(sources, **given),
+            _source(sources, layout, given, query=query, delta=delta, git=git),
             keys=key or None,
             frequency=frequency,
             timezone=timezone,
@@ -130,6 +168,28 @@ def ingest(
             **choices,
         )
     show_report(report, json)
+
+
+def _source(
+    names: list[str], layout: str, options: dict[str, Any], *, query: str | None, delta: bool, git: str | None
+) -> Any:
+    from asknown import sources
+    from asknown._backfill.plan import READERS
+    from asknown.sources._options import require_choice
+
+    require_choice("reader", layout, [name for name in READERS if name != "nber"])
+    reader, ways = getattr(sources, layout), [query is not None, delta, git is not None].count(True)
+    if ways and (ways > 1 or len(names) > 1 or (delta and layout != "file")):
+        raise typer.BadParameter(
+            "Give one of --query, --delta and --git, and one source. --delta takes no reader."
+        )
+    if query is not None or names[0].startswith(("postgresql://", "postgres://", "sqlite://", "duckdb://")):
+        return reader(sources.sql(names[0], query or ""), **options)
+    if delta:
+        return sources.delta(names[0], **options)
+    if git is not None:
+        return sources.git(git, names[0], reader=reader, **options)
+    return sources.nber() if names == ["nber"] else reader(names, **options)
 
 
 def _release_times(given: list[str] | None) -> Any:

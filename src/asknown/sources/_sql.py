@@ -30,7 +30,7 @@ def sql(connection: Any, query: str, **options: Unpack[Options]) -> Source:
         store.ingest("customers", ak.sources.scd2(rows), keys=["id"], timezone="UTC")
     """
     if not isinstance(query, str) or not query.strip():
-        raise InputError("The query must be the text of a SELECT statement.")
+        raise InputError("A database needs query=, which is the text of a SELECT statement.")
     if not (hasattr(connection, "cursor") or isinstance(connection, Address)):
         connection = Address.of(connection if isinstance(connection, str) else "")
     return Query(connection, query, options)
