@@ -66,7 +66,7 @@ def test_periods_with_no_first_release_are_counted_apart(store):
 
 
 def test_every_restated_fact_is_counted(store, real_data):
-    store.ingest("facts", real_data / "sec/snow_facts.json")
+    store.ingest("facts", ak.sources.sec_facts(real_data / "sec/snow_facts.json"))
     found = store.as_of().revisions("facts")
     assert (found.revised, found.left_out_changed) == (29, 25)  # the 55th was restated, and then put back
 

@@ -206,3 +206,56 @@ def test_a_polars_frame_with_keys_has_its_withdrawals(store, tmp_path):
     for name, kind in (("text", polars.String), ("category", polars.Categorical)):
         store.ingest(name, frame.with_columns(series_id=polars.lit("X").cast(kind)))
         assert changes(store, name) == CHANGES
+
+
+def window(path, opens, closes, **values):
+    """A download in which nothing changes. Its values are named by their months of 2021."""
+    rows = [
+        f"{pd.Timestamp(f'{month} 2021').date()},{value},{opens},{closes}" for month, value in values.items()
+    ]
+    return write(path, "\n".join(["period_start_date,X,realtime_start_date,realtime_end_date", *rows]))
+
+
+@pytest.mark.parametrize("keys", [None, ["series"]])
+@pytest.mark.parametrize("steps", [["ab"], ["ba"], ["a", "b"], ["b", "a"], ["a", "b", "a", "b"]], ids=str)
+def test_a_value_that_is_dropped_where_two_windows_meet_is_withdrawn(store, tmp_path, steps, keys):
+    window(tmp_path / "a.csv", "2021-04-05", "2021-04-30", jan=1, feb=2, mar=3)
+    window(tmp_path / "b.csv", "2021-05-01", "2021-05-31", jan=1, mar=3, apr=4)
+    for step in steps:
+        store.ingest("x", [tmp_path / f"{name}.csv" for name in step], keys=keys)
+    assert [row for row in changes(store, "x") if row[0] == "2021-02-01"] == [
+        ("2021-02-01", "2021-04-05", 2),
+        ("2021-02-01", "2021-05-01", None),
+    ]
+    assert series(store, "x") == {"2021-01-01": 1, "2021-03-01": 3, "2021-04-01": 4}
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_a_window_that_may_have_been_cut_to_some_periods_is_refused(store, load_by, tmp_path, whole):
+    load_by(window(tmp_path / "a.csv", "2021-04-05", "2021-04-30", jan=1, feb=2, mar=3))
+    later = window(tmp_path / "b.csv", "2021-05-01", "2021-05-31", feb=2, mar=3)
+    assert f"ak.sources.alfred(path, whole={whole})" in load_by.refusal(later)
+    load_by(later, "alfred", whole=whole)
+    assert ("2021-01-01" not in series(store, "x")) == whole
+
+
+def test_a_list_of_changes_is_no_window(store, tmp_path):
+    store.ingest("x", window(tmp_path / "a.csv", "2021-04-05", "2021-04-30", jan=1, feb=2, mar=3))
+    store.ingest("x", window(tmp_path / "b.csv", "2021-05-01", "9999-12-31", jan=1.5, apr=4))
+    assert list(series(store, "x").values()) == [1.5, 2, 3, 4]
+
+
+def test_a_period_that_the_next_wide_reply_lacks_is_withdrawn(store, tmp_path):
+    for opens, closes, months in [("2021-04-05", "2021-04-30", "123"), ("2021-05-01", "2021-05-31", "13")]:
+        cells = {f"X_{day.replace('-', '')}": "1" for day in (opens, closes)}
+        rows = [{"date": f"2021-0{month}-01", **cells} for month in months]
+        store.ingest("x", reply(tmp_path / "x.json", rows, realtime_start=opens, realtime_end=closes))
+    assert [len(series(store, "x", day)) for day in ("2021-04-30", "2021-05-01")] == [3, 2]
+
+
+@pytest.mark.parametrize("partition", ["period_start_date", "realtime_start_date"])
+def test_partitions_are_one_download(store, tmp_path, partition):
+    frame = pd.read_csv(write(tmp_path / "long.csv", LONG), dtype=str)
+    frame.to_parquet(tmp_path / "parts", partition_cols=[partition])
+    store.ingest("x", tmp_path / "parts")
+    assert changes(store, "x") == CHANGES

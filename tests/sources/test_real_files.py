@@ -175,6 +175,7 @@ def test_the_cdcs_snapshots_load_once_they_are_dated(store, real_data):
     assert max(series(store, "x", "2025-02-05", location="01")) == "2025-02-01"
 
 
-def test_a_companys_restatements_are_revisions(loaded):
-    history = loaded("sec/snow_facts.json").as_of().history("x")
+def test_a_companys_restatements_are_revisions(store, real_data):
+    store.ingest("x", ak.sources.sec_facts(real_data / "sec/snow_facts.json"))
+    history = store.as_of().history("x")
     assert (history.groupby(["taxonomy", "tag", "unit", "span", "observed_at"]).size() > 1).sum() == 55

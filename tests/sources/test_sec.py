@@ -27,7 +27,7 @@ def company_facts(path, text):
 @pytest.mark.parametrize("flat", [False, True])
 def test_quarters_half_years_and_restatements_do_not_collide(store, tmp_path, flat):
     path = write(tmp_path / "facts.csv", FACTS) if flat else company_facts(tmp_path / "facts.json", FACTS)
-    store.ingest("facts", path)
+    store.ingest("facts", ak.sources.sec_facts(path))
     assert series(store, "facts", "2021-08-31", span="3mo") == {"2021-06-30": 30}
     assert series(store, "facts", "2021-12-31", span="3mo") == {"2021-06-30": 28}
     assert series(store, "facts", "2022-08-31", span="3mo") == {"2021-06-30": 27, "2022-06-30": 40}
@@ -46,7 +46,10 @@ def test_spans_of_weeks_are_quarters_and_stubs_are_not(store, tmp_path):
 
 
 def test_an_amendment_on_the_day_of_its_filing_stands(store, tmp_path):
-    store.ingest("facts", write(tmp_path / "facts.csv", FACTS.replace("2021-09-10", "2021-08-05")))
+    store.ingest(
+        "facts",
+        ak.sources.sec_facts(write(tmp_path / "facts.csv", FACTS.replace("2021-09-10", "2021-08-05"))),
+    )
     assert series(store, "facts", "2021-08-05", span="3mo") == {"2021-06-30": 28}
 
 

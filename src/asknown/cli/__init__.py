@@ -66,6 +66,10 @@ def _with_flags(message: str, arguments: list[str]) -> str:
         command = getattr(command, "commands", {}).get(word, command)
     flags = {flag for parameter in command.params for flag in parameter.opts}
     named = {
+        f"ak.sources.{reader} is {f'--{reader}' if f'--{reader}' in flags else f'--reader {reader}'}": None
+        for reader in re.findall(r"ak\.sources\.(\w+)\(path", message)
+        if "--reader" in flags and reader != "file"
+    } | {
         f"{keyword}= is {flag}": None
         for keyword in re.findall(r"(?<![\w-])([a-z_]+)=", message)
         for spelt in (keyword, keyword.removesuffix("s"))

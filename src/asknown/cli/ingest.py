@@ -14,7 +14,7 @@ def _option(help: str, panel: str, *names: str) -> Any:
 
 _SPEC, _DATING, _CELLS = "A new dataset", "Releases", "How the file is spelt"
 _SOURCE, _TRIANGLE = "Databases, versions and ranges", "Triangles"
-_READERS = {"first_releases": "alfred", "periods": "sdmx"}
+_READERS = {"first_releases": "alfred", "whole": "alfred", "tags": "sec_quarters", "periods": "sdmx"}
 _READERS |= dict.fromkeys(("valid_from", "valid_to", "closed"), "scd2")
 _READERS |= dict.fromkeys(("cumulative", "unit", "counted_from"), "triangle")
 _READERS |= dict.fromkeys(("blanks", "vintages", "day"), "vintage_matrix")
@@ -74,7 +74,7 @@ def ingest(
     vintages: Annotated[str | None, _option("In a vintage matrix: columns or rows.", _CELLS)] = None,
     day: Annotated[int | None, _option("In a vintage matrix: the day of a vintage's month.", _DATING)] = None,
     lag_days: Annotated[
-        int | None, _option("From a hub's as_of, or a fluview issue, to the release.", _DATING)
+        int | None, _option("From a hub's as_of, a fluview issue or a dump's name to the release.", _DATING)
     ] = None,
     first_releases: Annotated[
         bool | None, _option("Whether an ALFRED file holds only those.", _CELLS)
@@ -82,6 +82,10 @@ def ingest(
     sec_quarters: Annotated[
         bool, _option("Read SEC companyfacts as one figure a quarter.", _CELLS, "--sec-quarters")
     ] = False,
+    tags: Annotated[list[str] | None, _option("An SEC tag to load. Repeatable.", _CELLS, "--tags")] = None,
+    whole: Annotated[
+        bool | None, _option("Whether each dump, or ALFRED download, holds all periods.", _DATING)
+    ] = None,
     reader: Annotated[
         str | None, _option("A reader such as scd2 or table, if the layout is not to be recognised.", _SOURCE)
     ] = None,
@@ -125,6 +129,8 @@ def ingest(
         "day": day,
         "lag_days": lag_days,
         "first_releases": first_releases,
+        "whole": whole,
+        "tags": tags,
         "first_version": first_version,
         "branch": branch,
         "skip": skip,

@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 
 from asknown._model.batch import BASIS, CARRIED, IMPLIED, STATED, Batch, Source
 from asknown._storage.columns import is_text
-from asknown._time.parse import read_time
 from asknown.sources import _matrix
 from asknown.sources._cells import measurements
 from asknown.sources._dates import clock, times
@@ -22,6 +21,7 @@ from asknown.sources._numbers import number_like, without_missing
 from asknown.sources._options import Options, require_choice
 from asknown.sources._reader import reader
 from asknown.sources._sheet import Sheet, blank_out, first_true, plain
+from asknown.sources._windows import window_edge, with_dropped_at_joins
 
 _START = ("realtime_start", "realtime_start_date")
 _END = ("realtime_end", "realtime_end_date")
@@ -34,6 +34,7 @@ def alfred(
     source: Any,
     *,
     first_releases: bool | None = None,
+    whole: bool | None = None,
     blanks: _matrix.Blanks | None = None,
     **options: Unpack[Options],
 ) -> Source:
@@ -46,10 +47,10 @@ def alfred(
 
     def layout(sheet: Sheet) -> Batch:
         if _matrix.recognises(sheet):
-            return _matrix.read(sheet, blanks=blanks)
-        return read(sheet, first_releases=first_releases)
+            return _matrix.read(sheet, blanks=blanks, whole=whole)
+        return read(sheet, first_releases=first_releases, whole=whole)
 
-    return reader(source, options, layout, may_split)
+    return reader(source, options, layout, may_split, must_join)
 
 
 def recognises(sheet: Sheet) -> bool:
@@ -63,7 +64,14 @@ def may_split(sheet: Sheet) -> bool:
     return bool(sheet.find(*_START)) and not sheet.find(*_END)
 
 
-def read(sheet: Sheet, *, first_releases: bool | None = None, series: str | None = None) -> Batch:
+def must_join(sheet: Sheet) -> bool:
+    """Partitions are one download, and their own first and last days are no window's."""
+    return sheet.is_partition and bool(sheet.find(*_END))
+
+
+def read(
+    sheet: Sheet, *, first_releases: bool | None = None, whole: bool | None = None, series: str | None = None
+) -> Batch:
     require_whole_reply(sheet)
     period, start = period_column(sheet), sheet.require(*_START, "released_at")
     end = sheet.find(*_END)
@@ -91,7 +99,10 @@ def read(sheet: Sheet, *, first_releases: bool | None = None, series: str | None
     cell = [name for name in (*keys, "observed_at") if name in columns]
     if end is None or first_releases or not cell or not len(sheet.table):
         return batch
-    return _with_ends(batch, sheet, start, end, cell, first_releases)
+    ends = _ends(sheet, end)
+    closes = window_edge(sheet, "realtime_end", ends.max())
+    batch = _with_ends(batch, sheet, start, end, ends, closes, cell, first_releases)
+    return with_dropped_at_joins(batch, sheet, closes, whole) if is_fred and len(keys) < 2 else batch
 
 
 def _is_download(start: str) -> bool:
@@ -113,19 +124,24 @@ def _says_first_releases(sheet: Sheet) -> bool:
 
 
 def _with_ends(
-    batch: Batch, sheet: Sheet, start: str, end: str, cell: Sequence[str], first_releases: bool | None
+    batch: Batch,
+    sheet: Sheet,
+    start: str,
+    end: str,
+    ends: np.ndarray,
+    closes: np.datetime64,
+    cell: Sequence[str],
+    first_releases: bool | None,
 ) -> Batch:
     """Marks the rows that the window may have clipped, and adds the withdrawals that the ends imply."""
     table = batch.table
     released = times(sheet, start, table["released_at"])
     starts = released.micros.view("M8[us]")
-    ends = _ends(sheet, end)
     if (position := first_true(pa.array(ends < starts))) is not None:
         raise sheet.bad_cell(end, position, f"lies before its {start}. Correct either.")
     after = ends + (_DAY if released.kind == "date" else np.timedelta64(1, "us"))
 
-    opens = _window_edge(sheet, "realtime_start", starts.min())
-    closes = _window_edge(sheet, "realtime_end", ends.max())
+    opens = window_edge(sheet, "realtime_start", starts.min())
     successor = _next_start(table.select(cell), starts)
     ended = np.flatnonzero((ends < closes) & ~(successor <= after))
     if first_releases is None and len(ended) > max(len(table) / 2, 1) and np.isnat(successor).all():
@@ -147,12 +163,6 @@ def _with_ends(
         table=table.append_column("released_at", released.to_arrow()),
         locate=lambda row: where(row if row < stated else ended[row - stated]),
     )
-
-
-def _window_edge(sheet: Sheet, name: str, evident: np.datetime64) -> np.datetime64:
-    if name not in sheet.envelope:
-        return evident
-    return read_time(sheet.envelope[name], f"The {name} of {sheet.origin}").micros.view("M8[us]")[0]
 
 
 def _ends(sheet: Sheet, column: str) -> np.ndarray:

@@ -13,7 +13,9 @@ import pyarrow.compute as pc
 from asknown._storage.columns import is_text
 from asknown._time.parse import read_times
 from asknown._time.times import BadTime, Times
+from asknown._wording import listing
 from asknown.errors import InputError
+from asknown.sources._quarters import are_quarters, as_quarter
 from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet, plain
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -51,10 +53,11 @@ class Unreadable(Exception):
     """Completes a sentence that begins with the cell's text."""
 
 
-def clock(sheet: Sheet, column: str, *, month_first: bool = False) -> Cells:
-    """A column of times in a form that `ingest` parses."""
+def clock(sheet: Sheet, column: str, *, month_first: bool = False, is_period: bool = False) -> Cells:
+    """A column of times in a form that `ingest` parses. One with a usual name `is_period` in any case."""
     cells = sheet.table[column]
-    if sheet.typed and not (is_text(cells) and ("date_format" in sheet.options or not _starts_iso(cells))):
+    is_period = is_period or plain(sheet.our_name(column)) in PERIOD_HEADERS
+    if sheet.typed and not _needs_respelling(sheet, cells):
         return cells
     cells = cells.cast(pa.string())
     distinct = pc.unique(cells).drop_null()
@@ -62,13 +65,13 @@ def clock(sheet: Sheet, column: str, *, month_first: bool = False) -> Cells:
         texts = distinct.to_pylist()
         day_first = False if month_first and not _orders(texts) else order_of(sheet, texts)
         spelt = []
-        for text in texts:
+        for text, clear in zip(texts, _with_quarters_marked(sheet, column, texts, is_period), strict=True):
             try:
-                spelt.append(respell(text, day_first, sheet.options.get("date_format")))
+                spelt.append(respell(clear, day_first, sheet.options.get("date_format")))
             except Unreadable as problem:
                 raise sheet.bad_cell(column, pc.index(cells, text).as_py(), str(problem)) from None
         if any("T" in text for text in spelt):
-            spelt = _days_as_midnights(sheet, column, cells, dict(zip(texts, spelt, strict=True)))
+            spelt = _days_as_midnights(sheet, column, cells, dict(zip(texts, spelt, strict=True)), is_period)
         dates = _as_dates(pa.array(spelt, pa.string()))
     return dates.take(pc.index_in(cells, distinct))
 
@@ -159,10 +162,11 @@ def _orders(texts: Iterable[str]) -> set[bool]:
     return {first > 12 for first, second in pairs if (first > 12) != (second > 12)}
 
 
-def _days_as_midnights(sheet: Sheet, column: str, cells: Cells, spelt: dict[str, str]) -> list[str]:
+def _days_as_midnights(
+    sheet: Sheet, column: str, cells: Cells, spelt: dict[str, str], is_period: bool
+) -> list[str]:
     """A spreadsheet drops the time from midnight. But a release with no time may be of any hour that day."""
     bare = [text for text, iso in spelt.items() if len(iso) == len("2008-11-07")]
-    is_period = plain(sheet.our_name(column)) in PERIOD_HEADERS
     if bare and not is_period and sheet.declared_type(column) != "timestamp":
         raise sheet.bad_cell(
             column,
@@ -180,6 +184,34 @@ def _as_dates(texts: pa.Array) -> pa.Array:
         return texts
 
 
-def _starts_iso(cells: Cells) -> bool:
+def _needs_respelling(sheet: Sheet, cells: Cells) -> bool:
+    """Of a column that has a type. pandas reads a quarter such as 2019.4 as a float."""
+    if not is_text(cells):
+        return pa.types.is_floating(cells.type)
     first = cells[0].as_py() if len(cells) else None
-    return first is None or bool(re.match(r"\d{4}(-\d\d|:?Q\d|$)", first))
+    return "date_format" in sheet.options or not (first is None or re.match(r"\d{4}(-\d\d|:?Q\d|$)", first))
+
+
+def _with_quarters_marked(sheet: Sheet, column: str, texts: list[str], is_period: bool) -> list[str]:
+    if not texts or fits(texts[0], sheet.options.get("date_format")):
+        return texts
+    verdict = are_quarters(texts, sheet.request.frequency if is_period else None)
+    if verdict is None:
+        months = f'date_format="%Y{texts[0][4]}%m"'
+        monthly = months if texts[0][4] in ".,_ " else 'frequency="M"'
+        remedy = (
+            f'Say which: frequency="Q", or {monthly}.'
+            if is_period
+            else f"Write quarters like 2022Q3 or, if they are months, say so: ak.sources.file(path, {months})."
+        )
+        raise sheet.refuse(
+            f"column {column} holds {listing(texts, 3)}, which may be quarters or months. {remedy}"
+        )
+    return list(map(as_quarter, texts)) if verdict else texts
+
+
+def fits(text: str, date_format: str | None) -> bool:
+    try:
+        return date_format is not None and bool(dt.datetime.strptime(text, date_format))
+    except (ValueError, re.error):
+        return False

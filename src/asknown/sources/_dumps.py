@@ -2,71 +2,84 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
 from asknown._model.batch import Batch, Source
-from asknown.sources._dates import Unreadable, respell
-from asknown.sources._options import Options
+from asknown._time.duration import DAY
+from asknown._time.parse import read_time, read_times
+from asknown._time.times import BadTime
+from asknown.sources import _hubverse
+from asknown.sources._dated_names import named_time
+from asknown.sources._options import Options, check_lag
 from asknown.sources._reader import reader
 from asknown.sources._recognise import may_split, recognise
 from asknown.sources._sheet import Sheet
 
-_DATED = re.compile(
-    r"(?<!\d)(?:(?P<day>(?:19|20)\d\d(?P<mark>[-_.]?)\d\d(?P=mark)\d\d)"
-    r"(?:[T_ -]?(?P<hour>\d\d)[-:.]?(?P<minute>\d\d)(?:[-:.]?(?P<second>\d\d))?(?P<zone>Z)?)?"
-    r"|(?P<other>\d\d?[-.]\d\d?[-.]\d{4}|(?:19|20)\d\d(?:[-_]\d\d|[-_]?[Qq][1-4])))(?!\d)"
-)
-_COUNTER = re.compile(r"[_ -]00\d+")
 
-
-def dumps(source: Any, *, whole: bool = True, **options: Unpack[Options]) -> Source:
+def dumps(
+    source: Any, *, whole: bool = True, lag_days: int | None = None, **options: Unpack[Options]
+) -> Source:
     """Copies of a table, each released on the date in its name or its folder's.
 
     What a copy lacks is withdrawn. With `whole=False` the files hold only new and changed rows.
     """
-    return reader(source, options, partial(read, whole=whole), may_split)
+    check_lag(lag_days)
+    return reader(source, options, partial(read, whole=whole, lag_days=lag_days), may_split)
 
 
-def read(sheet: Sheet, *, whole: bool) -> Batch:
-    release, named_by = _named_release(sheet)
+def read(sheet: Sheet, *, whole: bool, lag_days: int | None) -> Batch:
+    named, named_by = named_time(sheet)
     partition, is_partition, _ = named_by.partition("=")
     if is_partition and partition in sheet.columns:  # a folder such as date=2024-05-31 is then no column
         sheet = replace(sheet, table=sheet.table.drop_columns(partition))
     batch = recognise(sheet)(sheet)
-    if "released_at" in batch.table.column_names:
+    if "released_at" in batch.table.column_names or (_hubverse.recognises(sheet) and sheet.find("as_of")):
         raise sheet.refuse("it has release times of its own. Ingest it directly, without ak.sources.dumps.")
+    if lag_days is None and not sheet.request.dated and _names_newest_period(sheet, batch, named):
+        raise sheet.refuse(
+            f"the date in its name, {named}, is the last period that it covers, and a period's figures come "
+            "out after it ends. Say how many days later: ak.sources.dumps(path, lag_days=4), or 0 if the copy "
+            "was made on that period's last day."
+        )
+    when = f"{lag_days} days after" if lag_days else "on"
     keyed = sheet.request.keys or batch.defaults.get("keys")
     return replace(
         batch,
-        released_at=release,
-        release_assumption="Each file is taken as released on the date in its name (a month: its last day).",
+        released_at=_later(named, lag_days) if lag_days else named,
+        release_assumption=f"Each file is taken as released {when} the date in its name (a month: its last day).",
         snapshot=whole and ("dataset" if keyed else True),
     )
 
 
-def _named_release(sheet: Sheet) -> tuple[str, str]:
-    """The release, and the name that gives it."""
-    names = (sheet.path.name, sheet.path.parent.name) if sheet.path else ()
-    matches = next(filter(None, (list(_DATED.finditer(name)) for name in names)), [])
-    if len(matches) != 1:
-        raise sheet.refuse(
-            "a dump needs one date in its name or its folder's, such as 2024-05-31, "
-            f"and it has {len(matches)}. "
-            "Rename it, or ingest with released_at= mapping each file's name to its release."
-        )
-    match = matches[0]
-    text = (match["other"] or match["day"]).replace("_", "-")
-    if _COUNTER.fullmatch(counter := match[0].removeprefix(match["day"] or match[0])):
-        raise sheet.refuse(
-            f"{counter!r} in its name may be a part's number, or a time just after midnight. Put 'part' before a "
-            "number or 'T' before a time, or ingest with released_at= mapping each file's name to its release."
-        )
-    if match["hour"]:
-        text += f"T{match['hour']}:{match['minute']}:{match['second'] or '00'}{match['zone'] or ''}"
+def _names_newest_period(sheet: Sheet, batch: Batch, named: str) -> bool:
+    """A nightly copy may well hold its own day. But a week or a month is not counted up on its last day."""
+    if "observed_at" not in batch.table.column_names or "T" in named:
+        return False
     try:
-        return respell(text, date_format=sheet.options.get("date_format")), match.string
-    except Unreadable as problem:
-        raise sheet.refuse(f"{match[0]!r} in its name {problem}") from None
+        periods = read_times(pc.unique(batch.table["observed_at"]).drop_null()).midnights_as_dates()
+    except BadTime:  # ingest names the row
+        return False
+    frequency = sheet.request.frequency or batch.defaults.get("frequency") or periods.named
+    if (
+        periods.kind != "date"
+        or not len(periods)
+        or frequency in ("D", "h", "irregular", "records", "events")
+    ):
+        return False
+    days = np.unique(periods.days)
+    if not (frequency or _hubverse.recognises(sheet) or (len(days) > 1 and np.diff(days).min() >= 7)):
+        return False
+    name = read_time(named, "The date in its name")
+    first_day = pd.Period(name.text(), name.named or "D").start_time.value // (1000 * DAY)
+    return first_day <= days[-1] <= name.days[0]
+
+
+def _later(named: str, days: int) -> str:
+    time = read_time(named, "The date in its name", round_up=True)
+    return replace(time, micros=time.micros + days * DAY).text()

@@ -31,7 +31,7 @@ def epidata(source: Any, *, lag_days: int | None = None, **options: Unpack[Optio
     Where a fluview issue has no `release_date`, `lag_days` says how long after its week it was released.
     """
     check_lag(lag_days)
-    return reader(source, options, partial(read, lag_days=lag_days))
+    return reader(source, options, partial(read, lag_days=lag_days), must_join=must_join)
 
 
 def recognises(sheet: Sheet) -> bool:
@@ -39,6 +39,11 @@ def recognises(sheet: Sheet) -> bool:
         return True
     dated = sheet.find("time_value", "epiweek") or (sheet.find("date") and sheet.find("state"))
     return bool(dated and sheet.find("issue") and not sheet.find("released_at"))
+
+
+def must_join(sheet: Sheet) -> bool:
+    """An issue that came out late must give way to a newer one, in whichever file."""
+    return bool(sheet.find("release_date")) and sheet.envelope.get("result", 1) in (1, "1")
 
 
 def read(sheet: Sheet, *, lag_days: int | None = None) -> Batch:

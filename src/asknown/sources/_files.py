@@ -182,4 +182,4 @@ def _with_partitions(sheet: Sheet, folders: tuple[str, ...]) -> Sheet:
         if (match := re.fullmatch(r"(\w+)=(.*)", folder)) and not sheet.find(plain(match[1])):
             value = None if match[2] == "__HIVE_DEFAULT_PARTITION__" else unquote(match[2])
             table = table.append_column(match[1], pa.repeat(pa.scalar(value, pa.string()), len(table)))
-    return sheet if table is sheet.table else replace(sheet, table=table)
+    return sheet if table is sheet.table else replace(sheet, table=table, is_partition=True)

@@ -56,7 +56,7 @@ def fred(
             rows = _joined(series_id, _windows(client, series_id, edges))
         envelope = {"realtime_start": edges[0], "realtime_end": edges[-1]}
         sheet = from_records(rows, Sheet(request, {}, f"FRED series {series_id}", envelope=envelope))
-        return [_alfred.read(sheet, first_releases=False, series=series_id)]
+        return [_alfred.read(sheet, first_releases=False, whole=True, series=series_id)]
 
     return Source(read)
 

@@ -17,11 +17,12 @@ from asknown.sources._options import Options, check_lag
 from asknown.sources._reader import reader
 from asknown.sources._sheet import Sheet, plain
 
-_PERIODS = ("observed_at", "target_end_date", "date")
+_PERIODS = ("observed_at", "target_end_date", "target_date", "date")
 _NOT_TASK_IDS = ("_name", "_rate", "population")
 _NAME_IS_NO_RELEASE = (
-    "A date in the name of a hub's file is the last week that it covers, "
-    "not its release, which came days later."
+    "A date in the name of a hub's file is the last week that it covers, not its release. "
+    "To date such files by their names, say how many days later they came out: "
+    "ak.sources.dumps(path, lag_days=4)."
 )
 _AS_OF_IS_NO_RELEASE = (
     "Its as_of {} is the newest period that it holds, so a reference date and not a release: a period's "
@@ -35,15 +36,20 @@ def hubverse(source: Any, *, lag_days: int | None = None, **options: Unpack[Opti
     Where an `as_of` is just the newest period held, `lag_days` says how much later it was released.
     """
     check_lag(lag_days)
-    return reader(source, options, partial(read, lag_days=lag_days))
+    return reader(source, options, partial(read, lag_days=lag_days), must_join=must_join)
 
 
 def recognises(sheet: Sheet) -> bool:
     if sheet.find("released_at") or not sheet.find(*_PERIODS):
         return False
     if sheet.find("observation", "oracle_value"):
-        return bool(sheet.find("as_of", "target_end_date", "location"))
+        return bool(sheet.find("as_of", "target_end_date", "target_date", "location"))
     return all(sheet.find(name) for name in ("date", "location", "location_name", "value"))
+
+
+def must_join(sheet: Sheet) -> bool:
+    """What an `as_of` means depends on all the periods that it holds, in whichever file."""
+    return bool(sheet.find("as_of"))
 
 
 def read(sheet: Sheet, *, lag_days: int | None = None) -> Batch:
@@ -83,4 +89,13 @@ def read(sheet: Sheet, *, lag_days: int | None = None) -> Batch:
             f"first on {early[0]}."
         )
     columns["released_at"] = pa.array(released)
-    return sheet.batch(columns, defaults={"keys": keys}, assumptions=tuple(assumptions))
+    # The hubverse allows only whole versions. But real hubs update their locations on different days, and cut
+    # old seasons off without retracting them.
+    is_ours_to_say = sheet.request.snapshot is None
+    return sheet.batch(
+        columns,
+        defaults={"keys": keys},
+        assumptions=tuple(assumptions),
+        snapshot="entity" if is_ours_to_say else None,
+        from_oldest=is_ours_to_say,
+    )

@@ -22,6 +22,7 @@ from asknown.sources._options import Options, require_choice
 from asknown.sources._reader import reader
 from asknown.sources._sheet import PERIOD_HEADERS, Sheet, plain
 from asknown.sources._vintages import looks_dated, parse_headers, release_times
+from asknown.sources._windows import window_edge, with_dropped_at_joins
 
 Blanks = Literal["absent", "unchanged"]
 Axis = Literal["columns", "rows"]
@@ -96,6 +97,7 @@ def read(
     vintages: Axis | None = None,
     day: int | None = None,
     dates: Mapping[str, Any] | None = None,
+    whole: bool | None = None,
 ) -> Batch:
     require_whole_reply(sheet)
     keys, period, headers = _parts(sheet)
@@ -124,10 +126,12 @@ def read(
     order = np.lexsort((moments.micros, np.array([(column.series or "").upper() for column in columns])))
     columns, moments = [columns[at] for at in order], moments.take(order)
 
-    periods = clock(sheet, period)
+    publisher = columns[0].publisher
+    if publisher == "philadelphia_fed":  # it writes a quarter with a Q, so its 2008:01 is a month
+        sheet = replace(sheet, options={"date_format": "%Y:%m", **sheet.options})
+    periods = clock(sheet, period, is_period=True)
     position = times(sheet, period, periods).micros
     cells = _Cells.of(sheet, [column.header for column in columns])
-    publisher = columns[0].publisher
     if vintages is None and publisher is None and plain(period) != "observed_at":
         _require_upright(sheet, cells.filled, position > moments.micros[:, None])
 
@@ -157,7 +161,7 @@ def read(
 
     defaults = {"alfred": fred_defaults(sheet, periods), "philadelphia_fed": {"timezone": "America/New_York"}}
     where = sheet.where
-    return sheet.batch(
+    batch = sheet.batch(
         table,
         locate=lambda at: f"{where(int(row_of[at]))}, column {columns[column_of[at]].header}",
         defaults=defaults.get(publisher or ""),
@@ -169,6 +173,10 @@ def read(
         releases=() if keyed or sheet.envelope else tuple(dict.fromkeys(moments.to_arrow().to_pylist())),
         assumptions=assumptions + remarks,
     )
+    if not sheet.envelope:
+        return batch
+    closes = window_edge(sheet, "realtime_end", moments.micros.view("M8[us]").max())
+    return with_dropped_at_joins(batch, sheet, closes, whole)
 
 
 def _parts(sheet: Sheet) -> tuple[list[str], str | None, list[str]]:

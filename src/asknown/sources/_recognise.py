@@ -16,6 +16,7 @@ from asknown.sources import (
     _scd2,
     _sdmx,
     _sec,
+    _sec_quarters,
     _triangle,
 )
 from asknown.sources._options import Options, check_lag
@@ -23,7 +24,19 @@ from asknown.sources._reader import Layout, reader
 from asknown.sources._sheet import Sheet
 
 # The first to recognise a sheet reads it.
-_LAYOUTS = (_alfred, _fred_md, _sec, _sdmx, _epidata, _hubverse, _scd2, _triangle, _matrix, _fred_csv)
+_LAYOUTS = (
+    _alfred,
+    _fred_md,
+    _sec_quarters,
+    _sec,
+    _sdmx,
+    _epidata,
+    _hubverse,
+    _scd2,
+    _triangle,
+    _matrix,
+    _fred_csv,
+)
 
 
 def file(source: Any, *, lag_days: int | None = None, **options: Unpack[Options]) -> Source:
@@ -32,13 +45,13 @@ def file(source: Any, *, lag_days: int | None = None, **options: Unpack[Options]
     `lag_days` is as for `epidata` or, on any other file, `hubverse`.
     """
     if lag_days is None:
-        return reader(source, options, lambda sheet: recognise(sheet)(sheet), may_split)
+        return reader(source, options, lambda sheet: recognise(sheet)(sheet), may_split, must_join)
     check_lag(lag_days)
 
     def read(sheet: Sheet) -> Batch:
         return (_epidata.read if _epidata.recognises(sheet) else _hubverse.read)(sheet, lag_days=lag_days)
 
-    return reader(source, options, read)
+    return reader(source, options, read, must_join=must_join)
 
 
 def as_source(source: Any) -> Source:
@@ -47,6 +60,13 @@ def as_source(source: Any) -> Source:
 
 def recognise(sheet: Sheet) -> Layout:
     return next((layout.read for layout in _LAYOUTS if layout.recognises(sheet)), _long.read)
+
+
+def must_join(sheet: Sheet) -> bool:
+    return any(
+        layout.must_join(sheet) and layout.recognises(sheet)
+        for layout in (_alfred, _sec, _epidata, _hubverse)
+    )
 
 
 def may_split(sheet: Sheet) -> bool:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._model.batch import Batch, Source
+from asknown._model.batch import Batch, Request, Source
+from asknown._wording import listing
+from asknown.errors import InputError
 from asknown.sources._cells import text
 from asknown.sources._dates import days
+from asknown.sources._groups import codes
 from asknown.sources._json import from_records
 from asknown.sources._numbers import floats
 from asknown.sources._options import Options
@@ -22,18 +25,54 @@ from asknown.sources._sheet import Sheet
 
 ZONE = "America/New_York"
 _NAMES = ("cik", "taxonomy", "tag", "unit")
+_FIELDS = (*_NAMES, "start", "end", "val", "filed")
+# Annual, quarterly and current reports, and the registrations that hold a company's own statements.
+_STATEMENTS = r"(?i)^(10-?[KQ]|[24]0-?F|[68]-?K|[SF]-?[14]|10-12|N-CSR|POS AM)"
 _DAYS_IN_MONTH = 365.25 / 12
 
 
 def sec_facts(source: Any, *, tags: Collection[str] | None = None, **options: Unpack[Options]) -> Source:
     """SEC companyfacts, keyed by `cik`, `taxonomy`, `tag`, `unit` and `span`. `tags` keeps only those."""
-    return reader(source, options, partial(read, tags=tags))
+    return companies(source, options, read, tags)
+
+
+def companies(
+    source: Any, options: Options, layout: Callable[..., Batch], tags: Collection[str] | None
+) -> Source:
+    """Companies use different tags, so a tag is taken as misspelt only if none of them has it."""
+    wanted = None if tags is None else [tags] if isinstance(tags, str) else list(tags)
+
+    def read_all(request: Request) -> Iterator[Batch]:
+        unseen = set(wanted or ())
+
+        def read_one(sheet: Sheet) -> Batch:
+            sheet = flattened(sheet)
+            if unseen:
+                unseen.difference_update(pc.unique(text(sheet, sheet.require("tag"))).to_pylist())
+            return layout(sheet, tags=wanted)
+
+        yield from reader(source, options, read_one, must_join=must_join).read(request)
+        for part in request.stored([]) if unseen else ():
+            if (key := request.rename.get("tag", "tag")) in part.column_names:
+                unseen.difference_update(pc.unique(part[key]).to_pylist())
+        if unseen:
+            raise InputError(
+                f"The source has no tag {listing(sorted(unseen))}, for any company. Check the spelling, or "
+                "leave it out of tags=."
+            )
+
+    return Source(read_all)
 
 
 def recognises(sheet: Sheet) -> bool:
     if "cik" in sheet.envelope:
         return True
     return all(sheet.find(name) for name in ("end", "val", "filed")) and not sheet.find("released_at")
+
+
+def must_join(sheet: Sheet) -> bool:
+    """A companyfacts file is whole, but flat tables may hold a filing each."""
+    return not sheet.envelope
 
 
 def read(sheet: Sheet, *, tags: Collection[str] | None = None) -> Batch:
@@ -49,8 +88,7 @@ def read(sheet: Sheet, *, tags: Collection[str] | None = None) -> Batch:
 
 def figures(sheet: Sheet, tags: Collection[str] | None = None) -> tuple[Sheet, pa.Table]:
     """The facts that stand, and beside them their keys, span, end, filing day and value."""
-    if sheet.envelope:
-        sheet = _flattened(sheet)
+    sheet = flattened(sheet)
     if tags is not None:
         sheet = sheet.keep(has_tag(sheet, tags))
     ends = days(sheet, sheet.require("end"))
@@ -71,12 +109,14 @@ def figures(sheet: Sheet, tags: Collection[str] | None = None) -> tuple[Sheet, p
             rename.get("val") or rename.get("value", "value"): floats(sheet, sheet.require("val")),
         }
     )
-    standing = _not_amended_that_day(sheet, table.select([*keys, "observed_at", "released_at"]))
+    standing = _standing(sheet, table.select([*keys, "observed_at", "released_at"]))
     return sheet.keep(standing), table.filter(standing)
 
 
-def _flattened(sheet: Sheet) -> Sheet:
-    document = sheet.envelope
+def flattened(sheet: Sheet) -> Sheet:
+    """A row for each fact."""
+    if not (document := sheet.envelope):
+        return sheet
     try:
         records: list[dict[str, Any]] = [
             {"cik": document["cik"], "taxonomy": taxonomy, "tag": tag, "unit": unit, **fact}
@@ -90,14 +130,13 @@ def _flattened(sheet: Sheet) -> Sheet:
             f"it is not laid out as facts.<taxonomy>.<tag>.units.<unit> ({error!r}). "
             "Fetch the companyfacts file."
         ) from error
+    if not records:  # many registrants, such as funds, have filed none
+        return replace(sheet, envelope={}, table=pa.schema([(n, pa.string()) for n in _FIELDS]).empty_table())
     return from_records(records, replace(sheet, envelope={}))
 
 
 def has_tag(sheet: Sheet, tags: Collection[str]) -> pa.ChunkedArray:
-    cells, tags = text(sheet, sheet.require("tag")), [tags] if isinstance(tags, str) else tags
-    for tag in sorted(set(tags) - set(pc.unique(cells).to_pylist())):
-        raise sheet.refuse(f"it has no tag {tag!r}. Check the spelling, or leave it out of tags=.")
-    return pc.is_in(cells, pa.array(list(tags), pa.string()))
+    return pc.is_in(text(sheet, sheet.require("tag")), pa.array(tags, pa.string()))
 
 
 def _spans(sheet: Sheet, ends: np.ndarray) -> pa.Array:
@@ -115,10 +154,31 @@ def _spans(sheet: Sheet, ends: np.ndarray) -> pa.Array:
     return pa.array(spans, pa.string())
 
 
-def _not_amended_that_day(sheet: Sheet, cells: pa.Table) -> np.ndarray:
-    """Filings have no time of day, but an amendment comes after what it amends."""
+def is_statement(sheet: Sheet) -> np.ndarray:
+    """Which facts come from financial statements. A proxy statement repeats some, often in the wrong scale."""
     if (form := sheet.find("form")) is None:
-        return np.ones(len(cells), bool)
-    amends = np.asarray(pc.ends_with(text(sheet, form), "/A", ignore_case=True).fill_null(False))
-    groups = cells.to_pandas().assign(_amends=amends).groupby(cells.column_names, dropna=False)
-    return amends | ~groups["_amends"].transform("any").to_numpy()
+        return np.ones(len(sheet.table), bool)
+    return np.asarray(pc.match_substring_regex(text(sheet, form), _STATEMENTS).fill_null(True))
+
+
+def _standing(sheet: Sheet, cells: pa.Table) -> np.ndarray:
+    """For each cell and day, the facts of the filing that has the last word."""
+    cell = codes([cells.drop_columns("released_at")])
+    filed, statement = cells["released_at"].to_numpy().astype(int), is_statement(sheet)
+    standing = np.ones(len(cells), bool)
+    if not statement.all():
+        first_stated = pd.Series(np.where(statement, filed, np.inf)).groupby(cell).transform("min")
+        standing = statement | (filed < first_stated.to_numpy())
+    rank = pd.Series(np.where(standing, _order_in_a_day(sheet), -1))
+    return standing & (rank == rank.groupby([*cell, filed]).transform("max")).to_numpy()
+
+
+def _order_in_a_day(sheet: Sheet) -> np.ndarray:
+    """Filings have no time of day. An amendment comes after the others, and accession numbers count up."""
+    order = np.zeros(len(sheet.table), np.int64)
+    if accession := sheet.find("accn"):
+        order += pc.rank(text(sheet, accession).fill_null(""), tiebreaker="dense").to_numpy().astype(np.int64)
+    if form := sheet.find("form"):
+        amends = pc.ends_with(text(sheet, form), "/A", ignore_case=True).fill_null(False)
+        order += np.asarray(amends) * (len(order) + 1)
+    return order

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from functools import partial
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -17,7 +16,6 @@ from asknown.sources import _sec
 from asknown.sources._cells import text
 from asknown.sources._dates import days
 from asknown.sources._options import Options
-from asknown.sources._reader import reader
 from asknown.sources._sheet import Sheet
 
 _QUARTER = 365.25 / 4
@@ -25,7 +23,7 @@ _WEEKS = (12, 13, 14, 16, 17, 24, 25, 26, 27, 28, 29, 36, 37, 39, 40, 41, 52, 53
 _SLACK = 3  # days: months differ in length, and filers miss a start by a day
 _ASSUMPTIONS = (
     "A quarter's amount of money, where it was not reported, is the year to date less the year to the quarter "
-    "before, each as last filed.",
+    "before. After a restatement of one of those, it is derived again once the other has been filed again.",
     "A fiscal quarter is filed under the last calendar quarter to end no later than about two weeks after it.",
 )
 
@@ -41,6 +39,14 @@ class _Fact(NamedTuple):
     value: float | None
     adds_up: bool
     is_wanted: bool
+
+
+class _Figure(NamedTuple):
+    """What has last been filed for one span. It has several values only if a filing contradicts itself."""
+
+    values: list[float | None]
+    filed: int
+    changed: int
 
 
 class _FiscalCalendar:
@@ -80,6 +86,12 @@ class _FiscalCalendar:
             return None
         return quarter, None if length == 1 else opens
 
+    def misfit(self, fact: _Fact) -> int:
+        """By how many days a fact that has a place misses the start of its span."""
+        if fact.opens is None:
+            return 0
+        return abs(self._opens[fact.end, _quarters(fact.opens, fact.end)] - fact.opens)
+
     def opening(self, quarter: int) -> int | None:
         return self._opens.get((self._ends[quarter], 1))
 
@@ -89,22 +101,34 @@ def sec_quarters(source: Any, *, tags: Collection[str] | None = None, **options:
 
     A flow is as reported or, for money, the year to date less the year to the quarter before.
     """
-    return reader(source, options, partial(read, tags=tags))
+    return _sec.companies(source, options, read, tags)
+
+
+def recognises(sheet: Sheet) -> bool:
+    """Companyfacts are read by quarter, but for a dataset that keeps facts as they were filed."""
+    request = sheet.request
+    keeps_facts = "span" in (request.keys or ()) or request.frequency not in (None, "Q")
+    return _sec.recognises(sheet) and not keeps_facts and bool(sheet.envelope or sheet.find("start"))
 
 
 def read(sheet: Sheet, *, tags: Collection[str] | None = None) -> Batch:
-    sheet, filed = _sec.figures(sheet)
+    sheet = _sec.flattened(sheet)
+    sheet, filed = _sec.figures(sheet.keep(_sec.is_statement(sheet)))
     *keys, _, _, _, value = filed.column_names
     facts = sorted(_facts(sheet, filed, keys, tags), key=lambda fact: (fact.cik or "", fact.filed))
     rows = [row for _, company in groupby(facts, lambda fact: fact.cik) for row in _quarterly(company)]
-    if not rows:
-        raise sheet.refuse("no figure in it is of a fiscal quarter. Load it with sec_facts, as it was filed.")
-    entities, quarters, releases, values = zip(*rows, strict=True)
+    if not rows and tags is None and any(fact.opens is not None for fact in facts):
+        raise sheet.refuse(
+            "no figure in it is of a fiscal quarter. Load it as it was filed: ak.sources.sec_facts(path)."
+        )
+    entities, quarters, releases, values = zip(*rows, strict=True) if rows else [()] * 4
     periods = [f"{1970 + quarter // 4}Q{quarter % 4 + 1}" for quarter in quarters]
     return sheet.batch(
         {
-            **dict(zip(keys, map(pa.array, zip(*entities, strict=True)), strict=True)),
-            "observed_at": periods,
+            **{
+                key: pa.array([entity[at] for entity in entities], pa.string()) for at, key in enumerate(keys)
+            },
+            "observed_at": pa.array(periods, pa.string()),
             "released_at": pa.array(releases, pa.date32()),
             value: pa.array(values, pa.float64()),
         },
@@ -132,31 +156,58 @@ def _facts(sheet: Sheet, filed: pa.Table, keys: list[str], tags: Collection[str]
 
 def _quarterly(facts: Iterator[_Fact]) -> Iterator[tuple[tuple[str, ...], int, int, float | None]]:
     """One company's rows. Values that differ on one day all go through, for `ingest` to refuse."""
-    calendar, stated = _FiscalCalendar(), dict[tuple[Any, int], dict[int | None, list[Any]]]()
+    calendar = _FiscalCalendar()
+    stated: dict[tuple[Any, int], dict[int | None, _Figure]] = {}
+    derived_on: dict[tuple[Any, int], int] = {}
     for day, group in groupby(facts, lambda fact: fact.filed):
         calendar.learn(filing := list(group))
-        today = defaultdict(list)
-        for fact in filing:
-            place = calendar.place(fact) if fact.is_wanted else None
-            if place and (place[1] is None or fact.adds_up):
-                today[fact.entity, *place].append(fact.value)
+        today = _placed(filing, calendar)
         for (entity, quarter, opens), values in today.items():
-            stated.setdefault((entity, quarter), {})[opens] = values
-        touched = dict.fromkeys((entity, quarter + step) for entity, quarter, _ in today for step in (0, 1))
-        for entity, quarter in touched:
-            own, before = stated.get((entity, quarter), {}), stated.get((entity, quarter - 1), {})
+            figures = stated.setdefault((entity, quarter), {})
+            is_repeat = opens in figures and figures[opens].values == values
+            figures[opens] = _Figure(values, day, figures[opens].changed if is_repeat else day)
+        for cell in dict.fromkeys(
+            (entity, quarter + step) for entity, quarter, _ in today for step in (0, 1)
+        ):
+            (entity, quarter), own = cell, stated.get(cell, {})
             if None in own:
-                values = today.get((entity, quarter, None), [])
-            else:
+                yield from ((entity, quarter, day, value) for value in today.get((*cell, None), ()))
+            elif own and (before := stated.get((entity, quarter - 1))):
                 first = {calendar.opening(quarter - 1): before[None]} if None in before else {}
-                values = _differences(own, first | before)
-            yield from ((entity, quarter, day, value) for value in values)
+                if (parts := _parts(own, first | before)) and _on_one_basis(*parts, derived_on.get(cell)):
+                    derived_on[cell] = day
+                    for a, b in product(parts[0].values, parts[1].values):
+                        yield entity, quarter, day, None if a is None or b is None else a - b
 
 
-def _differences(to_date: dict[Any, list[Any]], before: dict[Any, list[Any]]) -> list[float | None]:
+def _placed(filing: list[_Fact], calendar: _FiscalCalendar) -> dict[tuple[Any, int, int | None], list[Any]]:
+    """The values for each entity, quarter and span. A fact with the usual start outranks one that is a day off."""
+    rivals = defaultdict(list)
+    for fact in filing:
+        place = calendar.place(fact) if fact.is_wanted else None
+        if place and (place[1] is None or fact.adds_up):
+            rivals[fact.entity, *place].append(fact)
+    for span, facts in rivals.items():
+        if len(facts) > 1:
+            best = min(map(calendar.misfit, facts))
+            rivals[span] = [fact for fact in facts if calendar.misfit(fact) == best]
+    return {place: [fact.value for fact in facts] for place, facts in rivals.items()}
+
+
+def _parts(to_date: dict[Any, _Figure], before: dict[Any, _Figure]) -> tuple[_Figure, _Figure] | None:
+    """The figures to a quarter and to the one before it that start on the same day."""
     opens = max(to_date.keys() & before.keys(), default=None)
-    pairs = [] if opens is None else [(a, b) for a in to_date[opens] for b in before[opens]]
-    return [None if None in pair else pair[0] - pair[1] for pair in pairs]
+    return None if opens is None else (to_date[opens], before[opens])
+
+
+def _on_one_basis(one: _Figure, other: _Figure, derived_on: int | None) -> bool:
+    """A restated year less nine months that are not yet restated would put the whole change in one quarter."""
+    if derived_on is None or min(one.changed, other.changed) > derived_on:
+        return True
+    return (
+        min(one.filed, other.filed) >= max(one.changed, other.changed)
+        or max(one.changed, other.changed) <= derived_on
+    )
 
 
 def _quarters(opens: int, end: int) -> int:

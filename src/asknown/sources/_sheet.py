@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._model.batch import Batch, Request
+from asknown._wording import listing
 from asknown.errors import InputError
 from asknown.sources._options import Options
 
@@ -41,6 +42,10 @@ class Sheet:
     """False where the types are still to be worked out, as in a CSV file."""
     rows: np.ndarray | Sequence[int] | None = None
     """Each row's number as the user sees it. None where they simply count from 1."""
+    name_row: Callable[[int], str] = "row {}".format
+    """Puts such a number in words."""
+    is_partition: bool = False
+    """Whether it lies in a folder such as `as_of=2025-01-08/`, and so is part of a larger table."""
     delimiter: str | None = None
     notes: str = ""
     """Titles above the header, and a README that came with the file."""
@@ -69,10 +74,9 @@ class Sheet:
 
     def require(self, *names: str) -> str:
         if (column := self.find(*names)) is None:
-            shown = ", ".join(self.columns[:12]) + ", ..." * (len(self.columns) > 12)
             raise self.refuse(
-                f"this layout needs a column named {' or '.join(names)}, and the columns are: {shown}. "
-                "Check the file, or say which it is with rename=."
+                f"this layout needs a column named {' or '.join(names)}, and the columns are "
+                f"{listing(self.columns)}. Check the file, or say which it is with rename=."
             )
         return column
 
@@ -96,8 +100,8 @@ class Sheet:
     @property
     def where(self) -> Callable[[int], str]:
         """Names a row. It outlives the sheet in a batch, so it must not hold on to the cells."""
-        rows = self.rows
-        return lambda position: f"row {position + 1 if rows is None else rows[position]}"
+        rows, name_row = self.rows, self.name_row
+        return lambda position: name_row(position + 1 if rows is None else rows[position])
 
     def keep(self, mask: Any) -> Sheet:
         mask = np.asarray(mask)
