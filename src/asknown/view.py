@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 import numpy as np
 import pandas as pd
 
 from asknown._model.expr import Expr, named_nodes, roles
-from asknown._query import universe, vintage_table
+from asknown._model.functions import Function
+from asknown._per_vintage.slide import slide
+from asknown._per_vintage.vintage import VintageState
+from asknown._query import changes, universe, vintage_table
 from asknown._query.cutoff import Cutoff, interpret, starts_later
-from asknown._query.fetch import tables
+from asknown._query.fetch import held, tables
 from asknown._query.fetch.scan import Scan, key_filter, listed
 from asknown._query.operators import binder_for
-from asknown._query.values import Columns, to_frame
+from asknown._query.values import to_frame
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
 from asknown._storage.log import unknown
@@ -80,9 +84,9 @@ class View:
                 (s.dataset, {k: given[k] for k in s.free_keys if k in given} | key_filter(s.fixed, ()))
                 for s in binder.named
             ]
-            return self._explained(found, asked)
+            return self._explained(to_frame(found), asked)
         scan = Scan.of(self._state.dataset(name), self._budget, keys, columns, start, end)
-        return self._explained(tables.as_of(scan, self._time(scan.dataset)), [(scan.dataset, scan.keys)])
+        return self._explained(held.read(scan, self._time(scan.dataset)), [(scan.dataset, scan.keys)])
 
     def history(
         self,
@@ -95,12 +99,35 @@ class View:
     ) -> pd.DataFrame:
         """Every change so far. `superseded_at` is null while in force, and a row of nulls is a withdrawal."""
         scan = Scan.of(self._state.dataset(name), self._budget, keys, columns, start, end)
-        return self._explained(tables.history(scan, self._time(scan.dataset)), [(scan.dataset, scan.keys)])
+        return self._explained(
+            to_frame(tables.history(scan, self._time(scan.dataset))), [(scan.dataset, scan.keys)]
+        )
 
     def releases(self, name: str, *, keys: Any = None) -> pd.DataFrame:
         """Each entity's vintages so far, whether or not they changed anything."""
         scan = Scan.of(self._state.dataset(name), self._budget, keys, None, None, None)
-        return self._explained(tables.releases(scan, self._time(scan.dataset)), [(scan.dataset, scan.keys)])
+        return self._explained(
+            to_frame(tables.releases(scan, self._time(scan.dataset))), [(scan.dataset, scan.keys)]
+        )
+
+    def changes(
+        self, name: str, *, since: Any, keys: Any = None, columns: str | Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """A row for each value that differs from what was known at an earlier time.
+
+        After the keys and the period come the `column`, its `old` and `new` values, and the `change`, which is
+        `new`, `revised` or `withdrawn`. A value that changed and then changed back is left out.
+
+        Args:
+            name: The dataset.
+            since: The earlier time. What was released at that very time counts as known.
+            keys: As for `read`.
+            columns: As for `read`.
+        """
+        scan = Scan.of(self._state.dataset(name), self._budget, keys, columns, None, None)
+        earlier = interpret(read_time(since, "since"), [scan.dataset], "since")
+        time = self._time(scan.dataset)
+        return changes.between(scan, min(int(scan.dataset.spec.clock.visible(earlier)[0]), time), time)
 
     def vintages(self, name: str, *, column: str | None = None, keys: Any = None) -> pd.DataFrame:
         """The vintage matrix: a row for each period, and a column for the series as each release left it."""
@@ -225,6 +252,25 @@ class View:
             )
         return self.training_set(at_one_time(entities, keys, time, binder.columns), features)
 
+    def slide(
+        self, fn: Callable[[View], Any], times: Any, *, executor: Executor | None = None
+    ) -> pd.DataFrame:
+        """Calls a function on the view as of each time, and stacks its results under `decided_at`.
+
+        That view has only the datasets and columns that had begun by then, and no `audit`. For a time past
+        this view's cutoff, it is as of the cutoff.
+
+        Args:
+            fn: Takes a view. It returns a table, a Series, a dict, one value, or None for no rows.
+            times: A list of times.
+            executor: Any `concurrent.futures.Executor`. By default the calls are made here, in order of time.
+        """
+        decided = decision_times(times)
+        rows, index = slide(Function.of(fn, "slide"), self._vintage, decided, self._cutoff, executor)
+        datasets = map(self._state.dataset, self._state.names())
+        rows.insert(0, "decided_at", shown_times(decided.take(index), datasets))
+        return rows
+
     def audit(
         self,
         table: Any,
@@ -250,14 +296,17 @@ class View:
 
         return revisions(self, expression, n, keys, start, end)
 
+    def _vintage(self, cutoff: Cutoff, only: Sequence[str] | None = None) -> View:
+        return _Vintage(VintageState(self._state, cutoff, self._budget, only), cutoff, self._budget)
+
     def _time(self, dataset: Dataset) -> int:
         if dataset not in self._times:
             self._times[dataset] = self._cutoff.last_visible(dataset)
         return self._times[dataset]
 
-    def _explained(self, found: Columns, asked: list[tuple[Dataset, Any]]) -> pd.DataFrame:
+    def _explained(self, frame: pd.DataFrame, asked: list[tuple[Dataset, Any]]) -> pd.DataFrame:
         """Warns of an archive that starts later, and of keys that left the answer empty."""
-        frame, messages = to_frame(found), []
+        messages = []
         for dataset, keys in asked:
             if cause := starts_later(dataset, self._time(dataset)):
                 messages.append(f"Nothing was known as of {self.cutoff}: {cause}.")
@@ -266,3 +315,12 @@ class View:
         for message in dict.fromkeys(messages):
             warnings.warn(message, AsknownWarning, stacklevel=3)
         return frame
+
+
+class _Vintage(View):
+    """The view that a user's function is given."""
+
+    def audit(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise InputError(
+            "An audit searches later releases, so one vintage has none. Audit on the outer view."
+        )

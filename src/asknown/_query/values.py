@@ -222,11 +222,23 @@ def frame_of(arrays: Mapping[str, Any], index: pd.Index | None = None) -> pd.Dat
         listed = [(place, array) for place, array in listed if place not in floats]
     if _from_blocks is None or not arrays or len(listed) > _MOST_BLOCKS:
         return pd.DataFrame(arrays, index=index, copy=len(arrays) > _MOST_BLOCKS)
-    blocks += [
-        (array[None] if isinstance(array, np.ndarray) else array, np.array([place]))
-        for place, array in listed
-    ]
+    blocks += [_block(array, place) for place, array in listed]
     return _from_blocks(blocks, index=index, columns=_header(tuple(arrays)).view())
+
+
+def frame_around(matrix: Array, arrays: Mapping[str, Any], order: Sequence[str]) -> pd.DataFrame:
+    """A frame with these columns in order. Those that are not among the arrays are the matrix's, in turn."""
+    index = pd.RangeIndex.from_range(range(len(matrix)))
+    places = [place for place, name in enumerate(order) if name not in arrays]
+    if _from_blocks is None or len(arrays) > _MOST_BLOCKS or not places:
+        columns = {order[place]: column for place, column in zip(places, matrix.T, strict=True)} | {**arrays}
+        return frame_of({name: columns[name] for name in order}, index)
+    blocks = [(matrix.T, np.array(places)), *(_block(arrays[name], order.index(name)) for name in arrays)]
+    return _from_blocks(blocks, index=index, columns=_header(tuple(order)).view())
+
+
+def _block(array: Any, place: int) -> tuple[Any, Array]:
+    return array[None] if isinstance(array, np.ndarray) else array, np.array([place])
 
 
 @lru_cache(64)

@@ -41,8 +41,13 @@ class Dataset:
         return self.manifest.spec
 
     @property
-    def identity(self) -> tuple[str, int]:
+    def identity(self) -> tuple[object, ...]:
         return self.manifest.id, self.manifest.version
+
+    @property
+    def whole(self) -> Dataset:
+        """The dataset with all its columns, even where this one shows only some."""
+        return self
 
     @property
     def pin(self) -> Pin:

@@ -53,7 +53,10 @@ def load(dataset: Dataset, span: KeyRange, columns: Iterable[str] | None) -> Cel
     offsets = np.concatenate([first_rows, [len(table)] * 2])
     cells = Cells(dataset, span, entities, offsets, table.drop_columns(list(spec.keys)))
     if BASIS in table.column_names:
-        cells = cells.keeping((integers(table[BASIS]) != CARRIED) | cells.is_change(None))
+        carried = integers(table[BASIS]) == CARRIED
+        # Comparing every column is slow, and a cell's first row is a change whenever it has a value.
+        is_first = not (carried & ~cells.opens_cell).any()
+        cells = cells.keeping(~carried | (cells.has_value(None)[:-1] if is_first else cells.is_change(None)))
     if spec.frequency == "irregular" and not cells.is_full(None):
         ever = np.logical_or.reduceat(cells.has_value(None)[:-1], cells.first_row[:-1])
         cells = replace(cells.keeping(ever[cells.cell_of_row[:-1]]), stated=cells)

@@ -26,7 +26,7 @@ def as_of(scan: Scan, time: int) -> Columns:
         rows = in_force(scan, cells, time, scan.columns)
         if spec.is_events:
             rows = rows[sort_order([cells.entity_of_row[rows], cells.observed_of_row[rows]], len(rows))]
-        return _names(cells, rows) | _values(scan, cells, rows)
+        return names(cells, rows) | values(cells, rows, shown(scan))
 
     return stack(scan.map(read))
 
@@ -55,8 +55,8 @@ def history(scan: Scan, time: int) -> Columns:
     kind = time_type(spec.dated_by)
 
     def read(cells: Cells) -> Columns:
-        shown = {*_shown(scan), PRESENT, "observed_at"}
-        columns = [cells.table[name] for name in cells.dataset.shelf.layout.values if name in shown]
+        compared = {*shown(scan), PRESENT, "observed_at"}
+        columns = [cells.table[name] for name in cells.dataset.shelf.layout.values if name in compared]
         rows = np.flatnonzero(changes(columns, cells.opens_cell) & (cells.release <= time))
         superseded = successors(
             cells.release[rows], starts([cells.cell_of_row[rows]], len(rows)), cells.never
@@ -69,7 +69,7 @@ def history(scan: Scan, time: int) -> Columns:
                 pa.array(superseded, spec.clock.arrow_type, superseded == cells.never), kind
             ),
         }
-        return _names(cells, selected) | clocks | _values(scan, cells, selected)
+        return names(cells, selected) | clocks | values(cells, selected, shown(scan))
 
     return stack(scan.map(read))
 
@@ -97,6 +97,20 @@ def first_valued(cells: Cells) -> Array:
     return first
 
 
+def first_values(cells: Cells) -> dict[str, int]:
+    """When each column first had a value."""
+    opening = cells.release.min(initial=cells.never)
+    at_opening = np.flatnonzero(cells.release == opening)
+
+    def first(column: str) -> int:
+        valued = cells.has_value(column)
+        return int(
+            opening if valued[at_opening].any() else cells.release[valued[:-1]].min(initial=cells.never)
+        )
+
+    return {column: first(column) for column in cells.dataset.manifest.columns}
+
+
 def keys_of(cells: Cells, entity: Array) -> Columns:
     return {key: key_column(whole(cells.entities[key]), entity) for key in cells.entities.column_names}
 
@@ -116,7 +130,8 @@ def key_column(column: pa.Array, index: Array) -> Typed:
     return Typed(plain(column.take(index)), "text")
 
 
-def _names(cells: Cells, rows: Array) -> Columns:
+def names(cells: Cells, rows: Array) -> Columns:
+    """The keys, event id and period of these rows."""
     spec = cells.dataset.spec
     columns = keys_of(cells, cells.entity_of_row.take(rows)) if spec.keys else {}
     for name in spec.event_ids:
@@ -124,15 +139,16 @@ def _names(cells: Cells, rows: Array) -> Columns:
     if spec.observed_by is not None:
         observed = cells.remembered("observed_at", lambda: whole(cells.table["observed_at"]))
         by_day = spec.observed_by == "day" and not spec.is_events
-        values = cells.observed_of_row.take(rows) if by_day else observed.take(rows)
-        columns["observed_at"] = Typed(values, time_type(spec.observed_by))
+        times = cells.observed_of_row.take(rows) if by_day else observed.take(rows)
+        columns["observed_at"] = Typed(times, time_type(spec.observed_by))
     return columns
 
 
-def _shown(scan: Scan) -> Sequence[str]:
+def shown(scan: Scan) -> Sequence[str]:
+    """The value columns that were asked for."""
     return list(scan.dataset.manifest.columns) if scan.columns is None else scan.columns
 
 
-def _values(scan: Scan, cells: Cells, rows: Array) -> Columns:
-    kinds = scan.dataset.manifest.columns
-    return {name: Typed(cells.values(name, rows), kinds[name]) for name in _shown(scan)}
+def values(cells: Cells, rows: Array, columns: Sequence[str]) -> Columns:
+    kinds = cells.dataset.manifest.columns
+    return {name: Typed(cells.values(name, rows), kinds[name]) for name in columns}

@@ -1,0 +1,1 @@
+"""A user's own function or SQL, run inside each vintage."""
