@@ -81,7 +81,7 @@ def test_bad_input_is_refused_by_name_and_changes_nothing(store, batch, options,
         ({"timezone": "Mars/Olympus"}, "Mars/Olympus"),
         ({"release_time": "08:30"}, "together with timezone="),
         ({"frequency": "ME"}, "'ME' is unknown"),
-        ({"frequency": "events"}, "event_id=.*since=.*reported_within="),
+        ({"frequency": "events"}, "(?s)event_id=.*since=.*reported_within="),
     ],
 )
 def test_a_bad_spec_creates_nothing(store, options, message):

@@ -91,6 +91,36 @@ def test_release_times_copied_from_the_periods_are_refused(store, periods, optio
     assert store.describe("total").first_release > store.describe("rent").first_release
 
 
+@pytest.mark.parametrize(
+    ("periods", "lag", "options"),
+    [
+        (pd.date_range("2021-01-01", periods=3, freq="MS"), "5D", {}),
+        (pd.to_datetime(["2021-01-15", "2021-02-15", "2021-03-15"]), "0D", {"frequency": "M"}),
+        (pd.date_range("2021-03-01", periods=3, freq="3MS"), "0D", {"frequency": "Q"}),
+        (pd.date_range("2021-01-01", periods=3, freq="YS"), "45D", {}),
+        (pd.date_range("2024-03-04", periods=3, freq="7D"), "1D", {"frequency": "W-SUN"}),
+        (pd.date_range("2021-01-01", periods=3, freq="MS"), "1h", {"timezone": "America/Chicago"}),
+    ],
+)
+def test_release_times_counted_from_a_date_inside_the_period_are_refused(store, periods, lag, options):
+    released = periods + pd.Timedelta(lag)
+    released = released.tz_localize("UTC") if "timezone" in options else released
+    batch = pd.DataFrame({"observed_at": periods, "released_at": released, "total": 1})
+    for source in (batch, [batch[:1], batch[1:]]):
+        with pytest.raises(ak.InputError, match="at the same point inside its period") as refusal:
+            store.ingest("x", source, **options)
+    assert store.ingest("x", batch, **options, **advice(refusal, "in_advance")).new == 3
+
+
+@pytest.mark.parametrize("lags", [[-20, -20, -20], [14, 15, 14], [35, 35, 35]])
+def test_forecasts_surveys_and_finished_months_are_not_in_advance(store, lags):
+    periods = pd.date_range("2021-01-01", periods=3, freq="MS")
+    batch = pd.DataFrame(
+        {"observed_at": periods, "released_at": periods + pd.to_timedelta(lags, "D"), "v": 1}
+    )
+    assert store.ingest("x", batch).new == 3
+
+
 def test_a_day_that_is_out_on_that_day_is_not_in_advance(store):
     periods = ["2021-03-01", "2021-03-02"]
     assert store.ingest(
@@ -186,6 +216,13 @@ def test_a_decimal_that_a_float_cannot_hold_is_refused(store, digits):
         store.ingest("x", monthly([Decimal(1), Decimal(digits)]))
 
 
+@pytest.mark.parametrize("kind", [pa.string(), pa.int64()])
+def test_a_decimal_keeps_its_digits_as_text_or_an_integer(store, kind):
+    exact = pa.array([Decimal("1234567890123456789")]).cast(kind)
+    store.ingest("x", pa.Table.from_pandas(monthly([0])).set_column(2, "value", exact))
+    assert str(store.as_of().read("x")["value"].item()) == "1234567890123456789"
+
+
 def test_a_wide_decimal_type_with_few_digits_is_taken(store):
     values = pa.array(
         [Decimal("0.07"), None, Decimal("1e19"), Decimal("0.30000000000000004")], pa.decimal128(38, 18)
@@ -207,6 +244,8 @@ CUT = "observed_at,released_at,v\n2021-03,2021-06-01,5\n2021-04,2021-06-01,6\n20
         (EVENTS, LOG | {"drop": ["n"]}, {"late": "accept"}),
         (TOTALS, {"columns": ["v"]}, {"in_advance": True}),
         (CUT, {"snapshot": True}, {"shrinks": True}),
+        (EVENTS, LOG | {"drop": ["n"]}, {"reported_within": "31d"}),
+        ("observed_at,v\n2024-03-04,1\n2024-03-11,2\n", {"delay": "1d"}, {"frequency": "W-SUN"}),
     ],
 )
 def test_each_option_works_in_the_command_and_in_a_plan(store, tmp_path, way, text, options, needed):

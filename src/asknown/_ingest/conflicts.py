@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import pyarrow as pa
-
+from asknown._ingest import guesses
 from asknown._ingest.received import ROW
 from asknown._ingest.statements import PLAIN, RESTATED, Rules, Statements
 from asknown._storage.layout import PRESENT
-from asknown._storage.sorting import distinct
 from asknown.errors import ConflictError
 
 
@@ -26,31 +24,28 @@ def conflict(rows: Statements, rules: Rules, count: int, one: int, other: int | 
     second = "missing from a snapshot of that release" if other is None else _statement(rows, rules, other)
     more = f" At least {count - 1:,} more rows conflict." if count > 1 else ""
     fault = f"{spell(rows, rows.layout.order, one)} is {_statement(rows, rules, one)} and {second}.{more}"
-    if rows.are_events and other is not None and rows.origin[one] >= PLAIN:
-        return ConflictError(f"The event id is not unique: {fault} {_better_id(rows)}")
-    keys = "" if rows.layout.keys else " If the rows belong to different entities, name those in keys=."
+    layout, is_in_batch = rows.layout, other is not None and rows.origin[one] >= PLAIN
+    stated = rows.table.filter((rows.origin >= PLAIN) & rows.live)
+    apart = guesses.identifying(stated, layout.order, layout.values) if is_in_batch else None
+    if rows.are_events and is_in_batch:
+        ids = list(layout.cell[len(layout.keys) :])
+        advice = (
+            f"event_id={[*ids, *apart]}"
+            if apart
+            else f"all the columns that tell them apart, as in event_id={[*ids, 'line']}"
+        )
+        return ConflictError(
+            f"The event id is not unique: {fault} If these are different events, create the log with {advice}. "
+            "If one corrects the other, give it a later release time."
+        )
+    # Any value tells two conflicting rows apart, so only a label beside other values is likely to be a key.
+    if apart and len(apart) < len(layout.values) and all(guesses.is_label(stated, name) for name in apart):
+        keys = f" If the rows belong to different entities, create the dataset with keys={[*layout.keys, *apart]}."
+    else:
+        keys = "" if layout.keys else " If the rows belong to different entities, name those in keys=."
     return ConflictError(
-        f"{fault} A release states one value for a period. Correct the rows, give a revision its own release "
-        f"time, or pass on_conflict='last'.{keys}"
-    )
-
-
-def _better_id(rows: Statements) -> str:
-    """Names a column that would tell the batch's events apart, if there is one."""
-    layout, stated = rows.layout, rows.table.filter((rows.origin >= PLAIN) & rows.live)
-    ids = list(layout.cell[len(layout.keys) :])
-    usable = [name for name in layout.values if stated[name].type in (pa.string(), pa.int64())]
-    # An amount may differ by chance, so columns that look like ids are tried first.
-    usable.sort(key=lambda name: (not name.lower().endswith("id"), stated[name].type != pa.string()))
-    for name in usable:
-        if not stated[name].null_count and len(distinct(stated.select([*layout.order, name]))) == len(stated):
-            return (
-                f"If these are different events, create the log with event_id={[*ids, name]}. "
-                "If one corrects the other, give it a later release time."
-            )
-    return (
-        f"If these are different events, create the log with all the columns that tell them apart, as in "
-        f"event_id={[*ids, 'line']}. If one corrects the other, give it a later release time."
+        f"{fault} A release states one value for a period.{keys} Correct the rows, give a revision its own "
+        "release time, or pass on_conflict='last' to keep only the last."
     )
 
 

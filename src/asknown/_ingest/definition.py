@@ -9,9 +9,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from asknown._ingest.conversion import as_value
+from asknown._ingest.faults import Faults
 from asknown._ingest.inference import infer_frequency
 from asknown._ingest.options import Options
-from asknown._ingest.received import Received
+from asknown._ingest.received import Received, no_periods
 from asknown._model.manifest import Manifest
 from asknown._model.spec import Spec, column_names
 from asknown._storage.columns import Column
@@ -71,25 +73,24 @@ def reopen(manifest: Manifest, batches: Sequence[Received]) -> Manifest:
 
 def amend(manifest: Manifest, given: Mapping[str, Any]) -> Manifest:
     """Holds a later ingest to the spec. Only an event log's `since` and `reported_within` may widen."""
-    spec = manifest.spec
+    spec, faults = manifest.spec, Faults()
     for field, value in given.items():
         kept = getattr(spec, field)
         try:
             asked = Spec.checked(spec.model_dump() | {field: value}, manifest.name)
         except InputError:
-            if spec.is_events and field in _WIDENING:
-                raise
             asked = None
         if asked == spec or (field in ("keys", "event_id") and _same_names(value, kept)):
             continue
         if asked is None or field not in _WIDENING or _is_narrower(asked, spec):
             way = f" It can only {_WIDENING[field]}." if asked and field in _WIDENING else ""
-            raise InputError(
+            faults.append(
                 f"{manifest.name!r} {'has' if way else 'was created with'} {field}={kept!r}, which cannot change "
                 f"to {value!r}.{way} Leave {field}= out, or use another dataset name."
             )
-        if _is_narrower(spec, asked):
+        elif _is_narrower(spec, asked):
             spec = asked
+    faults.refuse()
     return manifest.model_copy(update={"spec": spec})
 
 
@@ -106,54 +107,60 @@ def _same_names(one: Any, other: Any) -> bool:
 
 
 def widen(manifest: Manifest, batch: Received) -> tuple[Manifest, dict[str, Column]]:
-    """The definition with the batch's new columns and wider types, and the batch's keys and values."""
+    """Gives the definition with the batch's new columns and wider types, and the batch's keys and values."""
     key_types: dict[str, str] = dict(manifest.key_types)
     types: dict[str, str] = dict(manifest.columns)
     untyped = dict.fromkeys(manifest.untyped)
-    names = [name for name in manifest.spec.cell if name != "observed_at"]
-    columns = {name: batch.key(name) for name in names if len(batch) or name in batch.names}
-    for name in names:
+    keys = [name for name in manifest.spec.cell if name != "observed_at"]
+    spelled = {name.lower(): name for name in (*types, *keys, "observed_at", "released_at")}
+    columns: dict[str, Column] = {}
+    origin = batch.batch.origin
+
+    def take_key(name: str) -> None:
+        if len(batch) or name in batch.names:
+            columns[name] = batch.key(name)
         kind = "integer" if name in columns and columns[name].type == pa.int64() else "text"
         if key_types.setdefault(name, kind) != kind and len(batch):
             raise InputError(
-                f"{batch.batch.origin}: key {name!r} is {kind}, but in {manifest.name!r} it is "
+                f"{origin}: key {name!r} is {kind}, but in {manifest.name!r} it is "
                 f"{key_types[name]}, and the two would never match. Convert the column."
             )
-    spelled = {name.lower(): name for name in (*types, *names, "observed_at", "released_at")}
-    for name in batch.names:
-        if name in names:
-            continue
+
+    def take_value(name: str) -> None:
         if spelled.get(name.lower(), name) != name:
             raise InputError(
-                f"{batch.batch.origin}: column {name!r} differs only by case from {spelled[name.lower()]!r}. "
+                f"{origin}: column {name!r} differs only by case from {spelled[name.lower()]!r}. "
                 f"Pass rename={{{name!r}: {spelled[name.lower()]!r}}}."
             )
-        columns[name], given = batch.value(name)
+        columns[name], given = as_value(batch.table[name], name, batch.batch)
         if columns[name].null_count == len(batch):
             if name not in types:
                 types[name], untyped[name] = given or "float", None
-            continue
-        if name not in types or name in untyped:
+        elif name not in types or name in untyped:
             types[name] = given or "float"
             untyped.pop(name, None)
-        if given == (stored := types[name]):
-            continue
-        if {given, stored} != {"integer", "float"}:
+        elif {given, types[name]} == {"integer", "float"}:
+            types[name] = "float"
+        elif given != types[name]:
             raise InputError(
-                f"{batch.batch.origin}: column {name!r} is {given} (such as {columns[name].drop_null()[0]}), "
-                f"but in {manifest.name!r} it is {stored}. Only integers may widen to floats; convert it."
+                f"{origin}: column {name!r} is {given} (such as {columns[name].drop_null()[0]}), "
+                f"but in {manifest.name!r} it is {types[name]}. Only integers may widen to floats; convert it."
             )
-        types[name] = "float"
-    return manifest.model_copy(
-        update={"key_types": key_types, "columns": types, "untyped": tuple(untyped)}
-    ), columns
+
+    faults = Faults()
+    for name in dict.fromkeys([*keys, *batch.names]):
+        with faults.noting():
+            (take_key if name in keys else take_value)(name)
+    faults.refuse()
+    widened = {"key_types": key_types, "columns": types, "untyped": tuple(untyped)}
+    return manifest.model_copy(update=widened), columns
 
 
 def _infer_periods(batches: Sequence[Received], given: Mapping[str, Any], zone: str | None) -> dict[str, Any]:
     frequency = given.get("frequency") and frequency_name(given["frequency"])
     if all(batch.observed is None for batch in batches):
         if frequency != "records":
-            raise no_periods(batches[0])
+            raise InputError(no_periods(batches[0].batch))
         return {"observed_by": None}
     observed = [batch.observed for batch in batches if batch.observed]
     inferred: dict[str, Any] = {}
@@ -184,14 +191,6 @@ def _require_week_ends(frequency: str, batches: Sequence[Received]) -> None:
             f"frequency={WEEKLY[day - 1]!r}, which names the week's last day. If they end them, pass "
             f"frequency={frequency!r}."
         )
-
-
-def no_periods(batch: Received) -> InputError:
-    return InputError(
-        f"{batch.batch.origin} has no observed_at column; it has {batch.names[:12]}. Map the one "
-        "that holds the period with rename={'date': 'observed_at'}, or use frequency='records' for one "
-        "record an entity."
-    )
 
 
 def _dating(columns: Sequence[Times]) -> str:

@@ -43,10 +43,11 @@ def infer_frequency(observed: Sequence[Times], zone: str | None) -> tuple[str, s
         could_be_trading_days = unit == "D" and not {2, 3} <= set(np.unique(periods % 7).tolist())
         if 1 in np.diff(periods) and not could_be_trading_days:
             return unit, point
-    shown = ", ".join(observed[0].text(row) for row in range(min(len(observed[0]), 3)))
+    shown = ", ".join(distinct[0].midnights_as_dates().text(row) for row in range(min(len(distinct[0]), 3)))
     raise InputError(
-        f"The periods ({shown}, ...) do not settle the frequency. Give frequency= as Y, Q, M, W-SAT or "
-        "another weekday, D, h, 'irregular' (such as trading days) or 'records'."
+        f"The periods ({shown}, ...) do not settle the frequency. Give frequency= as Y, Q, M, a week by its "
+        "last day (W-SAT), D, h, 'irregular' (such as trading days) or 'records'. For things that happen, "
+        "such as purchases, pass frequency='events'."
     )
 
 

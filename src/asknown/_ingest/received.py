@@ -4,26 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from decimal import Decimal
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from asknown._ingest.conversion import as_key
 from asknown._ingest.options import Options
-from asknown._model.batch import BASIS, Batch, Snapshot
-from asknown._storage.columns import TEXT_TYPES, Column, is_text, plain, whole
-from asknown._storage.layout import ARROW_TYPES, FIRST, LAST, PRESENT, TEXT_KEY
+from asknown._model.batch import BASIS, Batch, Snapshot, locate
+from asknown._storage.columns import Column
+from asknown._storage.layout import FIRST, LAST, PRESENT
 from asknown._time.parse import read_time, read_times
-from asknown._time.times import TIMESTAMP, BadTime, Times
+from asknown._time.times import BadTime, Times
+from asknown._wording import listing
 from asknown.errors import InputError
 
 ROW, ORIGIN = "_row", "_origin"
 _RESERVED = {"superseded_at", "decided_at", PRESENT, FIRST, LAST, ROW, ORIGIN}
 _OURS = {"observed_at", "released_at", BASIS}
-_FLOAT_DIGITS = 15  # a float keeps any decimal of this many digits
-_TYPE_NAMES = {arrow_type: name for name, arrow_type in ARROW_TYPES.items()}
 
 
 class Received:
@@ -31,7 +31,7 @@ class Received:
         self.batch, self.table = batch, batch.table
         self.snapshot = _snapshot(batch, options, usual)
         self.assumptions = list(batch.assumptions)
-        _check_names(batch)
+        check_names(batch)
         self.names = [name for name in self.table.column_names if name not in _OURS]
         self.observed, self.cancelled = self._observed(events)
         self._is_dated_by_user = False
@@ -62,62 +62,14 @@ class Received:
             raise InputError(f"{place}, {column}: {error}") from None
 
     def key(self, name: str) -> Column:
-        """As integers or dictionary-encoded text."""
+        """Gives a key column as integers or dictionary-encoded text."""
         if name not in self.names:
-            raise InputError(
-                f"{self.batch.origin} has no key column {name!r}; it has {self.names[:12]}. "
-                "Check keys=, or map a column to it with rename=."
-            )
+            raise InputError(missing_key(self.batch, name))
         column = as_key(self.table[name], f"{self.batch.origin}: key {name!r}")
         if column.null_count:
             row = pc.index(column.is_null(), True).as_py()
             raise InputError(f"{self.locate(row)}: key {name!r} is missing. Every row must name its entity.")
         return column
-
-    def value(self, name: str) -> tuple[Column, str | None]:
-        """The column and the name of its type. One that holds only nulls fits any type."""
-        column = plain(self.table[name])
-        kind = column.type
-        if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-            column = (
-                self._from_decimals(column, name) if pa.types.is_decimal(kind) else column.cast(pa.float64())
-            )
-            if pc.any(is_nan := pc.is_nan(column)).as_py():
-                column = pc.if_else(is_nan, None, column)
-        elif (target := _stored_type(kind)) is None:
-            hint = " Give it a zone, or make it a date." if pa.types.is_timestamp(kind) else ""
-            if not pa.types.is_timestamp(kind) or (column := _midnights(column)) is None:
-                raise InputError(
-                    f"{self.batch.origin}: column {name!r} holds {kind}. A value is a number, a boolean, "
-                    f"text, a date or a timestamp with a zone.{hint or ' Convert it, or leave it out.'}"
-                )
-        else:
-            column = self.cast(column, target, name)
-        return column, _TYPE_NAMES.get(column.type)
-
-    def cast(self, column: Column, target: pa.DataType, name: str) -> Column:
-        if column.null_count == len(column):
-            return pa.nulls(len(column), target)
-        try:
-            return column.cast(target, safe=target != TIMESTAMP)
-        except pa.ArrowInvalid as error:
-            raise InputError(
-                f"{self.batch.origin}: column {name!r} would lose digits as {_TYPE_NAMES[target]} ({error}). "
-                "Store it as text, in a column of its own."
-            ) from None
-
-    def _from_decimals(self, column: Column, name: str) -> Column:
-        """A decimal goes by way of its digits, which gives the nearest float. That must print as it does."""
-        floats = column.cast(pa.string()).cast(pa.float64())
-        if column.type.precision > _FLOAT_DIGITS:
-            digits = pc.utf8_trim(pc.replace_substring(column.cast(pa.string()), ".", ""), "-0")
-            for row in pc.indices_nonzero(pc.greater(pc.binary_length(digits), _FLOAT_DIGITS)).to_pylist():
-                if Decimal(repr(floats[row].as_py())) != (exact := column[row].as_py()):
-                    raise InputError(
-                        f"{self.locate(row)}: column {name!r} would lose digits as float ({exact}). Convert "
-                        "it to text or integers to keep them, or to floats if they do not matter."
-                    )
-        return floats
 
     def _observed(self, events: bool) -> tuple[Times | None, Column | None]:
         if "observed_at" not in self.table.column_names:
@@ -163,36 +115,38 @@ class Received:
             given = batch.released_at
             self.assumptions += filter(None, [batch.release_assumption])
         if given is None:
-            raise InputError(
-                f"{batch.origin} does not say when its values were published, so they could leak. "
-                + (f"{batch.why_undated} " if batch.why_undated else "")
-                + "Give it a released_at column (rename= can map one), released_at= for the whole batch, "
-                "or delay= for data that is never revised."
-            )
+            raise InputError(undated(batch))
         return read_time(given, "released_at", round_up=True), True
 
 
-def locate(batch: Batch, row: int) -> str:
-    place = batch.locate(row) if batch.locate else f"row {row + 1}"
-    return place if batch.origin in place else f"{batch.origin}, {place}"
+def no_periods(batch: Batch, guess: str | None = None) -> str:
+    mapping = guess or "Map the one that holds the period with rename={'date': 'observed_at'}."
+    return (
+        f"{batch.origin} has no observed_at column; it has {listing(batch.table.column_names)}. {mapping} "
+        "For one record an entity, with no period, use frequency='records'."
+    )
 
 
-def as_key(column: Column, what: str) -> Column:
-    kind = column.type
-    if pa.types.is_dictionary(kind) and is_text(column) and not whole(column).dictionary.null_count:
-        return column.cast(TEXT_KEY)
-    column = plain(column)
-    kind = column.type
-    if pa.types.is_timestamp(kind) and not kind.tz and (dates := _midnights(column)) is not None:
-        column, kind = dates, dates.type
-    if kind in TEXT_TYPES or pa.types.is_date(kind) or pa.types.is_null(kind):
-        return column.cast(pa.string()).dictionary_encode()
-    try:
-        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-            return column.cast(pa.int64())
-    except pa.ArrowInvalid:
-        pass
-    raise InputError(f"{what} holds {kind}. A key is text, a date or a whole number of 64 bits; convert it.")
+def undated(batch: Batch, guess: str | None = None) -> str:
+    column = f"{guess} Otherwise give" if guess else "Give it a released_at column (rename= can map one),"
+    return (
+        f"{batch.origin} does not say when its values were published, so they could leak. "
+        + (f"{batch.why_undated} " if batch.why_undated else "")
+        + f"{column} released_at= for the whole batch, or a delay for data that is never revised, "
+        "as in delay='1d'."
+    )
+
+
+def missing_key(batch: Batch, name: str) -> str:
+    close = get_close_matches(name, batch.table.column_names, 1)
+    return (
+        f"{batch.origin} has no key column {name!r}; it has {listing(batch.table.column_names)}. Check keys=, "
+        + (
+            f"or map a column to it, as in rename={{{close[0]!r}: {name!r}}}."
+            if close
+            else "or map a column to it with rename=."
+        )
+    )
 
 
 def _snapshot(batch: Batch, options: Options, usual: Snapshot | None) -> Snapshot:
@@ -217,7 +171,7 @@ def _for_file(released_at: Any, batch: Batch) -> Any:
     return time
 
 
-def _check_names(batch: Batch) -> None:
+def check_names(batch: Batch) -> None:
     seen: dict[str, str] = {}
     for name in batch.table.column_names:
         if name.lower() in seen:
@@ -232,20 +186,3 @@ def _check_names(batch: Batch) -> None:
                 "uses itself. Rename or drop it."
             )
         seen[name.lower()] = name
-
-
-def _stored_type(kind: pa.DataType) -> pa.DataType | None:
-    if pa.types.is_integer(kind):
-        return pa.int64()
-    if kind in TEXT_TYPES:
-        return pa.string()
-    if pa.types.is_date(kind):
-        return pa.date32()
-    if pa.types.is_timestamp(kind) and kind.tz:
-        return TIMESTAMP
-    return kind if kind in (pa.bool_(), pa.null()) else None
-
-
-def _midnights(timestamps: Column) -> Column | None:
-    dates = timestamps.cast(pa.date32())
-    return dates if pc.all(pc.equal(dates.cast(timestamps.type), timestamps), min_count=0).as_py() else None

@@ -6,21 +6,22 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._ingest import definition, selection
+from asknown._ingest import conversion, definition, selection
+from asknown._ingest.checks import header, shrinkage
 from asknown._ingest.checks import releases as release_checks
-from asknown._ingest.checks import shrinkage
 from asknown._ingest.checks.columns import Header
 from asknown._ingest.inference import read_periods
 from asknown._ingest.options import Options
-from asknown._ingest.received import ORIGIN, ROW, Received, locate
+from asknown._ingest.received import ORIGIN, ROW, Received, no_periods
 from asknown._ingest.runs import SortedRuns
 from asknown._ingest.statements import PLAIN, SNAPSHOT
-from asknown._model.batch import BASIS, IMPLIED, Batch
+from asknown._model.batch import BASIS, IMPLIED, Batch, locate
 from asknown._model.manifest import Manifest
 from asknown._model.spec import column_names
 from asknown._storage.budget import Budget
@@ -56,7 +57,7 @@ class Staged:
         self.is_snapshot_by_default = False
         self._mentions: list[pa.Table] = []
         self._origins: list[tuple[int, Batch]] = []
-        self._all_in_advance: bool | None = None
+        self._early = release_checks.EarlyReleases()
         self._oldest = NEVER
         self._dropped: set[str] = set()
 
@@ -66,14 +67,19 @@ class Staged:
         usual = self.base.default_snapshot if self.base else None
         waiting: list[Received] = []
         size = 0
-        for batch in batches:
+        for number, batch in enumerate(batches):
             if size > self.budget.held_bytes:
                 self.runs.spill(self._take(waiting), self.layout)
                 pa.default_memory_pool().release_unused()  # else NumPy, with its own allocator, adds to it
                 size = 0
-            batch = selection.select(batch, self.options, self._identifying(batch))
+            spec = self._spec_so_far(batch)
+            batch = selection.select(
+                batch, self.options, (*column_names(spec.get("keys")), *column_names(spec.get("event_id")))
+            )
+            if not number:
+                header.check(batch, self.options, spec)
             self._dropped.update(batch.dropped)
-            waiting.append(Received(batch, self.options, events=self._is_events(batch), usual=usual))
+            waiting.append(Received(batch, self.options, events=bool(spec.get("event_id")), usual=usual))
             size += batch.table.nbytes
         if not waiting:
             raise InputError(f"The source for {self.name!r} holds no table. Check the path or the query.")
@@ -108,22 +114,19 @@ class Staged:
         first, batch = self._origins[bisect_right(self._origins, row, key=lambda origin: origin[0]) - 1]
         return locate(batch, row - first)
 
-    def _identifying(self, batch: Batch) -> tuple[str, ...]:
-        if hasattr(self, "manifest"):
-            return self.manifest.spec.cell
-        given = {**batch.defaults, **self.options.spec}
-        return (*column_names(given.get("keys")), *column_names(given.get("event_id")))
-
-    def _is_events(self, batch: Batch) -> bool:
-        if hasattr(self, "manifest"):
-            return self.manifest.spec.is_events
-        return "event_id" in self.options.spec or "event_id" in batch.defaults
+    def _spec_so_far(self, batch: Batch) -> dict[str, Any]:
+        """Until a new dataset has been defined, only the user's options and the reader's defaults are known."""
+        return (
+            self.manifest.spec.model_dump()
+            if hasattr(self, "manifest")
+            else {**batch.defaults, **self.options.spec}
+        )
 
     def _finish(self) -> None:
         manifest = self.manifest
         selection.check_names(self.options, self._dropped, self.base, manifest)
-        if self._all_in_advance and not self.options.in_advance:
-            raise release_checks.in_advance(self.name, manifest.spec)
+        if not self.options.in_advance:
+            self._early.refuse(self.name, manifest.spec)
         if (
             self.base
             and self.base.spec.since != manifest.spec.since
@@ -159,7 +162,10 @@ class Staged:
             self._record_releases(batch, releases, None)
             return layout.empty(self.names(layout))
 
-        columns = {name: batch.cast(column, layout.types[name], name) for name, column in typed.items()}
+        columns = {
+            name: conversion.cast(column, layout.types[name], name, batch.batch)
+            for name, column in typed.items()
+        }
         observed = self._observed(batch)
         if observed is not None:
             columns["observed_at"] = pa.array(observed, spec.calendar.arrow_type)
@@ -195,14 +201,14 @@ class Staged:
             if batch.cancelled is None or not pc.all(batch.cancelled).as_py():
                 oldest = spec.calendar.start(spec.calendar.period_of(observed.min(keepdims=True)))
                 self._oldest = min(self._oldest, int(oldest[0]))
-        elif self._all_in_advance is not False:
-            self._all_in_advance = release_checks.on_first_days(observed, released, spec)
+        else:
+            self._early.note(batch, observed, released, spec)
 
     def _observed(self, batch: Received) -> Array | None:
         spec = self.manifest.spec
         if batch.observed is None:
             if spec.observed_by is not None:
-                raise definition.no_periods(batch)
+                raise InputError(no_periods(batch.batch))
             return None
         if spec.observed_by is None:
             raise InputError(

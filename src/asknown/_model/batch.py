@@ -54,8 +54,15 @@ class Batch:
     """The names in `Request.drop` that the reader found, and has left out."""
     why_undated: str | None = None
     """Added to the refusal when the batch ends up with no release time."""
+
     stale_at: int | None = None
     """The UTC microsecond from which the same source would give more rows, as when an end falls due."""
+
+
+def locate(batch: Batch, row: int) -> str:
+    """Names a row of the batch and its file, for a message."""
+    place = batch.locate(row) if batch.locate else f"row {row + 1}"
+    return place if batch.origin in place else f"{batch.origin}, {place}"
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import time
 from functools import cache
 from typing import Annotated, Any, Literal, Self
@@ -30,13 +30,24 @@ class Model(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            faults = (
-                str(fault["ctx"]["error"])
-                if fault["type"] == "value_error"
-                else f"{'.'.join(map(str, fault['loc']))} = {fault['input']!r:.80}: {fault['msg']}."
-                for fault in error.errors()
-            )
-            raise InputError(f"{what}: {' '.join(faults)}") from None
+            raise InputError(f"{what}: {' '.join(map(_message, error.errors()))}") from None
+
+    @classmethod
+    def field_faults(cls, values: Any) -> list[str]:
+        """Says what is wrong with each of these fields by itself, while the others are still unknown."""
+        try:
+            cls.model_validate(values)
+        except ValidationError as error:
+            return [
+                _message(fault) for fault in error.errors() if fault["loc"] and fault["type"] != "missing"
+            ]
+        return []
+
+
+def _message(fault: Mapping[str, Any]) -> str:
+    if fault["type"] == "value_error":
+        return str(fault["ctx"]["error"])
+    return f"{'.'.join(map(str, fault['loc']))} = {fault['input']!r:.80}: {fault['msg']}."
 
 
 def column_names(given: Any) -> tuple[Any, ...]:

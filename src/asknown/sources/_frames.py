@@ -135,12 +135,14 @@ def _from_pandas(frame: pd.DataFrame, sheet: Sheet) -> Sheet:
         categories = getattr(values.dtype, "categories", None)
         if categories is not None and categories.inferred_type in ("period", "date", "datetime"):
             values = values.astype(categories.dtype)
-        elif isinstance(values.dtype if categories is None else categories.dtype, pd.IntervalDtype):
-            values = values.astype("string")  # the bins of pd.cut, as pandas prints them
         name = heading if isinstance(heading, str) else label(heading)
         try:
             name.encode()
-            if pd.api.types.infer_dtype(values[:1]) == "period":
+            if isinstance(values.dtype, pd.ArrowDtype) and (
+                kind := _without_views(values.dtype.pyarrow_dtype)
+            ):
+                cells = pa.array(values.array).cast(kind)  # pandas can hold views, but not look into them
+            elif pd.api.types.infer_dtype(values[:1]) == "period":
                 cells, sheet = _periods(pd.PeriodIndex(values), name, sheet)
             else:
                 cells = pa.array(_without_loss(values), from_pandas=True)

@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 
+from asknown._ingest.received import Received
 from asknown._model.spec import Spec
 from asknown._time.calendar import Calendar
 from asknown._time.clock import Clock
@@ -17,6 +18,8 @@ from asknown.errors import InputError
 _FIRST_ZONE_LEAD = 14 * HOUR
 # The clock that stamped a release may run a little ahead of this machine's.
 _CLOCK_SKEW = 300 * SECOND
+# One or two figures for the month to date may well share their day of the month.
+_FEWEST_PERIODS = 3
 
 
 def refuse_future(stated: Times, clock: Clock) -> None:
@@ -37,31 +40,74 @@ def refuse_future(stated: Times, clock: Clock) -> None:
         )
 
 
-def on_first_days(observed: Array, released: Array, spec: Spec) -> bool:
+class EarlyReleases:
+    """Watches for release times that were computed from the period column, and so come before the periods end.
+
+    That shows in two ways. Every row is released just as its period begins. Or, in several periods, every row
+    is released the same time after the date in its period column, and before the period's last day.
+    """
+
+    def __init__(self) -> None:
+        self._at_start: bool | None = None
+        self._follows_dates = True
+        self._lag: int | None = None
+        self._periods: set[int] = set()
+
+    def note(self, batch: Received, observed: Array, released: Array, spec: Spec) -> None:
+        """Takes a batch, with its periods and releases as they are stored. The first row usually settles it."""
+        for rows in (slice(1), slice(None)):
+            if self._at_start is not False:
+                self._at_start = _at_start(observed[rows], released[rows], spec)
+            if self._follows_dates:
+                self._follows_dates = self._has_the_lag(batch, rows) and _before_last_day(
+                    observed[rows], released[rows], spec
+                )
+        if self._follows_dates:
+            self._periods.update(np.unique(observed)[:_FEWEST_PERIODS].tolist())
+
+    def refuse(self, name: str, spec: Spec) -> None:
+        if self._at_start:
+            when = "at the start of its period"
+        elif self._follows_dates and len(self._periods) >= _FEWEST_PERIODS:
+            when = "at the same point inside its period"
+        else:
+            return
+        raise InputError(
+            f"Every value for {name!r} is released {when} (frequency {spec.frequency}), as when released_at is "
+            "copied or counted from the period column. A total would then be known before it happened. "
+            "Give the real release times, or drop='released_at' and a delay= from each period's end. If the "
+            "values are known in advance, as a budget or a rent is, pass in_advance=True."
+        )
+
+    def _has_the_lag(self, batch: Received, rows: slice) -> bool:
+        if batch.released is None or batch.observed is None or batch.assumptions:
+            return False
+        lags = batch.released.micros[rows] - batch.observed.micros[rows]
+        self._lag = int(lags[0]) if self._lag is None else self._lag
+        return self._lag >= 0 and bool((lags == self._lag).all())
+
+
+def _at_start(observed: Array, released: Array, spec: Spec) -> bool:
     """Whether every row is released as its period begins, by a clock that could have dated it later."""
-    calendar, clock = spec.calendar, spec.clock
-    is_short = calendar.unit in ("D", "h")
-    if not spec.is_calendar or (is_short and clock.by_day):
+    calendar, is_short = spec.calendar, spec.frequency in ("D", "h")
+    if not spec.is_calendar or (is_short and spec.clock.by_day):
         return False
-
-    def all_are(rows: slice) -> bool:
-        period = calendar.period_of(observed[rows])
-        start = calendar.start(period)
-        if is_short:
-            return bool((released[rows] == calendar.utc(start)).all())
-        if spec.inferred_from == "last_month":  # the period column then gives the start of the last month
-            months = Calendar("M")
-            start = months.start(months.period_at(calendar.end(period) - 1))
-        day = released[rows] if clock.by_day else to_wall(released[rows], clock.zone) // DAY
-        return bool((day == start // DAY).all())
-
-    return all_are(slice(1)) and all_are(slice(None))
+    period = calendar.period_of(observed)
+    start = calendar.start(period)
+    if is_short:
+        return bool((released == calendar.utc(start)).all())
+    if spec.inferred_from == "last_month":  # the period column then gives the start of the last month
+        months = Calendar("M")
+        start = months.start(months.period_at(calendar.end(period) - 1))
+    return bool((_days(released, spec.clock) == start // DAY).all())
 
 
-def in_advance(name: str, spec: Spec) -> InputError:
-    return InputError(
-        f"Every value for {name!r} is released at the start of its period (frequency {spec.frequency}), as "
-        "when released_at is a copy of the period column. A total would then be known before it happened. "
-        "Give the real release times, or drop='released_at' and a delay= from each period's end. If the "
-        "values are known in advance, as a budget or a rent is, pass in_advance=True."
-    )
+def _before_last_day(observed: Array, released: Array, spec: Spec) -> bool:
+    if not spec.is_calendar or spec.frequency in ("D", "h"):
+        return False
+    ends = spec.calendar.end(spec.calendar.period_of(observed))
+    return bool((_days(released, spec.clock) < ends // DAY - 1).all())
+
+
+def _days(released: Array, clock: Clock) -> Array:
+    return released if clock.by_day else to_wall(released, clock.zone) // DAY
