@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from asknown._ingest.checks import shrinkage
+from asknown._ingest.checks import releases, shrinkage
 from asknown._ingest.checks.columns import ColumnChanges
 from asknown._ingest.checks.lateness import Late, Lateness
 from asknown._ingest.reconcile import Comparison, reconcile
@@ -43,9 +43,11 @@ class Changes:
         self._names += [BASIS] if staged.has_basis or BASIS in before.shelf.names() else []
         self._columns = ColumnChanges(staged.headers, staged.base, staged.manifest, options.shrinks)
         self._suspects = set() if options.shrinks else staged.downloads
-        # An older snapshot is history, unless only the dataset's habit makes a snapshot of it.
-        if before.release_range and not staged.is_snapshot_by_default:
-            self._suspects = {release for release in self._suspects if release > before.release_range[1]}
+        # A snapshot from before the newest release is history, and may well be smaller. It is still checked if
+        # the user did not call it a snapshot, since it may be a correction that lacks snapshot=False.
+        if self._suspects and not staged.is_snapshot_by_default:
+            newest = releases.newest_so_far(before)
+            self._suspects = {release for release in self._suspects if release > newest}
         self._lateness = None
         if before.spec.is_events and options.late == "refuse":
             self._lateness = Lateness(before.spec, min([staged.first_release, *(before.release_range or ())]))

@@ -8,6 +8,8 @@ import numpy as np
 
 from asknown._ingest.received import Received
 from asknown._model.spec import Spec
+from asknown._storage.dataset import Dataset
+from asknown._storage.snapshots import ALWAYS
 from asknown._time.calendar import Calendar
 from asknown._time.clock import Clock
 from asknown._time.duration import DAY, HOUR, SECOND
@@ -38,6 +40,18 @@ def refuse_future(stated: Times, clock: Clock) -> None:
             "then. Correct it, or load the row once it is out.",
             position,
         )
+
+
+def newest_so_far(dataset: Dataset) -> int:
+    """The newest stored release that has happened. A delay, or a slip in an old store, can put one in the future."""
+    now = int(time.time() * SECOND) + _CLOCK_SKEW
+    limit = (now + _FIRST_ZONE_LEAD) // DAY if dataset.spec.clock.by_day else now
+    newest = dataset.release_range[1] if dataset.release_range else ALWAYS
+    return (
+        newest
+        if newest <= limit
+        else int(dataset.releases.max(initial=ALWAYS, where=dataset.releases <= limit))
+    )
 
 
 class EarlyReleases:
