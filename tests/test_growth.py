@@ -98,7 +98,7 @@ def test_long_text_is_read_sorted_and_stored_in_small_pieces(tmp_path, monkeypat
 
     read = store.as_of().read("x")
     assert (cells(read["n"]), cells(read["doc"])) == ([-k for k in range(400)], list(map(text, range(400))))
-    files = store._state().dataset("x").shelf
+    files = store._state().dataset("x").files
     assert (files.width(["n"]), files.width()) == (4, 5 + 5000 // 8)
 
 

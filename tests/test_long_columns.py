@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from asknown._storage.listing import listing
+from asknown._storage.factorise import factorise
 from asknown._time.duration import DAY, HOUR
 from asknown._time.tabulating import tabulated
 from asknown._time.zones import to_utc, to_wall
@@ -42,7 +42,7 @@ def test_clocks_change_at_the_same_microsecond(zone, year):
 def test_every_row_finds_itself_in_the_list(ids, periods):
     rng = np.random.default_rng(periods)
     columns = [rng.choice(np.array(ids), 5000), 3 * rng.integers(-periods, periods, 5000, np.int32)]
-    listed, places = listing(columns, 5000)
+    listed, places = factorise(columns, 5000)
     rows = list(zip(*(column.tolist() for column in listed), strict=True))
     assert rows == sorted(rows)
     assert len(np.unique(places)) == len(rows)

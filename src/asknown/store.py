@@ -13,18 +13,19 @@ import pandas as pd
 
 from asknown import _html
 from asknown._ingest.ingest import ingest
-from asknown._ingest.options import Options
+from asknown._ingest.options import IngestOptions
 from asknown._ingest.report import IngestReport
 from asknown._model.batch import Snapshot
 from asknown._model.manifest import Tag
 from asknown._model.spec import column_names
 from asknown._query.cutoff import Cutoff
 from asknown._storage import upkeep
-from asknown._storage.bucket import Bucket
 from asknown._storage.budget import Budget
 from asknown._storage.cache import Cache
 from asknown._storage.folder import Folder
+from asknown._storage.local_folder import LocalFolder
 from asknown._storage.log import Log, folded
+from asknown._storage.s3_folder import S3Folder
 from asknown._storage.state import State
 from asknown._storage.vacuum import VacuumReport, vacuum
 from asknown._storage.verify import VerifyReport, verify
@@ -110,7 +111,7 @@ class Store:
             "since": since,
             "reported_within": reported_within,
         }
-        options = Options(
+        options = IngestOptions(
             spec={field: value for field, value in spec.items() if value is not None},
             rename={} if rename is None else rename,
             columns=None if columns is None else column_names(columns),
@@ -236,11 +237,11 @@ def _root(path: str | os.PathLike[str], options: Mapping[str, Any] | None) -> Fo
     if not isinstance(place, str) or not place or "\0" in place:
         raise InputError(f"{path!r:.80} is not a path. Give the store's folder, such as 'macro.store'.")
     if "://" in place:
-        return Bucket.of(place, options)
+        return S3Folder.of(place, options)
     if place.startswith("s3:/"):
         raise InputError(
             f"{path!r} has lost a slash, as a URL does in a Path. Give 's3://bucket/path' as text."
         )
     if options:
         raise InputError(f"storage_options= is for a store at s3://, and {place} is a folder. Leave it out.")
-    return Folder(os.path.abspath(os.path.expanduser(place)))
+    return LocalFolder(os.path.abspath(os.path.expanduser(place)))

@@ -5,7 +5,7 @@ import io
 import os
 from pathlib import Path
 
-from asknown._storage import folder
+from asknown._storage import local_folder
 
 
 class Died(BaseException):
@@ -52,8 +52,10 @@ class Disk:
                 disk._note("mkdir", path)
                 os.makedirs(path, **options)
 
-        patch.setattr(folder, "os", System())
-        patch.setattr(folder, "open", lambda path, mode: io.BufferedWriter(File(path, mode)), raising=False)
+        patch.setattr(local_folder, "os", System())
+        patch.setattr(
+            local_folder, "open", lambda path, mode: io.BufferedWriter(File(path, mode)), raising=False
+        )
 
     def _note(self, verb, path):
         fault = Died() if self._dead else self._fail(len(self.operations), verb, Path(path))

@@ -82,12 +82,12 @@ def test_a_read_of_some_columns_and_row_groups_checks_all_that_it_uses(store, mo
         frequency="records",
         released_at="2020-01-01",
     )
-    shelf, path = store._state().dataset("x").shelf, next(Path(store.path).rglob("*.parquet"))
+    files, path = store._state().dataset("x").files, next(Path(store.path).rglob("*.parquet"))
     span, refused = KeyRange((7000,), (8000,)), []
-    right = shelf.read(span, ["b"])
+    right = files.read(span, ["b"])
     for _ in flips(path, range(0, path.stat().st_size, 2003)):
         try:
-            assert shelf.read(span, ["b"]).equals(right)
+            assert files.read(span, ["b"]).equals(right)
             refused.append(False)
         except ak.StoreError:
             refused.append(True)
@@ -140,8 +140,8 @@ def test_verify_reads_files_that_only_an_old_version_names(filled):
 @pytest.mark.parametrize(("rows", "fault"), [([0, 2, 1, 3], "out of order"), ([0, 1, 1, 2], "a cell twice")])
 def test_verify_checks_order_and_uniqueness_across_row_groups(filled, monkeypatch, rows, fault):
     monkeypatch.setattr(parquet, "GROUP_ROWS", 2)
-    shelf = filled._state().dataset("shared").shelf
-    wrong = parquet.write(shelf.folder, shelf.layout, [shelf.read(KeyRange()).take(rows)])
+    files = filled._state().dataset("shared").files
+    wrong = parquet.write(files.folder, files.layout, [files.read(KeyRange()).take(rows)])
     commit(filled._log, "shared", lambda current, _: current.model_copy(update={"files": (wrong,)}))
     (problem,) = filled.verify().problems
     assert wrong.path in problem and fault in problem

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 import asknown as ak
-from asknown._storage.bucket import Bucket
+from asknown._storage.s3_folder import S3Folder
 from stress import kills, races
 from stress.batches import audit, held, ingest
 from tests import servers
@@ -117,7 +117,7 @@ def test_a_read_fetches_little_more_than_its_own_columns(store, server, monkeypa
         return fetched[-1]
 
     monkeypatch.setattr(client, "cat_file", counted)
-    monkeypatch.setattr(Bucket, "_client", client)
+    monkeypatch.setattr(S3Folder, "_client", client)
     np.testing.assert_array_equal(store.as_of().read("x", columns="c")["c"], values["c"])
     assert values["c"].nbytes < sum(map(len, fetched)) < rows.nbytes / 3
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from asknown._export.columns import clock, value_columns
 from asknown._readable import Readable
-from asknown._storage.arrays import numbered, starts
+from asknown._storage.arrays import group_ids, starts
 from asknown._storage.sorting import match
 from asknown._time.times import Array
 from asknown.description import Description
@@ -67,10 +67,10 @@ def _vintage_of(history: pd.DataFrame, releases: pd.DataFrame, keys: Sequence[st
         [pa.array(frame[key][first]) for key in keys]
         for frame, first in ((history, begins), (releases, opens))
     )
-    entity = match(changed, known, int(begins.sum()))[numbered(begins)]
+    entity = match(changed, known, int(begins.sum()))[group_ids(begins)]
     time, times = pd.factorize(releases["released_at"], sort=True)
     return np.searchsorted(
-        numbered(opens) * len(times) + time,
+        group_ids(opens) * len(times) + time,
         entity * len(times) + times.get_indexer(history["released_at"]),
     )
 

@@ -20,8 +20,8 @@ from asknown._storage.budget import in_order
 from asknown._storage.columns import integers
 from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange, key_at
-from asknown._storage.shelf import ranges_of
 from asknown._storage.snapshots import Snapshots
+from asknown._storage.sorted_files import ranges_of
 
 
 class _Findings(NamedTuple):
@@ -37,10 +37,10 @@ class _Findings(NamedTuple):
 class Changes:
     def __init__(self, before: Dataset, staged: Staged) -> None:
         self._before, self._staged = before, staged
-        options, layout = staged.options, before.shelf.layout
+        options, layout = staged.options, before.files.layout
         self._rules = Rules(layout, options.on_conflict == "last", options.delay is not None, staged.locate)
         self._names = [*layout.order, *layout.values]
-        self._names += [BASIS] if staged.has_basis or BASIS in before.shelf.names() else []
+        self._names += [BASIS] if staged.has_basis or BASIS in before.files.names() else []
         self._columns = ColumnChanges(staged.headers, staged.base, staged.manifest, options.shrinks)
         self._suspects = set() if options.shrinks else staged.downloads
         # A snapshot from before the newest release is history, and may well be smaller. It is still checked if
@@ -57,7 +57,7 @@ class Changes:
     def rows(self) -> Iterator[pa.Table]:
         """The rows to write, in order. The checks that need the whole source raise after the last."""
         before, staged = self._before, self._staged
-        spans = ranges_of([*before.shelf.blocks(), *staged.runs.blocks()], staged.budget.range_bytes)
+        spans = ranges_of([*before.files.extents(), *staged.runs.extents()], staged.budget.range_bytes)
         late, withdrawn = [], []
         for found in filter(None, in_order(self._examine, spans)):
             self._counts.update(found.counts)
@@ -94,7 +94,7 @@ class Changes:
                 return None
             span = KeyRange.covering(*(key_at(stated, layout.keys, row) for row in (0, -1)))
         restates = bool(staged.wide) or len(staged.mentions) > 0
-        stored = before.shelf.read(span) if restates else _stored_for(before, span, stated)
+        stored = before.files.read(span) if restates else _stored_for(before, span, stated)
         mentions = staged.mentions[span.rows(staged.mentions, layout.keys)]
         old = before.mentions.read(span) if before.manifest.mentions else None
         return reconcile(
@@ -108,16 +108,16 @@ class Changes:
 
 def _stored_for(dataset: Dataset, span: KeyRange, stated: pa.Table) -> pa.Table:
     """A plain row bears only on its own cell, so files and rows of other periods are left alone."""
-    shelf = dataset.shelf
-    if "observed_at" not in shelf.layout.cell or not shelf.files:
-        return shelf.read(span)
+    files = dataset.files
+    if "observed_at" not in files.layout.cell or not files.entries:
+        return files.read(span)
     observed = integers(stated["observed_at"])
     first, last = observed.min(), observed.max()
     near = (
         file
-        for file in shelf.files
+        for file in files.entries
         if file.observed and file.observed[0] <= last and file.observed[1] >= first
     )
-    stored = shelf.only(near).read(span)
+    stored = files.only(near).read(span)
     observed = integers(stored["observed_at"])
     return stored.filter((observed >= first) & (observed <= last))

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._model.batch import Batch, locate
-from asknown._storage.columns import TEXT_TYPES, Column, is_text, plain, whole
+from asknown._storage.columns import TEXT_TYPES, ArrowColumn, is_text, plain, whole
 from asknown._storage.layout import ARROW_TYPES, TEXT_KEY
 from asknown._time.times import TIMESTAMP
 from asknown.errors import InputError
@@ -18,7 +18,7 @@ _FLOAT_DIGITS = 15  # a float keeps any decimal of this many digits
 _TYPE_NAMES = {arrow_type: name for name, arrow_type in ARROW_TYPES.items()}
 
 
-def as_key(column: Column, what: str) -> Column:
+def as_key(column: ArrowColumn, what: str) -> ArrowColumn:
     """Gives integers or dictionary-encoded text. Dates, booleans and UUIDs become text."""
     kind = column.type
     if pa.types.is_dictionary(kind) and is_text(column) and not whole(column).dictionary.null_count:
@@ -50,7 +50,7 @@ def as_key(column: Column, what: str) -> Column:
     )
 
 
-def as_value(column: Column, name: str, batch: Batch) -> tuple[Column, str | None]:
+def as_value(column: ArrowColumn, name: str, batch: Batch) -> tuple[ArrowColumn, str | None]:
     """Gives the column and the name of its type. One that holds only nulls may have none."""
     column = _decoded(column)
     kind = column.type
@@ -71,7 +71,7 @@ def as_value(column: Column, name: str, batch: Batch) -> tuple[Column, str | Non
     return column, _TYPE_NAMES.get(column.type)
 
 
-def cast(column: Column, target: pa.DataType, name: str, batch: Batch) -> Column:
+def cast(column: ArrowColumn, target: pa.DataType, name: str, batch: Batch) -> ArrowColumn:
     if column.null_count == len(column):
         return pa.nulls(len(column), target)
     try:
@@ -83,7 +83,7 @@ def cast(column: Column, target: pa.DataType, name: str, batch: Batch) -> Column
         ) from None
 
 
-def _decoded(column: Column) -> Column:
+def _decoded(column: ArrowColumn) -> ArrowColumn:
     """Takes off any dictionary encoding. UUIDs and the bins of `pd.cut` become text, as Python prints them."""
     kind = column.type
     if pa.types.is_dictionary(kind) and isinstance(kind.value_type, pa.BaseExtensionType):
@@ -97,7 +97,7 @@ def _decoded(column: Column) -> Column:
     return plain(column)
 
 
-def _from_decimals(column: Column, name: str, batch: Batch) -> Column:
+def _from_decimals(column: ArrowColumn, name: str, batch: Batch) -> ArrowColumn:
     """A decimal goes by way of its digits, which gives the nearest float. That must print as it does."""
     floats = column.cast(pa.string()).cast(pa.float64())
     if column.type.precision > _FLOAT_DIGITS:
@@ -123,6 +123,6 @@ def _stored_type(kind: pa.DataType) -> pa.DataType | None:
     return kind if kind in (pa.bool_(), pa.null()) else None
 
 
-def _midnights(timestamps: Column) -> Column | None:
+def _midnights(timestamps: ArrowColumn) -> ArrowColumn | None:
     dates = timestamps.cast(pa.date32())
     return dates if pc.all(pc.equal(dates.cast(timestamps.type), timestamps), min_count=0).as_py() else None

@@ -12,11 +12,11 @@ import pyarrow as pa
 from asknown._ingest.conversion import as_value
 from asknown._ingest.faults import Faults
 from asknown._ingest.inference import infer_frequency
-from asknown._ingest.options import Options
+from asknown._ingest.options import IngestOptions
 from asknown._ingest.received import Received, no_periods
 from asknown._model.manifest import Manifest
 from asknown._model.spec import Spec, column_names
-from asknown._storage.columns import Column
+from asknown._storage.columns import ArrowColumn
 from asknown._time.duration import DAY, HOUR, duration
 from asknown._time.frequency import CALENDAR, WEEKLY, frequency_name
 from asknown._time.times import Times
@@ -27,7 +27,7 @@ _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Su
 _MONTH = 30 * DAY + 10 * HOUR  # on average
 
 
-def create(name: str, batches: Sequence[Received], options: Options) -> Manifest:
+def create(name: str, batches: Sequence[Received], options: IngestOptions) -> Manifest:
     """A new dataset with no rows and no value columns yet."""
     if not any(len(batch) or batch.once or batch.releases for batch in batches):
         raise InputError(f"The source has no rows, so there is nothing to create {name!r} from.")
@@ -106,14 +106,14 @@ def _same_names(one: Any, other: Any) -> bool:
     return sorted(column_names(one)) == sorted(column_names(other))
 
 
-def widen(manifest: Manifest, batch: Received) -> tuple[Manifest, dict[str, Column]]:
+def widen(manifest: Manifest, batch: Received) -> tuple[Manifest, dict[str, ArrowColumn]]:
     """Gives the definition with the batch's new columns and wider types, and the batch's keys and values."""
     key_types: dict[str, str] = dict(manifest.key_types)
     types: dict[str, str] = dict(manifest.columns)
     untyped = dict.fromkeys(manifest.untyped)
     keys = [name for name in manifest.spec.cell if name != "observed_at"]
     spelled = {name.lower(): name for name in (*types, *keys, "observed_at", "released_at")}
-    columns: dict[str, Column] = {}
+    columns: dict[str, ArrowColumn] = {}
     origin = batch.batch.origin
 
     def take_key(name: str) -> None:

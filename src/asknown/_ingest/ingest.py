@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from asknown._ingest.changes import Changes
-from asknown._ingest.options import Options
+from asknown._ingest.options import IngestOptions
 from asknown._ingest.report import IngestReport
 from asknown._ingest.staging import Staged
 from asknown._model.batch import Request, Source
@@ -26,7 +26,7 @@ from asknown._storage.dataset import Dataset
 from asknown._storage.folder import Folder
 from asknown._storage.keys import KeyRange, key_at
 from asknown._storage.log import Log, folded
-from asknown._storage.shelf import Shelf, ranges_of
+from asknown._storage.sorted_files import SortedFiles, ranges_of
 from asknown._storage.sorting import match
 from asknown._time.frequency import frequency_name
 from asknown.errors import InputError
@@ -36,7 +36,7 @@ _SMALLEST_PART_BYTES = 8 * 2**20
 _DEFINITION = ("id", "spec", "key_types", "columns", "untyped", "sole_column", "default_snapshot")
 
 
-def ingest(log: Log, budget: Budget, name: str, source: Source, options: Options) -> IngestReport:
+def ingest(log: Log, budget: Budget, name: str, source: Source, options: IngestOptions) -> IngestReport:
     filed = folded(name)
     with ExitStack() as cleanup:
         attempt = _Attempts(name, source, options, log.cache, budget, cleanup)
@@ -50,7 +50,7 @@ class _Attempts:
 
     name: str
     source: Source
-    options: Options
+    options: IngestOptions
     cache: Cache
     budget: Budget
     cleanup: ExitStack
@@ -76,7 +76,7 @@ class _Attempts:
             return None
 
         stored = before.manifest
-        files = _write(before.shelf, rows)
+        files = _write(before.files, rows)
         self.facts = changes.facts()
         mentions = _write(before.mentions, _new_mentions(before, staged.mentions))
         draft = stored.model_copy(
@@ -125,22 +125,22 @@ class _Attempts:
 
     def _stored(self, base: Manifest | None, folder: Folder, values: Iterable[str]) -> Iterator[pa.Table]:
         if base is not None:
-            shelf = Dataset(folder, base, self.cache).shelf
+            files = Dataset(folder, base, self.cache).files
             wanted = [name for name in values if name in base.columns]
-            for span in ranges_of(shelf.blocks(wanted), self.budget.range_bytes):
-                yield shelf.read(span, wanted)
+            for span in ranges_of(files.extents(wanted), self.budget.range_bytes):
+                yield files.read(span, wanted)
 
 
-def _write(shelf: Shelf, tables: Iterator[pa.Table]) -> list[DataFile]:
-    return list(filter(None, [parquet.write(shelf.folder, shelf.layout, tables)]))
+def _write(files: SortedFiles, tables: Iterator[pa.Table]) -> list[DataFile]:
+    return list(filter(None, [parquet.write(files.folder, files.layout, tables)]))
 
 
 def _refuse_lossy_widening(dataset: Dataset, widened: Manifest, budget: Budget) -> None:
     for name, kind in dataset.manifest.columns.items():
         if (kind, widened.columns[name]) == ("integer", "float"):
-            for span in ranges_of(dataset.shelf.blocks([name]), budget.range_bytes):
+            for span in ranges_of(dataset.files.extents([name]), budget.range_bytes):
                 try:
-                    dataset.shelf.read(span, [name])[name].cast(pa.float64())
+                    dataset.files.read(span, [name])[name].cast(pa.float64())
                 except pa.ArrowInvalid as error:
                     raise InputError(
                         f"Column {name!r} of {dataset.name!r} holds integers that would lose digits as floats "
@@ -152,11 +152,11 @@ def _new_mentions(dataset: Dataset, mentions: pa.Table) -> Iterator[pa.Table]:
     if len(mentions):
         releases = integers(mentions["released_at"])
         first, last = releases.min(), releases.max()
-        shelf = dataset.mentions
-        near = shelf.only(
-            file for file in shelf.files if file.released[0] <= last and file.released[1] >= first
+        files = dataset.mentions
+        near = files.only(
+            file for file in files.entries if file.released[0] <= last and file.released[1] >= first
         )
-        known = near.read(KeyRange.covering(*(key_at(mentions, shelf.layout.keys, row) for row in (0, -1))))
+        known = near.read(KeyRange.covering(*(key_at(mentions, files.layout.keys, row) for row in (0, -1))))
         yield mentions.filter(match(mentions.columns, known.columns, len(mentions)) < 0)
 
 

@@ -13,7 +13,7 @@ from asknown._time.duration import Duration
 
 
 @dataclass(frozen=True)
-class Options:
+class IngestOptions:
     spec: Mapping[str, Any]
     """The fields of the spec that the user gave."""
     rename: Mapping[str, str]

@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._ingest.conversion import as_key
-from asknown._ingest.options import Options
+from asknown._ingest.options import IngestOptions
 from asknown._model.batch import BASIS, Batch, Snapshot, locate
-from asknown._storage.columns import Column
+from asknown._storage.columns import ArrowColumn
 from asknown._storage.layout import FIRST, LAST, PRESENT
 from asknown._time.parse import read_time, read_times
 from asknown._time.times import BadTime, Times
@@ -27,7 +27,7 @@ _OURS = {"observed_at", "released_at", BASIS}
 
 
 class Received:
-    def __init__(self, batch: Batch, options: Options, *, events: bool, usual: Snapshot | None) -> None:
+    def __init__(self, batch: Batch, options: IngestOptions, *, events: bool, usual: Snapshot | None) -> None:
         self.batch, self.table = batch, batch.table
         self.snapshot = _snapshot(batch, options, usual)
         self.assumptions = list(batch.assumptions)
@@ -61,7 +61,7 @@ class Received:
             place = self.batch.origin if from_argument else self.locate(error.position)
             raise InputError(f"{place}, {column}: {error}") from None
 
-    def key(self, name: str) -> Column:
+    def key(self, name: str) -> ArrowColumn:
         """Gives a key column as integers or dictionary-encoded text."""
         if name not in self.names:
             raise InputError(missing_key(self.batch, name))
@@ -71,7 +71,7 @@ class Received:
             raise InputError(f"{self.locate(row)}: key {name!r} is missing. Every row must name its entity.")
         return column
 
-    def _observed(self, events: bool) -> tuple[Times | None, Column | None]:
+    def _observed(self, events: bool) -> tuple[Times | None, ArrowColumn | None]:
         if "observed_at" not in self.table.column_names:
             return None, None
         column, cancelled = self.table["observed_at"], None
@@ -84,7 +84,7 @@ class Received:
         with self.naming("observed_at"):
             return read_times(column), cancelled
 
-    def _released(self, options: Options) -> tuple[Times | None, bool]:
+    def _released(self, options: IngestOptions) -> tuple[Times | None, bool]:
         """The release times, and whether one stands for the whole batch."""
         batch, self.once = self.batch, False
         if "released_at" in self.table.column_names and (len(self) or options.released_at is None):
@@ -149,7 +149,7 @@ def missing_key(batch: Batch, name: str) -> str:
     )
 
 
-def _snapshot(batch: Batch, options: Options, usual: Snapshot | None) -> Snapshot:
+def _snapshot(batch: Batch, options: IngestOptions, usual: Snapshot | None) -> Snapshot:
     """The user's word comes first, then the layout's, and then what is `usual` for the dataset."""
     if options.snapshot is not None:
         # A publisher's snapshot stays one under snapshot=False, which only sets the usual aside.

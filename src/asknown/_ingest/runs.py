@@ -18,10 +18,11 @@ from asknown._storage.columns import integers
 from asknown._storage.dictionaries import sorted_dictionary, trimmed
 from asknown._storage.folder import Folder
 from asknown._storage.keys import KeyRange, key_at
-from asknown._storage.layout import TEXT_KEY, Layout
+from asknown._storage.layout import TEXT_KEY, FileLayout
+from asknown._storage.local_folder import LocalFolder
 from asknown._storage.parquet import GROUP_ROWS
-from asknown._storage.shelf import Block, Shelf
 from asknown._storage.sizes import row_bytes
+from asknown._storage.sorted_files import Extent, SortedFiles
 from asknown._storage.sorting import sort_by, sort_order
 from asknown._time.times import Array
 from asknown.errors import StoreError
@@ -38,14 +39,14 @@ class SortedRuns:
         self._budget, self._cleanup, self._cache = budget, cleanup, Cache(budget.cache_bytes)
         self._folder: Folder | None = None
         self._files: list[DataFile] = []
-        self._newest: _Run
-        self._layout: Layout
+        self._newest: _SortedRun
+        self._layout: FileLayout
 
-    def spill(self, table: pa.Table, layout: Layout) -> None:
+    def spill(self, table: pa.Table, layout: FileLayout) -> None:
         """Writes a run to disk. The folder is made only now, so a small ingest needs none."""
         if self._folder is None:
             try:
-                self._folder = Folder(
+                self._folder = LocalFolder(
                     self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="asknown-"))
                 )
             except OSError as error:
@@ -54,16 +55,16 @@ class SortedRuns:
                     "Set TMPDIR to a folder with room, or open the store with a larger memory_limit=."
                 ) from error
         size = max(self._budget.range_bytes // _GROUPS_IN_RANGE, _SMALLEST_GROUP_BYTES)
-        parts = _Run(table, layout.keys).parts(self._budget.range_bytes)
+        parts = _SortedRun(table, layout.keys).parts(self._budget.range_bytes)
         self._files += filter(None, [parquet.write(self._folder, layout, parts, group_bytes=size)])
 
-    def finish(self, table: pa.Table, layout: Layout) -> None:
+    def finish(self, table: pa.Table, layout: FileLayout) -> None:
         """Takes the last run. Its layout has every column, where an earlier run may lack some."""
-        self._newest, self._layout = _Run(table, layout.keys), layout
+        self._newest, self._layout = _SortedRun(table, layout.keys), layout
 
-    def blocks(self) -> list[Block]:
+    def extents(self) -> list[Extent]:
         on_disk = self._on_disk()
-        return self._newest.blocks(self._budget.range_bytes // 4) + (on_disk.blocks() if on_disk else [])
+        return self._newest.extents(self._budget.range_bytes // 4) + (on_disk.extents() if on_disk else [])
 
     def read(self, entities: KeyRange) -> pa.Table:
         """The range in order. Rows for one cell and release stay in the order in which they were stated."""
@@ -71,11 +72,15 @@ class SortedRuns:
         older = on_disk.parts(entities, newest.column_names) if on_disk else []
         return sort_by(pa.concat_tables([*older, newest]), self._layout.order)
 
-    def _on_disk(self) -> Shelf | None:
-        return None if self._folder is None else Shelf(self._folder, self._files, self._layout, self._cache)
+    def _on_disk(self) -> SortedFiles | None:
+        return (
+            None
+            if self._folder is None
+            else SortedFiles(self._folder, self._files, self._layout, self._cache)
+        )
 
 
-class _Run:
+class _SortedRun:
     """Rows and their order by entity. A range of them is gathered only when it is read, on its own core."""
 
     def __init__(self, table: pa.Table, keys: tuple[str, ...]) -> None:
@@ -93,9 +98,9 @@ class _Run:
     def parts(self, size: int) -> Iterator[pa.Table]:
         return in_order(self._take, (self._order[rows] for rows, _ in self._slices(size)))
 
-    def blocks(self, size: int) -> list[Block]:
+    def extents(self, size: int) -> list[Extent]:
         names = self._keys.column_names
-        return [Block(key_at(self._keys, names, rows.start), held) for rows, held in self._slices(size)]
+        return [Extent(key_at(self._keys, names, rows.start), held) for rows, held in self._slices(size)]
 
     def _slices(self, size: int) -> Iterator[tuple[slice, int]]:
         """Divides the order into slices of about so many bytes, and gives the size of each."""

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from asknown._ingest.options import Options
+from asknown._ingest.options import IngestOptions
 from asknown._model.batch import BASIS, Batch
 from asknown._model.manifest import Manifest
 from asknown._wording import listing
 from asknown.errors import InputError
 
 
-def select(batch: Batch, options: Options, identifying: Collection[str]) -> Batch:
+def select(batch: Batch, options: IngestOptions, identifying: Collection[str]) -> Batch:
     """The batch with only the wanted columns. The clocks and the `identifying` ones need not be picked."""
     names = batch.table.column_names
     if options.values is not None:
@@ -25,7 +25,9 @@ def select(batch: Batch, options: Options, identifying: Collection[str]) -> Batc
     return replace(batch, table=kept, dropped=(*batch.dropped, *found))
 
 
-def check_names(options: Options, dropped: Collection[str], base: Manifest | None, new: Manifest) -> None:
+def check_names(
+    options: IngestOptions, dropped: Collection[str], base: Manifest | None, new: Manifest
+) -> None:
     """A name that a file lacks is no mistake if the dataset gains nothing by it, as files come and go."""
     known = {*new.columns, *new.spec.cell, "observed_at", "released_at"}
     if unknown := [name for name in options.values or () if name not in known]:

@@ -17,7 +17,7 @@ from asknown._ingest.checks import header, shrinkage
 from asknown._ingest.checks import releases as release_checks
 from asknown._ingest.checks.columns import Header
 from asknown._ingest.inference import read_periods
-from asknown._ingest.options import Options
+from asknown._ingest.options import IngestOptions
 from asknown._ingest.received import ORIGIN, ROW, Received, no_periods
 from asknown._ingest.runs import SortedRuns
 from asknown._ingest.statements import PLAIN, SNAPSHOT
@@ -25,8 +25,8 @@ from asknown._model.batch import BASIS, IMPLIED, Batch, locate
 from asknown._model.manifest import Manifest
 from asknown._model.spec import column_names
 from asknown._storage.budget import Budget
-from asknown._storage.columns import Column, integers
-from asknown._storage.layout import FIRST, LAST, PRESENT, Layout
+from asknown._storage.columns import ArrowColumn, integers
+from asknown._storage.layout import FIRST, LAST, PRESENT, FileLayout
 from asknown._storage.snapshots import ALWAYS, NEVER, DatasetSnapshot
 from asknown._storage.sorting import distinct
 from asknown._time.clock import Clock
@@ -39,7 +39,7 @@ class Staged:
     """Rows wait in memory or, past the budget, in runs on disk."""
 
     def __init__(
-        self, name: str, base: Manifest | None, options: Options, budget: Budget, cleanup: ExitStack
+        self, name: str, base: Manifest | None, options: IngestOptions, budget: Budget, cleanup: ExitStack
     ) -> None:
         self.name, self.base, self.options, self.budget = name, base, options, budget
         self.manifest: Manifest
@@ -103,11 +103,11 @@ class Staged:
         return pa.concat_tables(tables).combine_chunks()
 
     @property
-    def layout(self) -> Layout:
-        layout = Layout.of_rows(self.manifest)
+    def layout(self) -> FileLayout:
+        layout = FileLayout.of_rows(self.manifest)
         return replace(layout, types={**layout.types, ORIGIN: pa.int8(), ROW: pa.int64()})
 
-    def names(self, layout: Layout) -> list[str]:
+    def names(self, layout: FileLayout) -> list[str]:
         return [*layout.order, *layout.values, *([BASIS] if self.has_basis else []), ORIGIN, ROW]
 
     def locate(self, row: int) -> str:
@@ -141,10 +141,10 @@ class Staged:
             raise InputError(f"The source for {self.name!r} has only keys and clocks. Add a value column.")
         if not (self.base and self.base.columns) and len(manifest.columns) == 1:
             self.manifest = manifest.model_copy(update={"sole_column": next(iter(manifest.columns))})
-        layout = Layout.of_mentions(manifest)
+        layout = FileLayout.of_mentions(manifest)
         self.mentions = distinct(pa.concat_tables([layout.empty(list(layout.order)), *self._mentions]))
 
-    def _conform(self, batch: Received, typed: dict[str, Column], layout: Layout) -> pa.Table:
+    def _conform(self, batch: Received, typed: dict[str, ArrowColumn], layout: FileLayout) -> pa.Table:
         spec = self.manifest.spec
         self.assumptions += batch.assumptions
         if batch.snapshot is True and spec.keys:
@@ -275,7 +275,7 @@ class Staged:
         return int(periods.min()), int(periods.max())
 
 
-def _oldest_periods(table: pa.Table, releases: Column) -> Array:
+def _oldest_periods(table: pa.Table, releases: ArrowColumn) -> Array:
     """For each of these releases, the oldest period that it has in the table."""
     oldest = table.group_by("released_at").aggregate([("observed_at", "min")])
     places = pc.index_in(releases, oldest["released_at"])

@@ -13,7 +13,7 @@ from asknown._lazy import lazy
 from asknown._model.batch import BASIS
 from asknown._storage.arrays import starts
 from asknown._storage.columns import differ, integers
-from asknown._storage.layout import Layout
+from asknown._storage.layout import FileLayout
 from asknown._storage.snapshots import NEVER
 from asknown._time.times import Array
 
@@ -28,7 +28,7 @@ OMITTED = 4  # null, because a new snapshot lacks the cell
 
 @dataclass(frozen=True)
 class Rules:
-    layout: Layout
+    layout: FileLayout
     last_wins: bool
     delayed: bool
     locate: Callable[[int], str]
@@ -37,7 +37,7 @@ class Rules:
 class Statements:
     """Rows in order of cell and release; at a tie, the stored one and then the batch's as stated."""
 
-    def __init__(self, table: pa.Table, layout: Layout) -> None:
+    def __init__(self, table: pa.Table, layout: FileLayout) -> None:
         self.table, self.layout = table, layout
         self.release = integers(table["released_at"])
         self.origin = integers(table[ORIGIN])

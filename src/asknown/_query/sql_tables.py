@@ -23,7 +23,7 @@ from asknown._storage import tables
 from asknown._storage.budget import Budget, in_order
 from asknown._storage.dataset import Dataset
 from asknown._storage.keys import Key, KeyRange
-from asknown._storage.shelf import Shelf, cuts
+from asknown._storage.sorted_files import SortedFiles, cuts
 from asknown.errors import AsknownError
 
 
@@ -38,7 +38,7 @@ class SqlTable(ds.Dataset):
 
     def __init__(self, dataset: Dataset, time: int, budget: Budget, *, history: bool) -> None:
         # The base class's __init__ only refuses to make an instance.
-        self._shelf, self._time, self._budget = tables.released_by(dataset, time), time, budget
+        self._files, self._time, self._budget = tables.released_by(dataset, time), time, budget
         self._schema = tables.schema(dataset, history=history)
         self._history = history
         self._scans = ExitStack()
@@ -65,12 +65,12 @@ class SqlTable(ds.Dataset):
         read = tables.history if self._history else tables.vintage
 
         def part(span: KeyRange) -> pa.Table:
-            table = read(self._shelf, span, self._time, needed)
+            table = read(self._files, span, self._time, needed)
             return (table if condition is None else table.filter(condition)).select(names)
 
         try:
-            rows = self._budget.range_rows(_width(self._shelf))
-            for table in in_order(part, _spans(self._shelf, rows, self._schema, condition)):
+            rows = self._budget.range_rows(_width(self._files))
+            for table in in_order(part, _spans(self._files, rows, self._schema, condition)):
                 yield from table.to_batches()
         except AsknownError as error:
             self.fault = error
@@ -82,24 +82,26 @@ def _mentions(text: str, name: str) -> bool:
     return name in text and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) is not None
 
 
-def _width(shelf: Shelf) -> int:
+def _width(files: SortedFiles) -> int:
     """The size of a row in words of 8 bytes. Long text makes it more than the number of columns."""
-    footers = [shelf.footer(file).metadata for file in shelf.files]
+    footers = [files.footer(file).metadata for file in files.entries]
     size = sum(
         each.row_group(group).total_byte_size for each in footers for group in range(each.num_row_groups)
     )
-    return max(len(shelf.layout.types), size // (8 * max(shelf.rows, 1)))
+    return max(len(files.layout.types), size // (8 * max(files.rows, 1)))
 
 
-def _spans(shelf: Shelf, rows: int, schema: pa.Schema, condition: pc.Expression | None) -> Iterator[KeyRange]:
+def _spans(
+    files: SortedFiles, rows: int, schema: pa.Schema, condition: pc.Expression | None
+) -> Iterator[KeyRange]:
     """Ranges of at most about so many rows, which hold every entity that could meet the condition."""
-    spans = shelf.ranges(rows)
+    spans = files.ranges(rows)
     if condition is None:
         yield from spans
         return
-    edges = cuts(shelf.groups(), 0)
+    edges = cuts(files.groups(), 0)
     pieces = KeyRange.between(edges)
-    possible = [pieces[place] for place in _possible(edges, shelf.layout.keys, schema, condition)]
+    possible = [pieces[place] for place in _possible(edges, files.layout.keys, schema, condition)]
     lows = [span.low for span in spans]
     for _, run in groupby(possible, lambda piece: bisect_right(lows, piece.low)):
         inside = list(run)

@@ -23,7 +23,7 @@ from asknown._query.operators.latest import Latest
 from asknown._query.plan.job import Job, Output
 from asknown._query.plan.rows import Rows
 from asknown._query.values import Columns, Typed, Values, numbers, to_arrow
-from asknown._storage.arrays import slices, spread
+from asknown._storage.arrays import expand_ranges, slices
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
 from asknown._storage.sorting import sort_order
@@ -91,7 +91,7 @@ def pairs(
     keys = {key: to_arrow(*column) for key, column in known.items()}
     found = [(np.empty(0, np.int64),) * 2]
     for part in slices(len(times) - first, _PAIRS):
-        place, entity = spread(first[part], len(times) - first[part])
+        place, entity = expand_ranges(first[part], len(times) - first[part])
         time, entity = by_time[place], entity + part.start
         if dataset.spec.is_events and max_age is None:
             found.append((time, entity))

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 
 from asknown._lazy import lazy
 from asknown._storage import layout
-from asknown._storage.arrays import numbered
+from asknown._storage.arrays import group_ids
 from asknown._storage.budget import pooled
 from asknown._storage.columns import whole
 from asknown._time.duration import DAY
@@ -57,7 +57,7 @@ class Runs:
     @lazy
     def ids(self) -> Array:
         """Which run each row is in."""
-        return numbered(self.starts)
+        return group_ids(self.starts)
 
 
 class RunLength(NamedTuple):

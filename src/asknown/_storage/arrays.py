@@ -26,7 +26,7 @@ def starts(columns: Iterable[Array], length: int) -> Array:
     return different
 
 
-def numbered(opens: Array) -> Array:
+def group_ids(opens: Array) -> Array:
     """Which group each row is in, given the rows that open one."""
     numbers = opens.astype(np.int64)
     numbers[:1] = 0
@@ -81,7 +81,7 @@ def ranges(first: Array, counts: Array) -> Array:
     return numbers
 
 
-def spread(first: Array, counts: Array) -> tuple[Array, Array]:
+def expand_ranges(first: Array, counts: Array) -> tuple[Array, Array]:
     """The ranges, and which i each element came from."""
     return ranges(first, counts), owners(counts)
 

@@ -11,28 +11,28 @@ import pyarrow.compute as pc
 
 from asknown._time.times import Array
 
-Column: TypeAlias = pa.Array | pa.ChunkedArray
+ArrowColumn: TypeAlias = pa.Array | pa.ChunkedArray
 
 TEXT_TYPES = pa.string(), pa.large_string(), pa.string_view()
 
 
-def whole(column: Column) -> pa.Array:
+def whole(column: ArrowColumn) -> pa.Array:
     if isinstance(column, pa.ChunkedArray):
         return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     return column
 
 
-def is_text(column: Column) -> bool:
+def is_text(column: ArrowColumn) -> bool:
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     return kind in TEXT_TYPES
 
 
-def plain(column: Column) -> Column:
+def plain(column: ArrowColumn) -> ArrowColumn:
     """Without dictionary encoding."""
     return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 
 
-def integers(column: Column) -> Array:
+def integers(column: ArrowColumn) -> Array:
     """Integers that sort as the column does, which holds no nulls. Text is ranked within its dictionary, from 0."""
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         column = column.dictionary_encode()
@@ -48,7 +48,7 @@ def integers(column: Column) -> Array:
     return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts])
 
 
-def differ(left: Iterable[Column], right: Iterable[Column], length: int) -> Array:
+def differ(left: Iterable[ArrowColumn], right: Iterable[ArrowColumn], length: int) -> Array:
     """Row by row, where a null equals a null."""
     different = np.zeros(length, bool)
     for one, other in zip(left, right, strict=True):
@@ -67,7 +67,7 @@ def bits(array: pa.Array, buffer: int) -> Array:
     ].view(bool)
 
 
-def has_value(columns: Iterable[Column], length: int) -> Array:
+def has_value(columns: Iterable[ArrowColumn], length: int) -> Array:
     """Which rows are not null in every column."""
     found = np.zeros(length, bool)
     for column in columns:
@@ -77,7 +77,7 @@ def has_value(columns: Iterable[Column], length: int) -> Array:
     return found
 
 
-def changes(columns: Sequence[Column], first: Array) -> Array:
+def changes(columns: Sequence[ArrowColumn], first: Array) -> Array:
     """Which rows change their cell. `first` marks each cell's first row, which does if it has a value."""
     changed = has_value(columns, len(first))
     if not first.all():

@@ -14,7 +14,7 @@ from asknown._storage.budget import Budget, in_order
 from asknown._storage.dataset import Dataset
 from asknown._storage.folder import Folder, Unconfirmed
 from asknown._storage.log import Log
-from asknown._storage.shelf import Shelf, forget_footers, ranges_of
+from asknown._storage.sorted_files import SortedFiles, forget_footers, ranges_of
 from asknown.errors import StoreError
 
 # No writer commits files older than this, so older files that no version names are safe to remove.
@@ -95,8 +95,8 @@ def merged(dataset: Dataset, budget: Budget, *, fully: bool = False) -> Manifest
     """The manifest with its newest files merged where they have become many, or with all of them."""
     return dataset.manifest.model_copy(
         update={
-            field: _merge_from(shelf, 0 if fully else _first_to_merge(shelf.files), budget)
-            for field, shelf in dataset.file_sets.items()
+            field: _merge_from(files, 0 if fully else _first_to_merge(files.entries), budget)
+            for field, files in dataset.file_sets.items()
         }
     )
 
@@ -109,11 +109,11 @@ def _first_to_merge(files: Sequence[DataFile]) -> int:
     return len(files)
 
 
-def _merge_from(shelf: Shelf, first: int, budget: Budget) -> tuple[DataFile, ...]:
-    newest = shelf.only(shelf.files[first:])
-    if len(newest.files) < 2:
-        return tuple(shelf.files)
-    ranges = ranges_of(newest.blocks(), budget.range_bytes)
-    file = parquet.write(shelf.folder, shelf.layout, in_order(newest.read, ranges))
+def _merge_from(files: SortedFiles, first: int, budget: Budget) -> tuple[DataFile, ...]:
+    newest = files.only(files.entries[first:])
+    if len(newest.entries) < 2:
+        return tuple(files.entries)
+    ranges = ranges_of(newest.extents(), budget.range_bytes)
+    file = parquet.write(files.folder, files.layout, in_order(newest.read, ranges))
     assert file is not None
-    return (*shelf.files[:first], file)
+    return (*files.entries[:first], file)

@@ -17,10 +17,10 @@ from asknown._storage.cache import Cache
 from asknown._storage.columns import integers
 from asknown._storage.folder import Folder
 from asknown._storage.keys import KeyRange
-from asknown._storage.layout import Layout
+from asknown._storage.layout import FileLayout
 from asknown._storage.release_log import ReleaseLog
-from asknown._storage.shelf import Shelf
 from asknown._storage.snapshots import Snapshots
+from asknown._storage.sorted_files import SortedFiles
 from asknown._time.times import Array
 
 _SCAN_ROWS = 2**20
@@ -58,21 +58,25 @@ class Dataset:
         return self.manifest.release_range()
 
     @lazy
-    def shelf(self) -> Shelf:
-        return Shelf(self.folder, self.manifest.files, Layout.of_rows(self.manifest), self.cache)
+    def files(self) -> SortedFiles:
+        return SortedFiles(self.folder, self.manifest.files, FileLayout.of_rows(self.manifest), self.cache)
 
     @lazy
-    def mentions(self) -> Shelf:
-        return Shelf(self.folder, self.manifest.mentions, Layout.of_mentions(self.manifest), self.cache)
+    def mentions(self) -> SortedFiles:
+        return SortedFiles(
+            self.folder, self.manifest.mentions, FileLayout.of_mentions(self.manifest), self.cache
+        )
 
     @lazy
-    def release_files(self) -> Shelf:
-        return Shelf(self.folder, self.manifest.release_files, Layout.of_releases(self.manifest), self.cache)
+    def release_files(self) -> SortedFiles:
+        return SortedFiles(
+            self.folder, self.manifest.release_files, FileLayout.of_releases(self.manifest), self.cache
+        )
 
     @lazy
-    def file_sets(self) -> dict[str, Shelf]:
+    def file_sets(self) -> dict[str, SortedFiles]:
         """All its files, under the manifest's fields that list them."""
-        return {"files": self.shelf, "mentions": self.mentions, "release_files": self.release_files}
+        return {"files": self.files, "mentions": self.mentions, "release_files": self.release_files}
 
     @lazy
     def release_log(self) -> ReleaseLog:
@@ -82,8 +86,8 @@ class Dataset:
     def releases(self) -> Array:
         """Every time at which anything was stated, in order."""
         found = [np.array(self.release_log.times(), np.int64)]
-        for shelf in (self.shelf, self.mentions):
-            found += in_order(partial(_releases_in, shelf), shelf.ranges(_SCAN_ROWS))
+        for files in (self.files, self.mentions):
+            found += in_order(partial(_releases_in, files), files.ranges(_SCAN_ROWS))
         times = np.sort(np.concatenate(found))
         return times[starts([times], len(times))]
 
@@ -92,8 +96,8 @@ class Dataset:
         return Snapshots(self.release_log.snapshots, mentions, entities)
 
 
-def _releases_in(shelf: Shelf, span: KeyRange) -> Array:
-    parts = shelf.parts(span, [*shelf.layout.keys, "released_at"])
+def _releases_in(files: SortedFiles, span: KeyRange) -> Array:
+    parts = files.parts(span, [*files.layout.keys, "released_at"])
     return np.concatenate(
         [np.empty(0, np.int64), *(integers(part["released_at"].unique()) for part in parts)]
     )

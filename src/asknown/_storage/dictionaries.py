@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._storage.arrays import starts
-from asknown._storage.columns import Column, whole
+from asknown._storage.columns import ArrowColumn, whole
 from asknown._storage.sorting import sort_order
 from asknown._time.times import Array
 
 
-def sorted_dictionary(column: Column) -> pa.DictionaryArray:
+def sorted_dictionary(column: ArrowColumn) -> pa.DictionaryArray:
     """The same values with their dictionary in order, so that no part of them has to sort text again."""
     array = whole(column)
     order = _text_order(array.dictionary)
@@ -34,7 +34,7 @@ def _text_order(words: pa.Array) -> Array:
     return order
 
 
-def trimmed(column: Column) -> pa.DictionaryArray:
+def trimmed(column: ArrowColumn) -> pa.DictionaryArray:
     """The same values with a dictionary no longer than they are. Its entries keep their order."""
     array = whole(column)
     if len(array.dictionary) <= len(array):

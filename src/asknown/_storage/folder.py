@@ -1,21 +1,17 @@
-"""A store's files on a disk. Nothing is acknowledged before it is synced."""
+"""The place that holds a store's files. `LocalFolder` and `S3Folder` are its two backends."""
 
 from __future__ import annotations
 
-import errno
 import os
-import secrets
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import BinaryIO, ClassVar, NamedTuple, Self
 
 import pyarrow as pa
 
 from asknown.errors import AsknownError, StoreError
-
-_NO_LINKS = (errno.EPERM, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 class Unconfirmed(StoreError):
@@ -32,53 +28,66 @@ class Status(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Folder:
-    """Paths are relative, with forward slashes."""
+class Folder(ABC):
+    """What a store needs of the place that holds it. Paths are relative, with forward slashes."""
 
     root: str
     created: list[str] | None = field(default=None, compare=False, repr=False)
     """Where `create` notes each path, so that a commit can clear up after itself."""
 
-    is_local: ClassVar[bool] = True
-    _faults: ClassVar[type[Exception]] = OSError
+    is_local: ClassVar[bool]
+    _faults: ClassVar[type[Exception]]
+    """The errors of this backend that are reported as a `StoreError`."""
+
+    @abstractmethod
+    def names(self, path: str) -> list[str]:
+        """Lists a folder. One that does not exist is empty."""
+
+    @abstractmethod
+    def status(self, path: str) -> Status | None:
+        """Gives None if there is no such file."""
+
+    @abstractmethod
+    def listing_stamp(self, path: str) -> Status | None:
+        """Gives something that changes with the folder's names, or None if only listing them can tell."""
+
+    @abstractmethod
+    def read(self, path: str) -> bytes:
+        """Reads a whole file."""
+
+    @abstractmethod
+    def open(self, path: str) -> AbstractContextManager[pa.NativeFile]:
+        """Opens a file for reading at any offset."""
+
+    @abstractmethod
+    def publish(self, path: str, content: bytes) -> bool:
+        """Makes the whole file appear at once. Gives False if another writer has taken the name."""
+
+    @abstractmethod
+    def mark(self, path: str) -> None:
+        """Leaves an empty file, if it can."""
+
+    @abstractmethod
+    def sync(self, path: str) -> None:
+        """Makes a folder's names durable, whoever wrote them."""
+
+    @abstractmethod
+    def establish(self, path: str) -> None:
+        """Makes a folder and those above it durable. A writer that died may have made them without syncing."""
+
+    @abstractmethod
+    def remove(self, path: str) -> None:
+        """Removes a file, if it is there."""
+
+    @abstractmethod
+    def _new(self, path: str) -> AbstractContextManager[BinaryIO]:
+        """Opens a new file, which is durable once the block ends."""
 
     def __truediv__(self, path: str) -> Self:
         return replace(self, root=self.locate(path))
 
     def locate(self, path: str) -> str:
         return f"{self.root}/{path}" if path else self.root
-
-    def names(self, path: str) -> list[str]:
-        try:
-            return os.listdir(self.locate(path))
-        except FileNotFoundError:
-            return []
-        except OSError as error:
-            raise self._failure("list", path, error) from error
-
-    def status(self, path: str) -> Status | None:
-        """None if there is no such file."""
-        try:
-            status = os.stat(self.locate(path))
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except OSError as error:
-            raise self._failure("read", path, error) from error
-        return Status(status.st_mtime, status.st_size, status.st_nlink)
-
-    def listing_stamp(self, path: str) -> Status | None:
-        """Changes with the folder's names. None if only a listing can tell."""
-        return self.status(path)
-
-    def read(self, path: str) -> bytes:
-        with self.open(path) as file:
-            return file.read()
-
-    @contextmanager
-    def open(self, path: str) -> Iterator[pa.NativeFile]:
-        """Not mapped, though that is faster: a file that is overwritten meanwhile would kill the process."""
-        with self._reporting("read", path), pa.OSFile(self.locate(path)) as file:
-            yield file
 
     @contextmanager
     def create(self, path: str) -> Iterator[BinaryIO]:
@@ -92,63 +101,10 @@ class Folder:
         if self.created is not None:
             self.created.append(path)
 
-    def publish(self, path: str, content: bytes) -> bool:
-        """Makes the whole file appear at once. False if the name is already another's."""
-        draft = f"{path}.{secrets.token_hex(8)}.tmp"
-        with self.create(draft) as file:
-            file.write(content)
-        try:
-            os.link(self.locate(draft), self.locate(path))
-        except OSError as error:
-            if (is_ours := self._holds(path, content)) is None:
-                advice = " A store needs a filesystem with hard links." if error.errno in _NO_LINKS else ""
-                raise StoreError(f"{self._failure('write', path, error)}{advice}") from error
-            if not is_ours:
-                return False
-        finally:
-            self.discard(draft)
-        try:
-            self.sync(os.path.dirname(path))
-        except StoreError as error:
-            raise Unconfirmed(error) from error
-        return True
-
-    def mark(self, path: str) -> None:
-        """Leaves an empty file, if it can."""
-        with suppress(OSError):
-            os.close(os.open(self.locate(path), os.O_CREAT | os.O_WRONLY, 0o666))
-
-    def sync(self, path: str) -> None:
-        """Makes a folder's names durable, whoever wrote them."""
-        with self._reporting("sync", path):
-            _sync_folder(self.locate(path))
-
-    def establish(self, path: str) -> None:
-        """Makes a folder and the way to it durable. A writer that died may have made them without."""
-        with self._reporting("write", path):
-            os.makedirs(self.locate(path), exist_ok=True)
-            for parent in Path(self.locate(path)).resolve().parents:
-                if os.access(parent, os.R_OK | os.W_OK):  # else no writer like us added to it
-                    _sync_folder(parent)
-
-    def remove(self, path: str) -> None:
-        with self._reporting("remove", path), suppress(FileNotFoundError):
-            os.unlink(self.locate(path))
-
     def discard(self, path: str) -> None:
         """Removes a file that nothing names. One that is left behind does no harm."""
         with suppress(StoreError):
             self.remove(path)
-
-    @contextmanager
-    def _new(self, path: str) -> Iterator[BinaryIO]:
-        target = self.locate(path)
-        os.makedirs(os.path.dirname(target), exist_ok=True)
-        with open(target, "xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        _sync_folder(os.path.dirname(target))
 
     def _holds(self, path: str, content: bytes) -> bool | None:
         """None if there is no such file. Over a network, a repeated request can collide with itself."""
@@ -175,12 +131,3 @@ class Folder:
         code = getattr(error, "errno", None)
         reason = os.strerror(code) if code and self.is_local else str(error).rstrip(".")
         return StoreError(f"Could not {verb} {self.locate(path)}: {reason}.")
-
-
-def _sync_folder(path: str | Path) -> None:
-    if os.name == "posix":
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -29,7 +29,7 @@ FIRST, LAST = "_first", "_last"
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     keys: tuple[str, ...]
     cell: tuple[str, ...]
     """The keys, and what else names the thing that a release states."""
@@ -41,7 +41,7 @@ class Layout:
     """The columns that `present` looks at."""
 
     @classmethod
-    def of_rows(cls, manifest: Manifest) -> Layout:
+    def of_rows(cls, manifest: Manifest) -> FileLayout:
         spec = manifest.spec
         values = {name: ARROW_TYPES[kind] for name, kind in manifest.columns.items()}
         witnesses = tuple(values)
@@ -54,15 +54,15 @@ class Layout:
         return cls(spec.keys, spec.cell, tuple(values), types, (*spec.cell, "released_at"), witnesses)
 
     @classmethod
-    def of_mentions(cls, manifest: Manifest) -> Layout:
+    def of_mentions(cls, manifest: Manifest) -> FileLayout:
         return cls._of_snapshots(manifest, manifest.spec.keys)
 
     @classmethod
-    def of_releases(cls, manifest: Manifest) -> Layout:
+    def of_releases(cls, manifest: Manifest) -> FileLayout:
         return cls._of_snapshots(manifest, ())
 
     @classmethod
-    def _of_snapshots(cls, manifest: Manifest, keys: tuple[str, ...]) -> Layout:
+    def _of_snapshots(cls, manifest: Manifest, keys: tuple[str, ...]) -> FileLayout:
         key_types = _key_types(manifest)
         types = {key: key_types[key] for key in keys} | {"released_at": manifest.spec.clock.arrow_type}
         types |= {FIRST: pa.int64(), LAST: pa.int64()}

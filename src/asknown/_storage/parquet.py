@@ -22,7 +22,7 @@ from asknown._model.manifest import DataFile
 from asknown._storage.columns import integers, plain
 from asknown._storage.folder import Folder
 from asknown._storage.keys import Key, KeyRange, key_at
-from asknown._storage.layout import TEXT_KEY, Layout
+from asknown._storage.layout import TEXT_KEY, FileLayout
 from asknown._storage.sizes import row_bytes, rows_within, text_bytes
 from asknown.errors import StoreError
 
@@ -58,7 +58,7 @@ class Footer:
 
 
 def write(
-    folder: Folder, layout: Layout, tables: Iterable[pa.Table], group_bytes: int | None = None
+    folder: Folder, layout: FileLayout, tables: Iterable[pa.Table], group_bytes: int | None = None
 ) -> DataFile | None:
     """Writes tables that follow one another in order. None if they hold no rows."""
     groups = _regroup(
@@ -135,7 +135,7 @@ def _read_text_bytes(metadata: pq.FileMetaData) -> dict[str, list[int]]:
 
 
 def read_groups(
-    folder: Folder, file: DataFile, footer: Footer, groups: list[int], layout: Layout, names: list[str]
+    folder: Folder, file: DataFile, footer: Footer, groups: list[int], layout: FileLayout, names: list[str]
 ) -> pa.Table:
     stored = [name for name in names if name in footer.names]
     is_alone = threading.current_thread() is threading.main_thread()  # else other ranges fill the cores

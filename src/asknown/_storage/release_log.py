@@ -16,9 +16,9 @@ from asknown._storage import parquet
 from asknown._storage.columns import integers
 from asknown._storage.folder import Folder
 from asknown._storage.keys import KeyRange
-from asknown._storage.layout import Layout
-from asknown._storage.shelf import Shelf
+from asknown._storage.layout import FileLayout
 from asknown._storage.snapshots import ALWAYS, NEVER, DatasetSnapshot, bounds
+from asknown._storage.sorted_files import SortedFiles
 
 _MOST_LISTED = 32
 
@@ -28,10 +28,10 @@ class ReleaseLog(NamedTuple):
     empty: frozenset[int]
 
     @classmethod
-    def read(cls, manifest: Manifest, files: Shelf) -> ReleaseLog:
+    def read(cls, manifest: Manifest, files: SortedFiles) -> ReleaseLog:
         """Combines those that the manifest lists with those in its `release_files`."""
         snapshots, empty = set(manifest.snapshots), set(manifest.empty_releases)
-        if files.files:
+        if files.entries:
             columns = (integers(column).tolist() for column in files.read(KeyRange()).columns)
             for release, first, last in zip(*columns, strict=True):
                 if first > last:
@@ -62,7 +62,7 @@ def extended(
 
 def _filed(manifest: Manifest, folder: Folder) -> Manifest:
     """An empty release is filed as a snapshot that covers no period."""
-    layout = Layout.of_releases(manifest)
+    layout = FileLayout.of_releases(manifest)
     rows = [*map(bounds, manifest.snapshots), *((time, NEVER, ALWAYS) for time in manifest.empty_releases)]
     table = pa.table(list(map(list, zip(*sorted(rows), strict=True))), schema=pa.schema(layout.types))
     files = (*manifest.release_files, parquet.write(folder, layout, [table]))

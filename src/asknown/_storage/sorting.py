@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._storage.arrays import numbered, starts
+from asknown._storage.arrays import group_ids, starts
 from asknown._storage.budget import cores, in_chunks, in_order
-from asknown._storage.columns import Column, integers, plain, whole
+from asknown._storage.columns import ArrowColumn, integers, plain, whole
 from asknown._time.times import Array
 
 _THREADED_SORT = 2**18
@@ -63,7 +63,7 @@ def sorted_with_order(columns: Sequence[Array], length: int) -> tuple[list[Array
         bits = (int(column.max(initial=low)) - low).bit_length()
         kept = min(bits, free - row_bits)
         free -= kept
-        fields.append(_Field(column, low, bits - kept, kept, free))
+        fields.append(_PackedBits(column, low, bits - kept, kept, free))
     packed = np.empty(length, np.int64)
     ordered = [np.empty(length, column.dtype) for column in columns]
 
@@ -91,7 +91,7 @@ def sorted_with_order(columns: Sequence[Array], length: int) -> tuple[list[Array
     return ordered, packed
 
 
-class _Field(NamedTuple):
+class _PackedBits(NamedTuple):
     """A column's bits in a packed integer."""
 
     column: Array
@@ -156,7 +156,7 @@ def distinct(table: pa.Table) -> pa.Table:
     return table.filter(starts(map(integers, table.columns), len(table)))
 
 
-def match(wanted: Sequence[Column], known: Sequence[Column], length: int) -> Array:
+def match(wanted: Sequence[ArrowColumn], known: Sequence[ArrowColumn], length: int) -> Array:
     """Where each wanted row is among the known ones, which are distinct; -1 if it is not."""
     if len(known) == 1:
         return _index_in(wanted[0], known[0])
@@ -174,9 +174,9 @@ def match(wanted: Sequence[Column], known: Sequence[Column], length: int) -> Arr
         opens = starts([ordered := own.take(order)], len(own))
         found = np.searchsorted(ordered[opens], sought)
         found[ordered[opens].take(found, mode="clip") != sought] = -1
-        own[order] = numbered(opens)
+        own[order] = group_ids(opens)
     return np.where(found < 0, -1, order.take(found))
 
 
-def _index_in(values: Column, among: Column) -> Array:
+def _index_in(values: ArrowColumn, among: ArrowColumn) -> Array:
     return pc.index_in(plain(values), whole(plain(among))).fill_null(-1).to_numpy().astype(np.int64)

@@ -12,14 +12,14 @@ from asknown._storage.columns import changes, integers, plain
 from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange
 from asknown._storage.layout import TEXT_KEY
-from asknown._storage.shelf import Shelf
+from asknown._storage.sorted_files import SortedFiles
 from asknown._storage.sorting import sort_order
 from asknown._time.times import Array
 
 
 def schema(dataset: Dataset, *, history: bool) -> pa.Schema:
     """The columns that users see, in their order."""
-    layout = dataset.shelf.layout
+    layout = dataset.files.layout
     names = [name for name in layout.cell if name != "observed_at"]
     names += ["observed_at"] if dataset.spec.observed_by else []
     names += ["released_at", "superseded_at"] if history else []
@@ -30,23 +30,23 @@ def schema(dataset: Dataset, *, history: bool) -> pa.Schema:
     )
 
 
-def released_by(dataset: Dataset, time: int) -> Shelf:
+def released_by(dataset: Dataset, time: int) -> SortedFiles:
     """The files that hold anything that was out by this release time."""
-    return dataset.shelf.only(file for file in dataset.shelf.files if file.released[0] <= time)
+    return dataset.files.only(file for file in dataset.files.entries if file.released[0] <= time)
 
 
-def vintage(shelf: Shelf, span: KeyRange, time: int, names: Collection[str]) -> pa.Table:
+def vintage(files: SortedFiles, span: KeyRange, time: int, names: Collection[str]) -> pa.Table:
     """These columns of the rows that stood at this release time. An entity's events are in order of time."""
-    layout = shelf.layout
+    layout = files.layout
     wanted = {*names} if {*names} & {*layout.witnesses} else {*names, *layout.witnesses[:1]}
-    table = shelf.read(span, [name for name in layout.values if name in wanted])
+    table = files.read(span, [name for name in layout.values if name in wanted])
     is_out = integers(table["released_at"]) <= time
     stands = is_out.copy()
-    stands[:-1] &= _cell_starts(shelf, table)[1:] | ~is_out[1:]
+    stands[:-1] &= _cell_starts(files, table)[1:] | ~is_out[1:]
     present = layout.present(table)
     if (stands & ~present).any() and not wanted.issuperset(layout.witnesses):
         # Only the other columns can tell whether a row that is null in these was withdrawn.
-        return vintage(shelf, span, time, {*names, *layout.witnesses}).select(list(names))
+        return vintage(files, span, time, {*names, *layout.witnesses}).select(list(names))
     rows = np.flatnonzero(stands & present)
     if "observed_at" in layout.values:
         place = [integers(table[name].take(rows)) for name in (*layout.keys, "observed_at")]
@@ -54,11 +54,11 @@ def vintage(shelf: Shelf, span: KeyRange, time: int, names: Collection[str]) -> 
     return _shown(table, names, rows)
 
 
-def history(shelf: Shelf, span: KeyRange, time: int, names: Collection[str]) -> pa.Table:
+def history(files: SortedFiles, span: KeyRange, time: int, names: Collection[str]) -> pa.Table:
     """These columns of the rows that changed their cell by this release time."""
-    table = shelf.read(span)
-    release, first = integers(table["released_at"]), _cell_starts(shelf, table)
-    rows = np.flatnonzero(changes(table.select(shelf.layout.values).columns, first) & (release <= time))
+    table = files.read(span)
+    release, first = integers(table["released_at"]), _cell_starts(files, table)
+    rows = np.flatnonzero(changes(table.select(files.layout.values).columns, first) & (release <= time))
     never = np.iinfo(release.dtype).max
     following = successors(release[rows], starts([np.cumsum(first)[rows]], len(rows)), never)
     superseded_at = pa.array(following, table["released_at"].type, mask=following == never)
@@ -67,8 +67,8 @@ def history(shelf: Shelf, span: KeyRange, time: int, names: Collection[str]) -> 
     return pa.table(columns, list(names))
 
 
-def _cell_starts(shelf: Shelf, table: pa.Table) -> Array:
-    return starts((integers(table[name]) for name in shelf.layout.cell), len(table))
+def _cell_starts(files: SortedFiles, table: pa.Table) -> Array:
+    return starts((integers(table[name]) for name in files.layout.cell), len(table))
 
 
 def _shown(table: pa.Table, names: Collection[str], rows: Array) -> pa.Table:

@@ -16,7 +16,7 @@ from asknown._storage.arrays import starts
 from asknown._storage.columns import integers
 from asknown._storage.dataset import Dataset
 from asknown._storage.folder import Folder
-from asknown._storage.layout import Layout
+from asknown._storage.layout import FileLayout
 from asknown._storage.log import Log
 from asknown._storage.sorting import sort_order
 from asknown.errors import StoreError
@@ -101,7 +101,7 @@ def _check_dataset(log: Log, name: str, tagged: set[tuple[str, int]], report: Ve
             if not newest.keeps(version) and (name, version) not in tagged:
                 continue
             for files in Dataset(folder, manifest, log.cache).file_sets.values():
-                for file in (file for file in files.files if file.path not in checked):
+                for file in (file for file in files.entries if file.path not in checked):
                     checked.add(file.path)
                     with report._noting():
                         require_whole(folder, [file])
@@ -109,7 +109,7 @@ def _check_dataset(log: Log, name: str, tagged: set[tuple[str, int]], report: Ve
     report.files += len(checked)
 
 
-def _check_rows(folder: Folder, file: DataFile, layout: Layout) -> None:
+def _check_rows(folder: Folder, file: DataFile, layout: FileLayout) -> None:
     footer, names, place = parquet.read_footer(folder, file), list(layout.order), folder.locate(file.path)
     if (rows := footer.metadata.num_rows) != file.rows:
         raise parquet.damaged(place, f"it has {rows:,} rows, not {file.rows:,}")

@@ -16,7 +16,7 @@ from asknown._model.expr import Expr
 from asknown._query.fetch.readings import Selection
 from asknown._query.fetch.scan import listed
 from asknown._storage.budget import cores, in_order
-from asknown._storage.columns import Column, whole
+from asknown._storage.columns import ArrowColumn, whole
 from asknown._storage.dataset import Dataset
 from asknown._time.parse import read_times
 from asknown._time.times import BadTime, Times
@@ -91,7 +91,7 @@ class Decisions:
         table = self.table.iloc[rows] if isinstance(self.table, pd.DataFrame) else self.table[rows]
         return Decisions(table, self.times.take(rows), self.is_list, self.start + rows.start)
 
-    def key(self, name: str, kind: str, source: Selection) -> Column:
+    def key(self, name: str, kind: str, source: Selection) -> ArrowColumn:
         dataset = source.dataset
         if self.is_list:
             keys = f"keys={list(source.free_keys)}, " if source.fixed else ""
@@ -195,7 +195,7 @@ def shown_times(times: Times, datasets: Iterable[Dataset]) -> Any:
     return stamps.tz_localize("UTC") if times.kind == "zoned" else stamps
 
 
-def _as_key(column: Column, what: str) -> Column:
+def _as_key(column: ArrowColumn, what: str) -> ArrowColumn:
     """Long text is encoded on all cores."""
     if column.type not in (pa.string(), pa.large_string()) or len(column) < _THREADED_FROM:
         return as_key(column, what)

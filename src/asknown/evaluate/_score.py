@@ -13,7 +13,7 @@ import pandas as pd
 from asknown import _html
 from asknown._extras import require
 from asknown._lazy import lazy
-from asknown._storage.arrays import spread
+from asknown._storage.arrays import expand_ranges
 from asknown._time.times import Array
 from asknown.errors import InputError
 from asknown.evaluate import _inputs
@@ -219,7 +219,7 @@ class Score:
         for _ in range(_inputs.count(resamples, "resamples")):
             begins = random.integers(span, size=(-(-span // length), 1))
             times = (begins + np.arange(length)).ravel()[:span] % span
-            rows = order[spread(first[times], sizes[times])[0]]
+            rows = order[expand_ranges(first[times], sizes[times])[0]]
             sample = replace(self, y=self.y[rows], p=self.p[rows], _threshold=self._threshold[rows])
             drawn.append([getattr(sample, name) for name in names])
         values = pd.DataFrame(drawn, columns=names)

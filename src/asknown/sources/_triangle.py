@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from asknown._model.batch import Batch, Request, Source
-from asknown._storage.arrays import numbered, starts
+from asknown._storage.arrays import group_ids, starts
 from asknown._storage.sorting import sort_order
 from asknown._time.duration import duration
 from asknown._time.times import Array
@@ -99,7 +99,7 @@ def _totals(parts: Sequence[Reports], cumulative: bool | None) -> Batch:
         if not (is_cumulative(sheet, name, figures, opens) if cumulative is None else cumulative):
             _require_every_increment(batch, np.isnan(figures), opens, periods, released)
             totals = (
-                pd.Series(np.asarray(table[name].fill_null(0))).groupby(numbered(opens), sort=False).cumsum()
+                pd.Series(np.asarray(table[name].fill_null(0))).groupby(group_ids(opens), sort=False).cumsum()
             )
             column = pa.array(totals.to_numpy(), mask=np.isnan(figures))
             batch = replace(batch, table=batch.table.set_column(table.column_names.index(name), name, column))

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from asknown._ingest.received import locate
 from asknown._model.batch import BASIS, IMPLIED, Batch, Request, Source
-from asknown._storage.arrays import numbered, starts
+from asknown._storage.arrays import group_ids, starts
 from asknown._storage.sorting import sort_order
 from asknown._time.parse import read_times
 from asknown._time.times import TIMESTAMP, Array, BadTime
@@ -104,5 +104,5 @@ def _greatest(values: Array, groups: pa.Table) -> Array:
     order = sort_order(columns, len(values))
     opens = starts((column[order] for column in columns), len(values))
     greatest = np.empty_like(values)
-    greatest[order] = np.maximum.reduceat(values[order], np.flatnonzero(opens))[numbered(opens)]
+    greatest[order] = np.maximum.reduceat(values[order], np.flatnonzero(opens))[group_ids(opens)]
     return greatest

@@ -11,7 +11,7 @@ from asknown._ingest import guesses
 from asknown._ingest.conversion import as_key, as_value
 from asknown._ingest.faults import Faults
 from asknown._ingest.inference import infer_frequency
-from asknown._ingest.options import Options
+from asknown._ingest.options import IngestOptions
 from asknown._ingest.received import check_names, missing_key, no_periods, undated
 from asknown._lazy import lazy
 from asknown._model.batch import BASIS, Batch
@@ -23,7 +23,7 @@ from asknown.errors import InputError
 _SAMPLE_ROWS = 1000
 
 
-def check(batch: Batch, options: Options, spec: Mapping[str, Any]) -> None:
+def check(batch: Batch, options: IngestOptions, spec: Mapping[str, Any]) -> None:
     """`spec` has the fields that are known so far: a stored dataset's, or the user's and the reader's."""
     if not len(batch.table):
         return
@@ -35,7 +35,7 @@ def check(batch: Batch, options: Options, spec: Mapping[str, Any]) -> None:
 
 
 class _Look:
-    def __init__(self, batch: Batch, options: Options, spec: Mapping[str, Any]) -> None:
+    def __init__(self, batch: Batch, options: IngestOptions, spec: Mapping[str, Any]) -> None:
         self.batch, self.table, self.options, self.spec = batch, batch.table, options, spec
         self.names = batch.table.column_names
         self.keys, self.ids = column_names(spec.get("keys")), column_names(spec.get("event_id"))

@@ -11,7 +11,7 @@ import pyarrow as pa
 from asknown._ingest.reconcile import Comparison
 from asknown._storage.columns import integers
 from asknown._storage.dataset import Dataset
-from asknown._storage.layout import Layout
+from asknown._storage.layout import FileLayout
 from asknown.errors import InputError
 
 # A loss is suspect if it passes all three: so many rows, this share, and this multiple of the usual.
@@ -35,7 +35,7 @@ def sizes(table: pa.Table) -> pa.Table:
     )
 
 
-def stated(table: pa.Table, layout: Layout) -> pa.Table:
+def stated(table: pa.Table, layout: FileLayout) -> pa.Table:
     """The `sizes` of what a snapshot holds."""
     clocks, present = table.select(_clocks(layout)), layout.present(table)
     return sizes(clocks if present.all() else clocks.filter(present))
@@ -89,5 +89,5 @@ def _totals(parts: Sequence[pa.Table]) -> pd.DataFrame:
     )
 
 
-def _clocks(layout: Layout) -> list[str]:
+def _clocks(layout: FileLayout) -> list[str]:
     return [name for name in ("observed_at", "released_at") if name in layout.order]

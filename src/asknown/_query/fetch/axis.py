@@ -14,7 +14,7 @@ from asknown._query.fetch.cells import NO_PERIOD, UNOBSERVED
 from asknown._query.fetch.cursor import Cursor
 from asknown._query.fetch.points import AtCells, Consecutive, Points
 from asknown._query.fetch.readings import Readings, Repeated, Selection
-from asknown._storage.arrays import last_at_most, numbered, ranges, slices, spread
+from asknown._storage.arrays import expand_ranges, group_ids, last_at_most, ranges, slices
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array
 
@@ -102,12 +102,12 @@ class Observations:
         history = np.where(is_listed, (vintages.high if ahead else reach + 1) - vintages.low, 0)
         for some in slices(history, SPREAD):
             own = slice(first[some.start], last[some.stop - 1] + 1)
-            cells, owner = spread(vintages.low[some], history[some])
+            cells, owner = expand_ranges(vintages.low[some], history[some])
             exists = self._exists(AtCells(points.readings.take(last[some][owner]), source, cells))
             listed, offsets = cells[exists], np.searchsorted(owner[exists], np.arange(len(last[some]) + 1))
             low = np.where(is_listed[some], offsets[:-1], vintages.low[some])
             high = np.where(is_listed[some], offsets[1:], vintages.high[some])
-            vintage, number = numbered(starts_vintage[own]), cell[own] - cursor.low[own]
+            vintage, number = group_ids(starts_vintage[own]), cell[own] - cursor.low[own]
             if len(moved := np.flatnonzero(is_listed[some].take(vintage))):
                 start, end = low[vintage[moved]], high[vintage[moved]]
                 number[moved] = last_at_most(listed, start, end, cell[own][moved]) - start
@@ -147,7 +147,7 @@ class Observations:
         hard = np.flatnonzero((high >= low) & ~(is_last & (times <= cursor.time)))
         counts = (high + 1 - low)[hard]
         for part in slices(counts, SPREAD):
-            cell, owner = spread(low[hard[part]], counts[part])
+            cell, owner = expand_ranges(low[hard[part]], counts[part])
             changed = cells.changed_at(None).take(cursor.take(hard[part][owner]).row(cell))
             times[hard[part]] = np.maximum.reduceat(changed, np.cumsum(counts[part]) - counts[part])
         return times

@@ -18,7 +18,7 @@ from asknown._lazy import Memo, lazy
 from asknown._query.fetch.column import ValueColumn
 from asknown._query.fetch.search import Search
 from asknown._query.values import Values
-from asknown._storage.arrays import numbered, owners, running, starts
+from asknown._storage.arrays import group_ids, owners, running, starts
 from asknown._storage.columns import changes, integers
 from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange
@@ -100,7 +100,7 @@ class Cells(Memo):
 
     @lazy
     def cell_of_row(self) -> Array:
-        cell = numbered(self._padded(self.opens_cell, False))
+        cell = group_ids(self._padded(self.opens_cell, False))
         cell[-1] = -1
         return cell
 
@@ -129,7 +129,7 @@ class Cells(Memo):
         if column is not None and not self.is_full(column):
             return self._column(column).valid
         return self.remembered(
-            "has value", lambda: self._padded(self.dataset.shelf.layout.present(self.table), False)
+            "has value", lambda: self._padded(self.dataset.files.layout.present(self.table), False)
         )
 
     def is_full(self, column: str | None) -> bool:
@@ -252,7 +252,7 @@ class Cells(Memo):
     def floor_of_slot(self) -> Array:
         """The last cell at or before each of the grid's slots."""
         assert self.grid is not None
-        return numbered(self.grid.first_row >= 0) - 1
+        return group_ids(self.grid.first_row >= 0) - 1
 
     @lazy
     def snapshots(self) -> Snapshots:
@@ -336,7 +336,7 @@ class Cells(Memo):
         if column:
             return [self.table[column]]
         loaded = set(self.table.column_names)
-        return [self.table[name] for name in self.dataset.shelf.layout.values if name in loaded]
+        return [self.table[name] for name in self.dataset.files.layout.values if name in loaded]
 
     @staticmethod
     def _padded(values: Array, sentinel: Any) -> Array:

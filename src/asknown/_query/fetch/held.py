@@ -39,7 +39,7 @@ def fits(dataset: Dataset, budget: Budget) -> bool:
 
 
 def _size(dataset: Dataset) -> int:
-    return dataset.shelf.rows * (8 * loading.width(dataset, None) + _INDEX_BYTES)
+    return dataset.files.rows * (8 * loading.width(dataset, None) + _INDEX_BYTES)
 
 
 @dataclass(frozen=True, eq=False)

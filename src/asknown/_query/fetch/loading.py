@@ -19,12 +19,12 @@ from asknown._storage.layout import PRESENT
 
 
 def width(dataset: Dataset, columns: Collection[str] | None) -> int:
-    return len(dataset.shelf.layout.order) + len(dataset.manifest.columns if columns is None else columns)
+    return len(dataset.files.layout.order) + len(dataset.manifest.columns if columns is None else columns)
 
 
 def is_small(dataset: Dataset, columns: Collection[str] | None, budget: Budget) -> bool:
     """Whether it is best read whole, and kept."""
-    return dataset.shelf.rows <= budget.range_rows(width(dataset, columns)) // 2
+    return dataset.files.rows <= budget.range_rows(width(dataset, columns)) // 2
 
 
 def cached(dataset: Dataset, span: KeyRange, columns: Iterable[str] | None) -> Cells:
@@ -37,15 +37,15 @@ def cached(dataset: Dataset, span: KeyRange, columns: Iterable[str] | None) -> C
 
 def load(dataset: Dataset, span: KeyRange, columns: Iterable[str] | None) -> Cells:
     """With these value columns, and any others that it takes to tell which rows count."""
-    shelf, spec = dataset.shelf, dataset.spec
+    files, spec = dataset.files, dataset.spec
     names = None
-    if columns is not None and BASIS not in shelf.names():
+    if columns is not None and BASIS not in files.names():
         needed = {*columns, PRESENT, "observed_at"}
-        names = [name for name in shelf.layout.values if name in needed]
-    table = shelf.read(span, names)
-    if spec.frequency == "irregular" and names is not None and len(names) < len(shelf.layout.values):
+        names = [name for name in files.layout.values if name in needed]
+    table = files.read(span, names)
+    if spec.frequency == "irregular" and names is not None and len(names) < len(files.layout.values):
         if not has_value(table.select(names).columns, len(table)).all():
-            table = shelf.read(span)
+            table = files.read(span)
 
     opens = starts((integers(table[key]) for key in spec.keys), len(table))
     first_rows = np.flatnonzero(opens)

@@ -65,7 +65,7 @@ class Scan:
             return [work(loading.cached(dataset, KeyRange(), self.columns))]
         dataset = self._without_other_periods()
         spans = self._narrowed(
-            dataset.shelf.ranges(self.budget.range_rows(loading.width(dataset, self.columns)))
+            dataset.files.ranges(self.budget.range_rows(loading.width(dataset, self.columns)))
         )
         return list(
             in_order(

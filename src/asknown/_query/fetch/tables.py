@@ -12,7 +12,7 @@ from asknown._query.fetch.cells import Cells
 from asknown._query.fetch.scan import Scan
 from asknown._query.fetch.vintages import Vintages
 from asknown._query.values import Columns, Typed, concatenate, time_type
-from asknown._storage.arrays import spread, starts, successors
+from asknown._storage.arrays import expand_ranges, starts, successors
 from asknown._storage.columns import changes, plain, whole
 from asknown._storage.layout import PRESENT
 from asknown._storage.sorting import sort_order
@@ -56,7 +56,7 @@ def history(scan: Scan, time: int) -> Columns:
 
     def read(cells: Cells) -> Columns:
         compared = {*shown(scan), PRESENT, "observed_at"}
-        columns = [cells.table[name] for name in cells.dataset.shelf.layout.values if name in compared]
+        columns = [cells.table[name] for name in cells.dataset.files.layout.values if name in compared]
         rows = np.flatnonzero(changes(columns, cells.opens_cell) & (cells.release <= time))
         superseded = successors(
             cells.release[rows], starts([cells.cell_of_row[rows]], len(rows)), cells.never
@@ -82,7 +82,7 @@ def releases(scan: Scan, time: int) -> Columns:
         vintages, first = Vintages.of(cells), first_valued(cells)
         entity = scan.selects_entities(cells, np.flatnonzero(first <= time))
         before = vintages.count(entity, first[entity] - 1)
-        rank, owner = spread(before, vintages.count(entity, np.full(len(entity), time)) - before)
+        rank, owner = expand_ranges(before, vintages.count(entity, np.full(len(entity), time)) - before)
         times = vintages.time(entity[owner], rank).astype(cells.release.dtype)
         released = Typed(pa.array(times, spec.clock.arrow_type), time_type(spec.dated_by))
         return keys_of(cells, entity[owner]) | {"released_at": released}

@@ -20,7 +20,7 @@ from asknown._query.plan.task import Task, answer
 from asknown._query.values import RunLength
 from asknown._storage.budget import cores, in_order
 from asknown._storage.keys import KeyRange
-from asknown._storage.shelf import cuts
+from asknown._storage.sorted_files import cuts
 
 # Threads take turns between NumPy's calls, so a task is large enough for each call to be long.
 _FEWEST_ROWS, _MOST_ROWS, _MOST_ANSWERS = 2**15, 2**18, 2**23
@@ -29,7 +29,7 @@ _MOST_STORED = 2**19
 
 def passes(job: Job, rows: Rows) -> Iterator[Pass]:
     """Outputs whose largest datasets have the same keys are answered together. Each must have a source."""
-    job.budget.keep_pages(rows.length + sum(dataset.shelf.rows for dataset in job.columns))
+    job.budget.keep_pages(rows.length + sum(dataset.files.rows for dataset in job.columns))
     for names in job.grouped(lambda term: tuple(_largest(term.sources).row_keys.values())):
         part = replace(job, outputs={name: job.outputs[name] for name in names})
         sources = _largest(part.sources), *part.sources
@@ -72,17 +72,17 @@ class Pass:
     @lazy
     def parts(self) -> list[slice]:
         job, length, lead = self.job, self.order.length, _largest(self.job.sources)
-        keys, shelf, edges = [*lead.row_keys.values()], lead.dataset.shelf, {0, length}
+        keys, files, edges = [*lead.row_keys.values()], lead.dataset.files, {0, length}
         # A label takes about twice a feature's memory, since it has its time as well.
         most = _MOST_ROWS // (1 if all(output.part == "value" for output in job.outputs.values()) else 2)
         most = min(most, _MOST_ANSWERS // len(job.outputs) + 1, max(length // cores() + 1, _FEWEST_ROWS))
         if keys and not job.is_small(lead.dataset):
             alike = {source.dataset for source in job.sources if [*source.row_keys.values()][:1] == keys[:1]}
-            cells_per_row = sum(d.shelf.rows * loading.width(d, job.columns[d]) for d in alike) // shelf.rows
+            cells_per_row = sum(d.files.rows * loading.width(d, job.columns[d]) for d in alike) // files.rows
             free = [place for place, key in enumerate(lead.dataset.spec.keys) if key in lead.row_keys]
             stored = min(job.budget.range_rows(cells_per_row), _MOST_STORED)
-            rounds = max(shelf.rows // stored, (length - 1) // most) // cores() + 1
-            for cut in cuts(shelf.groups(), shelf.rows // (rounds * cores())):
+            rounds = max(files.rows // stored, (length - 1) // most) // cores() + 1
+            for cut in cuts(files.groups(), files.rows // (rounds * cores())):
                 edges.add(self.order.first_row_from(tuple(cut[place] for place in free), keys))
             most += most // 2  # a part that its row groups make a little long stays whole
         return [
@@ -93,4 +93,4 @@ class Pass:
 
 
 def _largest(sources: Sequence[Selection]) -> Selection:
-    return max(sources, key=lambda source: (bool(source.row_keys), source.dataset.shelf.rows))
+    return max(sources, key=lambda source: (bool(source.row_keys), source.dataset.files.rows))

@@ -12,9 +12,9 @@ import pyarrow as pa
 from asknown._lazy import lazy
 from asknown._query.values import Values
 from asknown._storage.arrays import starts
-from asknown._storage.columns import Column, integers, plain, whole
+from asknown._storage.columns import ArrowColumn, integers, plain, whole
+from asknown._storage.factorise import factorise
 from asknown._storage.keys import KeyRange
-from asknown._storage.listing import listing
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array, Times
 
@@ -22,7 +22,7 @@ from asknown._time.times import Array, Times
 @dataclass(frozen=True)
 class Rows:
     length: int
-    keys: Mapping[str, Column]
+    keys: Mapping[str, ArrowColumn]
     decided: Times | None = None
     cutoffs: tuple[Times, ...] = ()
     """For each row, cutoffs of its own besides the view's."""
@@ -56,7 +56,7 @@ class Order:
             ticks.append(grain.period_holding(rows.decided) if grain else _ticks(rows.decided))
         ticks += [] if rows.period is None else [rows.period]
         ticks += [np.arange(rows.length)] if rows.supplied else []  # each row has values of its own
-        ordered, self.places = listing([*entity_columns, *ticks], rows.length)
+        ordered, self.places = factorise([*entity_columns, *ticks], rows.length)
         self.length, self._ticks = len(ordered[0]), ordered[len(entity_columns) :]
         first = np.flatnonzero(starts(ordered[: len(entity_columns)], self.length))
         columns = (column.take(first) for column in ordered)
@@ -103,7 +103,7 @@ def _ticks(times: Times) -> Array:
     return times.days if times.kind == "date" else times.micros
 
 
-def _filled(column: Column) -> Column:
+def _filled(column: ArrowColumn) -> ArrowColumn:
     if not column.null_count:
         return column
     return plain(column).fill_null(0 if pa.types.is_integer(column.type) else "")
@@ -112,7 +112,7 @@ def _filled(column: Column) -> Column:
 class _Key:
     """A key as integers that sort as it does. A missing one sorts as a stand-in does, and stays apart from it."""
 
-    def __init__(self, column: Column) -> None:
+    def __init__(self, column: ArrowColumn) -> None:
         filled, self.names = _filled(column), None
         if not pa.types.is_integer(filled.type):
             filled = whole(filled.dictionary_encode())

@@ -21,7 +21,7 @@ _proven: set[tuple[str, str]] = set()
 
 
 @dataclass(frozen=True)
-class Bucket(Folder):
+class S3Folder(Folder):
     options: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """For s3fs. They may hold secrets."""
 
@@ -29,7 +29,7 @@ class Bucket(Folder):
     _faults: ClassVar[type[Exception]] = Exception  # the client's errors have no common root
 
     @classmethod
-    def of(cls, url: str, options: Mapping[str, Any] | None) -> Bucket:
+    def of(cls, url: str, options: Mapping[str, Any] | None) -> S3Folder:
         protocol, _, place = url.partition("://")
         if protocol != "s3":
             raise InputError(
@@ -73,7 +73,7 @@ class Bucket(Folder):
 
         with self._reporting("read", path):
             size = self._client.size(self.locate(path))
-        with pa.PythonFile(_Ranges(fetch, size), "r") as file:
+        with pa.PythonFile(_RangeReader(fetch, size), "r") as file:
             yield file
 
     def publish(self, path: str, content: bytes) -> bool:
@@ -137,7 +137,7 @@ class Bucket(Folder):
         _proven.add(server)
 
 
-class _Ranges(io.RawIOBase):
+class _RangeReader(io.RawIOBase):
     """An object as a file. Bytes are read once to be checked and again to be decoded, but fetched once."""
 
     def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asknown._storage.arrays import gathered, numbered, starts
+from asknown._storage.arrays import gathered, group_ids, starts
 from asknown._storage.budget import in_chunks
 from asknown._storage.sorting import sorted_with_order
 from asknown._time.times import Array
@@ -21,28 +21,28 @@ _SAMPLE = 2**12
 _TICKED_AT_ONCE = 2**16
 
 
-class Listing(NamedTuple):
+class Factors(NamedTuple):
     columns: list[Array]
     places: Array
 
 
-def listing(columns: Sequence[Array], length: int) -> Listing:
+def factorise(columns: Sequence[Array], length: int) -> Factors:
     """Where few rows repeat, the list may keep them."""
     held = _few_values(columns, length) if length > _SAMPLE else None
     return _sorted(columns, length) if held is None else _ticked_off(columns, held, length)
 
 
-def _sorted(columns: Sequence[Array], length: int) -> Listing:
+def _sorted(columns: Sequence[Array], length: int) -> Factors:
     ordered, order = sorted_with_order(columns, length)
     opens, places = starts(ordered, length), np.empty(length, np.min_scalar_type(length))
-    numbers = numbered(opens) if np.count_nonzero(opens) <= _MOST_DISTINCT * length else None
+    numbers = group_ids(opens) if np.count_nonzero(opens) <= _MOST_DISTINCT * length else None
 
     def scatter(part: slice) -> None:
         own = np.arange(part.start, part.stop) if numbers is None else numbers[part]
         places[order[part]] = own.astype(places.dtype)
 
     in_chunks(scatter, length)
-    return Listing(ordered if numbers is None else [column.compress(opens) for column in ordered], places)
+    return Factors(ordered if numbers is None else [column.compress(opens) for column in ordered], places)
 
 
 def _few_values(columns: Sequence[Array], length: int) -> list[Array] | None:
@@ -60,7 +60,7 @@ def _few_values(columns: Sequence[Array], length: int) -> list[Array] | None:
     return held if math.prod(map(len, held)) <= most else None
 
 
-def _ticked_off(columns: Sequence[Array], held: Sequence[Array], length: int) -> Listing:
+def _ticked_off(columns: Sequence[Array], held: Sequence[Array], length: int) -> Factors:
     size = math.prod(map(len, held))
     strides = [math.prod(map(len, held[number + 1 :])) for number in range(len(held))]
     places = np.zeros(length, np.min_scalar_type(size))
@@ -76,10 +76,10 @@ def _ticked_off(columns: Sequence[Array], held: Sequence[Array], length: int) ->
     runs = [values.repeat(stride) for values, stride in zip(held, strides, strict=True)]
     possible = [np.tile(run, size // len(run)) for run in runs]
     if len(used := np.flatnonzero(_ticks(places, 0, size - 1))) == size:
-        return Listing(possible, places)
+        return Factors(possible, places)
     numbers = np.empty(size, places.dtype)
     numbers[used] = np.arange(len(used), dtype=places.dtype)
-    return Listing([column.take(used) for column in possible], gathered(numbers, places))
+    return Factors([column.take(used) for column in possible], gathered(numbers, places))
 
 
 def _ticks(values: Array, low: int, high: int) -> Array:

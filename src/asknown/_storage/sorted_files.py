@@ -19,13 +19,13 @@ from asknown._storage.cache import Cache
 from asknown._storage.columns import integers
 from asknown._storage.folder import Folder
 from asknown._storage.keys import Key, KeyRange
-from asknown._storage.layout import Layout
+from asknown._storage.layout import FileLayout
 from asknown._storage.parquet import Footer, RowGroup
 from asknown._storage.sizes import CELL_BYTES
 from asknown._storage.sorting import sort_order
 
 
-class Block(NamedTuple):
+class Extent(NamedTuple):
     """Some consecutive rows: the key of the first, and their size in memory."""
 
     first: Key
@@ -33,18 +33,19 @@ class Block(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shelf:
+class SortedFiles:
     folder: Folder
-    files: Sequence[DataFile]
-    layout: Layout
+    entries: Sequence[DataFile]
+    """The manifest's entries for the files, oldest first."""
+    layout: FileLayout
     cache: Cache
 
     @lazy
     def rows(self) -> int:
-        return sum(file.rows for file in self.files)
+        return sum(file.rows for file in self.entries)
 
-    def only(self, files: Iterable[DataFile]) -> Shelf:
-        return replace(self, files=tuple(files))
+    def only(self, files: Iterable[DataFile]) -> SortedFiles:
+        return replace(self, entries=tuple(files))
 
     def footer(self, file: DataFile) -> Footer:
         return self.cache.get(
@@ -54,17 +55,17 @@ class Shelf:
         )
 
     def groups(self) -> list[RowGroup]:
-        return [group for file in self.files for group in self.footer(file).groups]
+        return [group for file in self.entries for group in self.footer(file).groups]
 
-    def blocks(self, values: Collection[str] | None = None) -> list[Block]:
+    def extents(self, values: Collection[str] | None = None) -> list[Extent]:
         """The row groups, each with the size that it has when these value columns are read."""
         values = self.layout.values if values is None else values
-        fixed, blocks = CELL_BYTES * (len(self.layout.order) + len(values)), []
-        for footer in map(self.footer, self.files):
+        fixed, extents = CELL_BYTES * (len(self.layout.order) + len(values)), []
+        for footer in map(self.footer, self.entries):
             text = [sizes for name, sizes in footer.text_bytes.items() if name in values]
             for group, *sizes in zip(footer.groups, *text, strict=True):
-                blocks.append(Block(group.first, group.rows * fixed + sum(sizes)))
-        return blocks
+                extents.append(Extent(group.first, group.rows * fixed + sum(sizes)))
+        return extents
 
     def width(self, values: Collection[str] | None = None) -> int:
         """The mean size of a row with these value columns, in numbers of 8 bytes. Text makes it wider."""
@@ -75,19 +76,19 @@ class Shelf:
     @lazy
     def _text_bytes(self) -> Counter[str]:
         totals: Counter[str] = Counter()
-        for file in self.files if pa.string() in self.layout.types.values() else ():
+        for file in self.entries if pa.string() in self.layout.types.values() else ():
             totals.update({name: sum(sizes) for name, sizes in self.footer(file).text_bytes.items()})
         return totals
 
     def names(self, values: Iterable[str] | None = None) -> list[str]:
         """The columns that a read returns."""
         names = [*self.layout.order, *(self.layout.values if values is None else values)]
-        return [*names, BASIS] if any(BASIS in self.footer(file).names for file in self.files) else names
+        return [*names, BASIS] if any(BASIS in self.footer(file).names for file in self.entries) else names
 
     def parts(self, entities: KeyRange, names: list[str]) -> list[pa.Table]:
         """Each file's rows in the range, read from only the row groups that can hold them."""
         parts = []
-        for file in self.files:
+        for file in self.entries:
             footer = self.footer(file)
             wanted = [
                 i for i, group in enumerate(footer.groups) if entities.overlaps(group.first, group.last)
@@ -125,9 +126,9 @@ def cuts(groups: Iterable[RowGroup], rows: int) -> list[Key]:
     return _cuts(((group.first, group.rows) for group in groups), rows)
 
 
-def ranges_of(blocks: Iterable[Block], size: int) -> list[KeyRange]:
-    """Ranges of entities that each hold about so many bytes of these blocks."""
-    return KeyRange.between(_cuts(blocks, size))
+def ranges_of(extents: Iterable[Extent], size: int) -> list[KeyRange]:
+    """Ranges of entities that each hold about so many bytes of these extents."""
+    return KeyRange.between(_cuts(extents, size))
 
 
 def _cuts(pieces: Iterable[tuple[Key, int]], most: int) -> list[Key]:
