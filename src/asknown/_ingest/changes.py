@@ -89,11 +89,11 @@ class Changes:
     def _compare(self, span: KeyRange) -> Comparison | None:
         before, staged, layout = self._before, self._staged, self._rules.layout
         stated = staged.runs.read(span)
-        if not staged.wide:
+        if not staged.dataset_snapshots:
             if not len(stated):
                 return None
             span = KeyRange.covering(*(key_at(stated, layout.keys, row) for row in (0, -1)))
-        restates = bool(staged.wide) or len(staged.mentions) > 0
+        restates = bool(staged.dataset_snapshots) or len(staged.mentions) > 0
         stored = before.files.read(span) if restates else _stored_for(before, span, stated)
         mentions = staged.mentions[span.rows(staged.mentions, layout.keys)]
         old = before.mentions.read(span) if before.manifest.mentions else None
@@ -101,7 +101,7 @@ class Changes:
             layout.conform(stored, self._names),
             staged.layout.conform(stated, [*self._names, *stated.column_names[-2:]]),
             lambda entities: Snapshots(before.release_log.snapshots, old, entities),
-            lambda entities: Snapshots(staged.wide, mentions, entities),
+            lambda entities: Snapshots(staged.dataset_snapshots, mentions, entities),
             self._rules,
         )
 

@@ -84,7 +84,7 @@ class _Attempts:
         )
         known = before.release_log
         draft = release_log.extended(
-            draft, folder, staged.wide - known.snapshots, staged.empty_releases - known.empty
+            draft, folder, staged.dataset_snapshots - known.snapshots, staged.empty_releases - known.empty
         )
         if draft == base:
             return None

@@ -71,7 +71,7 @@ def reconcile(
         winners = _withdraw_omitted(winners, *snapshots, rules)
 
     rows, twin = winners.rows, winners.twin
-    changed = changes(rows.values, rows.opens_cell)
+    changed = changes(rows.values, rows.starts_cell)
     # A plain repeat is kept, since a release that is loaded later may fall just before it.
     needed = changed | ((rows.origin == PLAIN) & (twin == NONE) & ~_already_carried(winners))
     keep = np.where(twin == STORED, winners.overrides | winners.rewritten, needed)
@@ -113,9 +113,9 @@ def _settle_cancellations(rows: Statements) -> tuple[Statements, Array]:
     second result marks the stored rows that this changes, as when that earlier release is loaded last.
     """
     unchanged = rows, np.zeros(len(rows), bool)
-    if not rows.are_events or (rows.live.all() and rows.opens_cell.all()):
+    if not rows.are_events or (rows.live.all() and rows.starts_cell.all()):
         return unchanged
-    valued, first = has_value(rows.values[1:], len(rows)), np.flatnonzero(rows.opens_cell)
+    valued, first = has_value(rows.values[1:], len(rows)), np.flatnonzero(rows.starts_cell)
     if (emptied := rows.live & ~valued).any():
         valued_at = np.where(valued & rows.live, rows.release.astype(np.int64), NEVER)
         emptied &= rows.release > np.minimum.reduceat(valued_at, first)[rows.cell]
@@ -126,11 +126,11 @@ def _settle_cancellations(rows: Statements) -> tuple[Statements, Array]:
 
 
 def _settle_ties(rows: Statements, recast: Array, rules: Rules) -> Winners:
-    opens = rows.opens_cell | starts([rows.release], len(rows))
-    if opens.all():
+    is_start = rows.starts_cell | starts([rows.release], len(rows))
+    if is_start.all():
         twin = np.where(rows.origin <= RESTATED, rows.origin, NONE)
         return Winners(rows, twin, np.zeros(len(rows), bool), recast)
-    first, group = np.flatnonzero(opens), np.cumsum(opens) - 1
+    first, group = np.flatnonzero(is_start), np.cumsum(is_start) - 1
     basis = np.minimum.reduceat(rows.basis, first)
     contenders = np.flatnonzero((rows.basis != IMPLIED) | (basis[group] == IMPLIED))
     leads = starts([group[contenders]], len(contenders))
@@ -200,7 +200,7 @@ def _already_carried(winners: Winners) -> Array:
 
 def _refuse_revisions(winners: Winners, changed: Array, rules: Rules) -> None:
     rows = winners.rows
-    has_other_value = np.isin(rows.cell, rows.cell[changed & ~rows.opens_cell])
+    has_other_value = np.isin(rows.cell, rows.cell[changed & ~rows.starts_cell])
     revises = winners.overrides | (has_other_value & (rows.live | changed) & (winners.twin == NONE))
     if revises.any():
         raise conflicts.back_dated(rows, rules, int(np.argmax(revises)))

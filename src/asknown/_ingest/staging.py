@@ -43,7 +43,7 @@ class Staged:
     ) -> None:
         self.name, self.base, self.options, self.budget = name, base, options, budget
         self.manifest: Manifest
-        self.wide: set[DatasetSnapshot] = set()
+        self.dataset_snapshots: set[DatasetSnapshot] = set()
         self.empty_releases: set[int] = set()
         self.assumptions: list[str] = []
         self.rows = 0
@@ -255,7 +255,7 @@ class Staged:
             self.downloads.update(bare, stated)
             self.download_sizes += [] if table is None else [shrinkage.stated(table, self.layout)]
         if not by_entity:
-            self.wide.update((release, first, last) for release in (*bare, *stated))
+            self.dataset_snapshots.update((release, first, last) for release in (*bare, *stated))
         elif table is not None:
             mentions = distinct(table.select([*spec.keys, "released_at"]))
             for name, edge, unbounded in ((FIRST, first, ALWAYS), (LAST, last, NEVER)):

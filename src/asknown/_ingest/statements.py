@@ -47,17 +47,17 @@ class Statements:
         return len(self.table)
 
     @lazy
-    def opens_entity(self) -> Array:
+    def starts_entity(self) -> Array:
         return starts((integers(self.table[key]) for key in self.layout.keys), len(self))
 
     @lazy
-    def opens_cell(self) -> Array:
+    def starts_cell(self) -> Array:
         rest = self.layout.cell[len(self.layout.keys) :]
-        return self.opens_entity | starts((integers(self.table[name]) for name in rest), len(self))
+        return self.starts_entity | starts((integers(self.table[name]) for name in rest), len(self))
 
     @lazy
     def cell(self) -> Array:
-        return np.cumsum(self.opens_cell) - 1
+        return np.cumsum(self.starts_cell) - 1
 
     @lazy
     def live(self) -> Array:
@@ -65,7 +65,7 @@ class Statements:
 
     def follows(self, holds: Array) -> Array:
         """Which rows come just after a row of the same cell for which this holds."""
-        return np.roll(holds, 1) & ~self.opens_cell
+        return np.roll(holds, 1) & ~self.starts_cell
 
     @lazy
     def basis(self) -> Array:
@@ -75,16 +75,16 @@ class Statements:
 
     @lazy
     def superseded(self) -> Array:
-        return np.where(np.roll(self.opens_cell, -1), NEVER, np.roll(self.release, -1).astype(np.int64))
+        return np.where(np.roll(self.starts_cell, -1), NEVER, np.roll(self.release, -1).astype(np.int64))
 
     @lazy
     def entities(self) -> pa.Table:
-        return self.table.select(self.layout.keys).filter(self.opens_entity)
+        return self.table.select(self.layout.keys).filter(self.starts_entity)
 
     @lazy
     def places(self) -> tuple[Array, Array]:
         """Each row's entity and period, as a snapshot's coverage is asked about."""
-        entity = np.cumsum(self.opens_entity) - 1
+        entity = np.cumsum(self.starts_entity) - 1
         dated = "observed_at" in self.layout.cell
         return entity, integers(self.table["observed_at"]) if dated else np.zeros_like(entity)
 

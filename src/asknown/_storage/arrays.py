@@ -15,7 +15,7 @@ _LONG = 2**15
 
 
 def starts(columns: Iterable[Array], length: int) -> Array:
-    """Which rows differ from the row before. The first does."""
+    """Marks the rows that start a group: the first row, and each that differs from the row before it."""
     different = np.zeros(length, bool)
     different[:1] = True
     for number, column in enumerate(columns):
@@ -26,15 +26,15 @@ def starts(columns: Iterable[Array], length: int) -> Array:
     return different
 
 
-def group_ids(opens: Array) -> Array:
-    """Which group each row is in, given the rows that open one."""
-    numbers = opens.astype(np.int64)
+def group_ids(is_start: Array) -> Array:
+    """Gives each row the number of its group, from a mask of the rows that start one."""
+    numbers = is_start.astype(np.int64)
     numbers[:1] = 0
     return np.cumsum(numbers)  # in place, it would keep other threads waiting
 
 
 def owners(counts: Array) -> Array:
-    """Which group each row is in, given the groups' sizes."""
+    """Gives each row the number of its group, from the sizes of the groups."""
     return np.repeat(np.arange(len(counts)), counts)
 
 
@@ -47,7 +47,7 @@ def gathered(values: Any, index: Array) -> Any:
 
 
 def successors(values: Array, first: Array, none: int) -> Array:
-    """Each row's next value in its group, or `none`."""
+    """Gives each row the next value in its group, and the last row of a group the value `none`."""
     following = np.empty_like(values)
     following[:-1] = values[1:]
     following[np.flatnonzero(first) - 1] = none
@@ -75,25 +75,25 @@ def last_at_most(values: Array, low: Array, high: Array, limit: Array) -> Array:
 
 
 def ranges(first: Array, counts: Array) -> Array:
-    """`first[i] : first[i] + counts[i]` for each i, end to end."""
+    """Lays the ranges `first[i] : first[i] + counts[i]` end to end."""
     numbers = np.repeat(first - (np.cumsum(counts) - counts), counts)
     numbers += np.arange(len(numbers))
     return numbers
 
 
 def expand_ranges(first: Array, counts: Array) -> tuple[Array, Array]:
-    """The ranges, and which i each element came from."""
+    """Gives the `ranges`, and for each of their elements the number of the range that it belongs to."""
     return ranges(first, counts), owners(counts)
 
 
 def slices(sizes: Array, budget: int) -> Iterator[slice]:
-    """Consecutive groups of items whose sizes add up to about `budget`."""
+    """Divides items into consecutive slices, in each of which the sizes add up to about `budget`."""
     edges = np.flatnonzero(starts([(np.cumsum(sizes) - sizes) // budget], len(sizes))).tolist()
     return map(slice, edges, [*edges[1:], len(sizes)])
 
 
 def never_falls(values: Array, offsets: Array) -> bool:
-    """Within any group `offsets[i]:offsets[i + 1]`."""
+    """Says whether the values are sorted within every group `offsets[i]:offsets[i + 1]`."""
     falls = values[1:] < values[:-1]
     falls[offsets[(offsets > 0) & (offsets < len(values))] - 1] = False
     return not falls.any()

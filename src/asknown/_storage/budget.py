@@ -65,15 +65,15 @@ class Budget:
     def keep_pages(self, rows: int) -> None:
         """Spares a thread that works on many rows most of its page faults.
 
-        Once it has freed a block, glibc keeps twice that much. NumPy asks for large pages for the next such
-        block, and smaller arrays then reuse them.
+        After glibc's allocator has freed a large block, it keeps up to twice that much instead of returning it
+        to the system. So making and freeing two large arrays leaves memory that later, smaller arrays reuse.
         """
         if rows > _MANY_ROWS:
             for _ in range(2):
                 np.empty(min(self.limit // (64 * cores()), _MOST_KEPT_BYTES), np.uint8)
 
     def give_back(self, freed: int) -> None:
-        """Arrow's pool keeps what is freed for a while. That saves page faults, but adds to the peak."""
+        """Returns Arrow's freed memory to the system, if so much was freed that keeping it would raise the peak."""
         if freed > self.limit // 32:
             pa.default_memory_pool().release_unused()
 
@@ -107,7 +107,7 @@ def in_order(work: Callable[[T], R], items: Iterable[T], executor: Executor | No
 
 
 def mapper(length: int) -> Callable[[Callable[[T], R], Iterable[T]], Iterator[R]]:
-    """Threads pay only for work on arrays that are long."""
+    """Picks the map to use for work on arrays of this length. Threads pay only if they are long."""
     return map if length <= _CHUNK else in_order
 
 

@@ -11,7 +11,10 @@ T = TypeVar("T")
 
 
 class Cache:
-    """Takes no lock, which a fork could leave held. At worst two threads build the same entry."""
+    """A least-recently-used cache.
+
+    It takes no lock, since a fork could leave one held. At worst two threads build the same entry.
+    """
 
     def __init__(self, limit: int) -> None:
         self.limit = limit

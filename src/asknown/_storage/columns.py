@@ -1,4 +1,4 @@
-"""Arrow columns as the kernel needs them."""
+"""Helpers for Arrow columns: their NumPy views, their nulls, and comparing them."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ TEXT_TYPES = pa.string(), pa.large_string(), pa.string_view()
 
 
 def whole(column: ArrowColumn) -> pa.Array:
+    """Gives the column as one array, which is a copy only if it had several chunks."""
     if isinstance(column, pa.ChunkedArray):
         return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     return column
@@ -28,12 +29,15 @@ def is_text(column: ArrowColumn) -> bool:
 
 
 def plain(column: ArrowColumn) -> ArrowColumn:
-    """Without dictionary encoding."""
+    """Gives the column without dictionary encoding."""
     return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 
 
 def integers(column: ArrowColumn) -> Array:
-    """Integers that sort as the column does, which holds no nulls. Text is ranked within its dictionary, from 0."""
+    """Gives integers that sort as the column does. It must hold no nulls.
+
+    Text is ranked within its own dictionary, so the numbers of two columns cannot be compared.
+    """
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         column = column.dictionary_encode()
     if pa.types.is_dictionary(column.type):
@@ -49,7 +53,7 @@ def integers(column: ArrowColumn) -> Array:
 
 
 def differ(left: Iterable[ArrowColumn], right: Iterable[ArrowColumn], length: int) -> Array:
-    """Row by row, where a null equals a null."""
+    """Marks the rows in which any left column differs from its right one. A null equals a null."""
     different = np.zeros(length, bool)
     for one, other in zip(left, right, strict=True):
         unequal = pc.not_equal(one, other)
@@ -60,7 +64,7 @@ def differ(left: Iterable[ArrowColumn], right: Iterable[ArrowColumn], length: in
 
 
 def bits(array: pa.Array, buffer: int) -> Array:
-    """Buffer 0 says which values are valid; buffer 1 holds those of a boolean array."""
+    """Unpacks a bit buffer. Buffer 0 says which values are valid, and buffer 1 holds a boolean array's values."""
     packed = np.frombuffer(array.buffers()[buffer], np.uint8)[array.offset // 8 :]
     return np.unpackbits(packed, count=array.offset % 8 + len(array), bitorder="little")[
         array.offset % 8 :
@@ -68,7 +72,7 @@ def bits(array: pa.Array, buffer: int) -> Array:
 
 
 def has_value(columns: Iterable[ArrowColumn], length: int) -> Array:
-    """Which rows are not null in every column."""
+    """Marks the rows that have a value in at least one of the columns."""
     found = np.zeros(length, bool)
     for column in columns:
         if not column.null_count:
@@ -78,7 +82,10 @@ def has_value(columns: Iterable[ArrowColumn], length: int) -> Array:
 
 
 def changes(columns: Sequence[ArrowColumn], first: Array) -> Array:
-    """Which rows change their cell. `first` marks each cell's first row, which does if it has a value."""
+    """Marks the rows that change their cell's values.
+
+    `first` marks the first row of each cell, which is a change if it has any value.
+    """
     changed = has_value(columns, len(first))
     if not first.all():
         later = differ((c[1:] for c in columns), (c[:-1] for c in columns), len(first) - 1)

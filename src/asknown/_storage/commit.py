@@ -92,7 +92,7 @@ def _succeeding(current: Manifest | None, draft: Manifest) -> Manifest:
 
 
 def merged(dataset: Dataset, budget: Budget, *, fully: bool = False) -> Manifest:
-    """The manifest with its newest files merged where they have become many, or with all of them."""
+    """Merges the dataset's newest files if they have become many, or with `fully` all, and gives the manifest."""
     return dataset.manifest.model_copy(
         update={
             field: _merge_from(files, 0 if fully else _first_to_merge(files.entries), budget)
@@ -102,7 +102,11 @@ def merged(dataset: Dataset, budget: Budget, *, fully: bool = False) -> Manifest
 
 
 def _first_to_merge(files: Sequence[DataFile]) -> int:
-    """A file is rewritten only into one at least twice its size, so each row is rewritten few times."""
+    """Picks the oldest file to merge with all that are newer. Past the last file, it means that none are merged.
+
+    A file is rewritten only into one at least twice its size, so each row is rewritten few times. Tiny files
+    are always merged.
+    """
     for first in range(len(files) - _MERGE_FROM + 1):
         if files[first].rows <= max(sum(file.rows for file in files[first + 1 :]), 1000):
             return first

@@ -59,10 +59,12 @@ class Dataset:
 
     @lazy
     def files(self) -> SortedFiles:
+        """The files that hold the dataset's rows."""
         return SortedFiles(self.folder, self.manifest.files, FileLayout.of_rows(self.manifest), self.cache)
 
     @lazy
     def mentions(self) -> SortedFiles:
+        """The files that say which entities each `snapshot="entity"` release covered."""
         return SortedFiles(
             self.folder, self.manifest.mentions, FileLayout.of_mentions(self.manifest), self.cache
         )
@@ -84,7 +86,7 @@ class Dataset:
 
     @lazy
     def releases(self) -> Array:
-        """Every time at which anything was stated, in order."""
+        """Every time at which anything was stated, in order. Finding them reads a column of every file."""
         found = [np.array(self.release_log.times(), np.int64)]
         for files in (self.files, self.mentions):
             found += in_order(partial(_releases_in, files), files.ranges(_SCAN_ROWS))
@@ -92,6 +94,7 @@ class Dataset:
         return times[starts([times], len(times))]
 
     def snapshots(self, span: KeyRange, entities: pa.Table) -> Snapshots:
+        """Gives the snapshots that bear on these entities, which are sorted and lie in `span`."""
         mentions = self.mentions.read(span) if self.manifest.mentions else None
         return Snapshots(self.release_log.snapshots, mentions, entities)
 

@@ -1,4 +1,4 @@
-"""Lists rows of integers in order, and says where in that list each row is."""
+"""Factorises rows of integers: lists the distinct rows in order, and gives each row its place in that list."""
 
 from __future__ import annotations
 
@@ -15,38 +15,40 @@ from asknown._time.times import Array
 
 # Where more of the rows than this are distinct, merging the rest costs more than it saves.
 _MOST_DISTINCT = 0.8
-# With up to this many possible rows for each that is given, ticking them off is faster than sorting.
+# With up to this many possible rows for each that is given, a lookup table is faster than sorting.
 _MOST_POSSIBLE = 2
 _SAMPLE = 2**12
-_TICKED_AT_ONCE = 2**16
+_MARKED_AT_ONCE = 2**16
 
 
 class Factors(NamedTuple):
+    """The sorted rows as columns, and for each row that was given its index among them."""
+
     columns: list[Array]
-    places: Array
+    codes: Array
 
 
 def factorise(columns: Sequence[Array], length: int) -> Factors:
-    """Where few rows repeat, the list may keep them."""
+    """Factorises these columns together. If few rows repeat, the repeats may stay in the list."""
     held = _few_values(columns, length) if length > _SAMPLE else None
-    return _sorted(columns, length) if held is None else _ticked_off(columns, held, length)
+    return _by_sorting(columns, length) if held is None else _by_lookup(columns, held, length)
 
 
-def _sorted(columns: Sequence[Array], length: int) -> Factors:
+def _by_sorting(columns: Sequence[Array], length: int) -> Factors:
     ordered, order = sorted_with_order(columns, length)
-    opens, places = starts(ordered, length), np.empty(length, np.min_scalar_type(length))
-    numbers = group_ids(opens) if np.count_nonzero(opens) <= _MOST_DISTINCT * length else None
+    is_start, codes = starts(ordered, length), np.empty(length, np.min_scalar_type(length))
+    numbers = group_ids(is_start) if np.count_nonzero(is_start) <= _MOST_DISTINCT * length else None
 
     def scatter(part: slice) -> None:
         own = np.arange(part.start, part.stop) if numbers is None else numbers[part]
-        places[order[part]] = own.astype(places.dtype)
+        codes[order[part]] = own.astype(codes.dtype)
 
     in_chunks(scatter, length)
-    return Factors(ordered if numbers is None else [column.compress(opens) for column in ordered], places)
+    return Factors(ordered if numbers is None else [column.compress(is_start) for column in ordered], codes)
 
 
 def _few_values(columns: Sequence[Array], length: int) -> list[Array] | None:
-    """Each column's values in order, unless they combine in too many ways or lie too far apart."""
+    """Gives each column's distinct values in order, or None if a lookup table of their combinations is too large."""
     most = _MOST_POSSIBLE * length
     held = [np.unique(column[:: length // _SAMPLE + 1]) for column in columns]
     for number, column in enumerate(columns):
@@ -56,37 +58,38 @@ def _few_values(columns: Sequence[Array], length: int) -> list[Array] | None:
         if high - low >= most:
             return None
         if high - low >= len(held[number]):
-            held[number] = (np.flatnonzero(_ticks(column, low, high)) + low).astype(column.dtype)
+            held[number] = (np.flatnonzero(_occurring(column, low, high)) + low).astype(column.dtype)
     return held if math.prod(map(len, held)) <= most else None
 
 
-def _ticked_off(columns: Sequence[Array], held: Sequence[Array], length: int) -> Factors:
+def _by_lookup(columns: Sequence[Array], held: Sequence[Array], length: int) -> Factors:
+    """Numbers every possible combination of the `held` values, and then drops those that no row has."""
     size = math.prod(map(len, held))
     strides = [math.prod(map(len, held[number + 1 :])) for number in range(len(held))]
-    places = np.zeros(length, np.min_scalar_type(size))
-    tables = [np.empty(int(values[-1]) - int(values[0]) + 1, places.dtype) for values in held]
+    codes = np.zeros(length, np.min_scalar_type(size))
+    tables = [np.empty(int(values[-1]) - int(values[0]) + 1, codes.dtype) for values in held]
     for values, table, stride in zip(held, tables, strides, strict=True):
         table[_above(values[0], values)] = np.arange(len(values)) * stride
 
     def place(part: slice) -> None:
         for column, values, table in zip(columns, held, tables, strict=True):
-            places[part] += table.take(_above(values[0], column[part]))
+            codes[part] += table.take(_above(values[0], column[part]))
 
     in_chunks(place, length)
     runs = [values.repeat(stride) for values, stride in zip(held, strides, strict=True)]
     possible = [np.tile(run, size // len(run)) for run in runs]
-    if len(used := np.flatnonzero(_ticks(places, 0, size - 1))) == size:
-        return Factors(possible, places)
-    numbers = np.empty(size, places.dtype)
-    numbers[used] = np.arange(len(used), dtype=places.dtype)
-    return Factors([column.take(used) for column in possible], gathered(numbers, places))
+    if len(used := np.flatnonzero(_occurring(codes, 0, size - 1))) == size:
+        return Factors(possible, codes)
+    numbers = np.empty(size, codes.dtype)
+    numbers[used] = np.arange(len(used), dtype=codes.dtype)
+    return Factors([column.take(used) for column in possible], gathered(numbers, codes))
 
 
-def _ticks(values: Array, low: int, high: int) -> Array:
-    """Which of the numbers from `low` to `high` occur."""
+def _occurring(values: Array, low: int, high: int) -> Array:
+    """Marks which of the numbers from `low` to `high` are among the values."""
     occurs = np.zeros(high - low + 1, bool)
-    for start in range(0, len(values), _TICKED_AT_ONCE):
-        occurs[_above(low, values[start : start + _TICKED_AT_ONCE])] = True
+    for start in range(0, len(values), _MARKED_AT_ONCE):
+        occurs[_above(low, values[start : start + _MARKED_AT_ONCE])] = True
     return occurs
 
 

@@ -42,6 +42,7 @@ class FileLayout:
 
     @classmethod
     def of_rows(cls, manifest: Manifest) -> FileLayout:
+        """Gives the layout of a manifest's `files`."""
         spec = manifest.spec
         values = {name: ARROW_TYPES[kind] for name, kind in manifest.columns.items()}
         witnesses = tuple(values)
@@ -55,10 +56,12 @@ class FileLayout:
 
     @classmethod
     def of_mentions(cls, manifest: Manifest) -> FileLayout:
+        """Gives the layout of a manifest's `mentions`."""
         return cls._of_snapshots(manifest, manifest.spec.keys)
 
     @classmethod
     def of_releases(cls, manifest: Manifest) -> FileLayout:
+        """Gives the layout of a manifest's `release_files`."""
         return cls._of_snapshots(manifest, ())
 
     @classmethod
@@ -78,7 +81,7 @@ class FileLayout:
         return has_value((table[name] for name in self.witnesses if name in held), len(table))
 
     def conform(self, table: pa.Table, names: list[str]) -> pa.Table:
-        """With these columns at today's types, though it may predate a column or its widening."""
+        """Gives the table with these columns at today's types. An older file may lack one, or hold it as integers."""
         present = set(table.column_names)
         columns = []
         for name in names:

@@ -34,11 +34,11 @@ class Head(NamedTuple):
 
     version: int
     stamp: Hashable
-    """Tells it from the same version of a store that was deleted and made again."""
+    """The manifest file's time and size. They differ if the store was deleted and made again."""
 
 
 def folded(name: object, kind: str = "dataset") -> str:
-    """The name as it is filed. Names that differ only by case are one name, as on some disks."""
+    """Checks a name, and gives it in lower case. Some disks take names that differ only by case for one."""
     pattern, marks = _NAMES[kind]
     if not isinstance(name, str) or not pattern.fullmatch(name):
         raise InputError(f"{name!r:.120} cannot name a {kind}. Use up to 100 letters, digits, {marks}.")
@@ -68,7 +68,7 @@ class Log:
         return self.root / f"datasets/{name.lower()}"
 
     def names(self) -> list[str]:
-        """Each folder that a dataset has or had, or that a first ingest began."""
+        """Lists the datasets' folders. One may belong to a dropped dataset, or to a first ingest that failed."""
         listing, (then, names) = self.root.listing_stamp("datasets"), self._listed
         # Where a disk counts a folder's subfolders among its links, a new one cannot be missed.
         if not (names and listing and listing == then and listing.links == 2 + len(names)):
@@ -83,7 +83,7 @@ class Log:
             )
 
     def head(self, name: str) -> Head | None:
-        """The newest version, even if its manifest or one before it has been lost."""
+        """Finds the newest version, even if its manifest or one before it has been lost."""
         listing = self.root.listing_stamp(_log(name))
         then, head = self._seen.get(name, (None, None))
         # A folder's time is too coarse to show every commit, so the successor is looked for as well.
@@ -107,7 +107,7 @@ class Log:
         return {name: head for name in self.names() if (head := self.head(name))}
 
     def read(self, name: str, version: int) -> Manifest:
-        """From its file, not from the cache."""
+        """Reads a manifest from its file, and never from the cache."""
         path = _entry(name, version)
         manifest = self._read(path, Manifest)
         if (manifest.name.lower(), manifest.version) != (name.lower(), version):
@@ -130,7 +130,7 @@ class Log:
         return head and self.manifest(name, head)
 
     def publish(self, manifest: Manifest) -> bool:
-        """False if another writer took this version first."""
+        """Commits a manifest. Gives False if another writer took its version first."""
         name, version = manifest.name, manifest.version
         if version == 1:
             self.root.establish(_log(name))
@@ -164,7 +164,7 @@ class Log:
         return published
 
     def withdraw_tag(self, name: str) -> None:
-        """Only for one that was never acknowledged."""
+        """Removes a tag whose creation is about to fail. A tag that was acknowledged is never removed."""
         self.root.remove(_tag(name))
 
     def _read(self, path: str, model: type[Record]) -> Record:
@@ -187,6 +187,7 @@ def _sealed(record: Manifest | Tag) -> bytes:
 
 
 def _seal(body: bytes) -> bytes:
+    """Appends the JSON object's checksum to it, as its last field."""
     return body[:-1] + _SEAL % hashlib.sha256(body).hexdigest().encode()
 
 

@@ -60,7 +60,7 @@ class Footer:
 def write(
     folder: Folder, layout: FileLayout, tables: Iterable[pa.Table], group_bytes: int | None = None
 ) -> DataFile | None:
-    """Writes tables that follow one another in order. None if they hold no rows."""
+    """Writes a new file from tables that follow one another in sorted order. Gives None if they hold no rows."""
     groups = _regroup(
         tables, layout.keys, group_bytes or max(_GROUP_BYTES, _GROUP_BYTES_A_COLUMN * len(layout.types))
     )
@@ -155,7 +155,7 @@ def read_groups(
 def _check_blocks(
     source: pa.NativeFile, file: DataFile, footer: Footer, groups: list[int], names: list[str]
 ) -> None:
-    """Those that hold these columns of these row groups. Neighbours are read together."""
+    """Checks the blocks that hold these columns of these row groups. Neighbouring blocks are read together."""
     wanted, last = set(names), len(footer.crcs) - 1
     columns = [place for place, name in enumerate(footer.metadata.schema.names) if name in wanted]
     runs: list[list[int]] = []
@@ -209,12 +209,15 @@ def _regroup(tables: Iterable[pa.Table], keys: tuple[str, ...], size: int) -> It
 
 
 def _unencoded(table: pa.Table) -> pa.Table:
-    """Else every row group would carry the dictionary of the whole table."""
+    """Takes off dictionary encoding, or every row group would carry the dictionary of the whole table."""
     return pa.table([plain(column) for column in table.columns], table.column_names)
 
 
 def _repeats(column: pa.ChunkedArray) -> bool:
-    """Whether a dictionary would make it smaller. The unchanged columns of a wide row repeat too."""
+    """Says whether a column repeats enough for a dictionary to make it smaller.
+
+    Even floats may, since a revision of a wide row states its unchanged columns again.
+    """
     sample = plain(column[:_SAMPLE_ROWS])
     return len(sample.unique()) <= len(sample) * (0.5 if column.type == pa.float64() else 0.9)
 

@@ -1,4 +1,8 @@
-"""Which snapshots restate a cell."""
+"""Finds the snapshots that cover a cell.
+
+A snapshot restates all the periods in its span, though only its changes are stored as rows. It covers either
+the whole dataset, or just the entities that it mentions.
+"""
 
 from __future__ import annotations
 
@@ -28,19 +32,20 @@ def bounds(snapshot: DatasetSnapshot) -> tuple[int, int, int]:
 
 
 class Schedule(NamedTuple):
-    """Snapshots in runs, each sorted by time."""
+    """Snapshots in groups, such as one for each entity. Group i is `offsets[i]:offsets[i + 1]`, in order of time."""
 
     offsets: Array
     release: Array
     first: Array
     last: Array
 
-    def after(self, run: Array, observed: Array, release: Array) -> Array:
-        found = np.full(len(run), NEVER)
+    def after(self, group: Array, observed: Array, release: Array) -> Array:
+        """Gives for each row its group's first snapshot after `release` to span the period, or NEVER."""
+        found = np.full(len(group), NEVER)
         if not len(self.release):
             return found
-        end = self.offsets.take(run + 1)
-        candidate = last_at_most(self.release, self.offsets.take(run), end, release) + 1
+        end = self.offsets.take(group + 1)
+        candidate = last_at_most(self.release, self.offsets.take(group), end, release) + 1
         seeking = np.flatnonzero(candidate < end)
         while len(seeking):
             index, period = candidate[seeking], observed[seeking]
@@ -53,7 +58,11 @@ class Schedule(NamedTuple):
 
 
 class Snapshots:
-    """Those of the whole dataset, and those that mention one of `entities`, which are sorted."""
+    """The snapshots that bear on some sorted `entities`.
+
+    `wide` has those of the whole dataset, in one group. `own` has a group for each entity, with the snapshots
+    that mention it.
+    """
 
     def __init__(
         self, wide: Iterable[DatasetSnapshot], mentions: pa.Table | None, entities: pa.Table
@@ -70,11 +79,12 @@ class Snapshots:
         return bool(len(self.wide.release) or len(self.own.release))
 
     def after(self, entity: Array, observed: Array, release: Array) -> Array:
-        """The first snapshot after each release to cover the cell, or NEVER."""
+        """Gives for each cell the first snapshot after `release` that covers it, or NEVER."""
         return np.minimum(
             self.wide.after(np.zeros_like(entity), observed, release),
             self.own.after(entity, observed, release),
         )
 
     def at(self, entity: Array, observed: Array, release: Array) -> Array:
+        """Marks the cells that a snapshot covers at exactly this release."""
         return self.after(entity, observed, release - 1) == release

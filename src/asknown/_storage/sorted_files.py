@@ -34,6 +34,8 @@ class Extent(NamedTuple):
 
 @dataclass(frozen=True)
 class SortedFiles:
+    """Files of one layout, each sorted by it. Where two state the same cell and release, the later one wins."""
+
     folder: Folder
     entries: Sequence[DataFile]
     """The manifest's entries for the files, oldest first."""
@@ -45,6 +47,7 @@ class SortedFiles:
         return sum(file.rows for file in self.entries)
 
     def only(self, files: Iterable[DataFile]) -> SortedFiles:
+        """Gives the same set with only these files."""
         return replace(self, entries=tuple(files))
 
     def footer(self, file: DataFile) -> Footer:
@@ -58,7 +61,7 @@ class SortedFiles:
         return [group for file in self.entries for group in self.footer(file).groups]
 
     def extents(self, values: Collection[str] | None = None) -> list[Extent]:
-        """The row groups, each with the size that it has when these value columns are read."""
+        """Gives the row groups, each with the size that it has in memory when these value columns are read."""
         values = self.layout.values if values is None else values
         fixed, extents = CELL_BYTES * (len(self.layout.order) + len(values)), []
         for footer in map(self.footer, self.entries):
@@ -68,7 +71,7 @@ class SortedFiles:
         return extents
 
     def width(self, values: Collection[str] | None = None) -> int:
-        """The mean size of a row with these value columns, in numbers of 8 bytes. Text makes it wider."""
+        """Gives the mean size of a row with these value columns, in numbers of 8 bytes. Text makes it wider."""
         values = self.layout.values if values is None else values
         text = sum(size for name, size in self._text_bytes.items() if name in values)
         return len(self.layout.order) + len(values) + text // (CELL_BYTES * max(self.rows, 1))
@@ -81,12 +84,12 @@ class SortedFiles:
         return totals
 
     def names(self, values: Iterable[str] | None = None) -> list[str]:
-        """The columns that a read returns."""
+        """Gives the columns that `read` returns when it is asked for these value columns."""
         names = [*self.layout.order, *(self.layout.values if values is None else values)]
         return [*names, BASIS] if any(BASIS in self.footer(file).names for file in self.entries) else names
 
     def parts(self, entities: KeyRange, names: list[str]) -> list[pa.Table]:
-        """Each file's rows in the range, read from only the row groups that can hold them."""
+        """Reads each file's rows in the range, from only the row groups that can hold them."""
         parts = []
         for file in self.entries:
             footer = self.footer(file)
@@ -100,7 +103,7 @@ class SortedFiles:
         return [part for part in parts if len(part)]
 
     def read(self, entities: KeyRange, values: Iterable[str] | None = None) -> pa.Table:
-        """The range in order, one row for each cell and release."""
+        """Reads the range in order, with one row for each cell and release. By default it has every value column."""
         names = self.names(values)
         parts = self.parts(entities, names)
         if len(parts) < 2:
@@ -112,6 +115,7 @@ class SortedFiles:
         return table.take(order[last_stated])
 
     def ranges(self, rows: int) -> list[KeyRange]:
+        """Divides the entities into ranges of about so many rows."""
         return KeyRange.between(cuts(self.groups(), rows))
 
 

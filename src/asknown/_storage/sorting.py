@@ -151,13 +151,13 @@ def sort_by(table: pa.Table, names: Iterable[str]) -> pa.Table:
 
 
 def distinct(table: pa.Table) -> pa.Table:
-    """Its different rows, in order."""
+    """Gives the table's distinct rows, in order."""
     table = sort_by(table, table.column_names)
     return table.filter(starts(map(integers, table.columns), len(table)))
 
 
 def match(wanted: Sequence[ArrowColumn], known: Sequence[ArrowColumn], length: int) -> Array:
-    """Where each wanted row is among the known ones, which are distinct; -1 if it is not."""
+    """Gives the index of each wanted row among the known rows, which are distinct, or -1 if it is not there."""
     if len(known) == 1:
         return _index_in(wanted[0], known[0])
     if not known:
@@ -171,10 +171,10 @@ def match(wanted: Sequence[ArrowColumn], known: Sequence[ArrowColumn], length: i
         sought = np.where((found < 0) | (codes < 0), -1, found * len(values) + codes)
         # Each combination so far is numbered by its rank, so that the next product cannot overflow.
         order = sort_order([own], len(own))
-        opens = starts([ordered := own.take(order)], len(own))
-        found = np.searchsorted(ordered[opens], sought)
-        found[ordered[opens].take(found, mode="clip") != sought] = -1
-        own[order] = group_ids(opens)
+        is_start = starts([ordered := own.take(order)], len(own))
+        found = np.searchsorted(ordered[is_start], sought)
+        found[ordered[is_start].take(found, mode="clip") != sought] = -1
+        own[order] = group_ids(is_start)
     return np.where(found < 0, -1, order.take(found))
 
 

@@ -65,7 +65,7 @@ def _drafts(log: Log, folder: str) -> list[str]:
 def _unneeded(
     log: Log, name: str, replaced_before: float | None, dry_run: bool
 ) -> Iterator[tuple[str, bool]]:
-    """Each data file that no kept version names, and whether any version does."""
+    """Yields each data file that no kept version names, and whether a version that was given up names it."""
     present = [file for file in log.folder(name).names("") if re.fullmatch(DATA_FILE, file)]
 
     def give_up(current: Manifest | None, folder: Folder) -> Manifest | None:
@@ -93,7 +93,10 @@ def _unneeded(
 
 
 def _giving_up(log: Log, name: str, current: Manifest, replaced_before: float) -> Manifest | None:
-    """The log records what is given up before any file goes, so that no restore can race with it."""
+    """Drafts the commit that gives up old versions, or gives None if that would free no file.
+
+    It is committed before any file is removed, so that a restore cannot pick a version whose files are going.
+    """
     kept_from = current.kept_from
     while (
         kept_from < current.version

@@ -38,7 +38,7 @@ class Lateness:
     def measure(self, comparison: Comparison) -> Late | None:
         """Only an event's first release counts, and only if this batch brings it."""
         rows, spec = comparison.winners.rows, self.spec
-        first = np.flatnonzero(rows.opens_cell if rows.live.all() else rows.live)
+        first = np.flatnonzero(rows.starts_cell if rows.live.all() else rows.live)
         if not rows.live.all():
             first = first[starts([rows.cell[first]], len(first))]
         brought = (rows.origin >= PLAIN) & ((comparison.winners.twin == NONE) | comparison.winners.overrides)
