@@ -152,6 +152,30 @@ def test_of_puts_that_overlap_exactly_one_wins(store, server):
 
 
 @only_on("minio")
+def test_a_backfill_to_a_bucket_remembers_what_it_has_read(store, server, tmp_path, monkeypatch):
+    plan = {"datasets": {"x": {"path": str(tmp_path), "frequency": "M"}}}
+    for month in (1, 2):
+        (tmp_path / f"{month}.csv").write_text(f"period,released_at,value\n2024-0{month},2024-03-05,1")
+        assert store.backfill(plan).outcomes[0].new == 1
+    monkeypatch.setattr(ak.Store, "ingest", lambda *_, **__: pytest.fail("The files were read again."))
+    assert store.backfill(plan).outcomes[0].status == "current"
+    assert not store.verify().problems
+
+
+@only_on("minio")
+def test_a_delta_table_in_a_bucket(store, server):
+    deltalake, url = pytest.importorskip("deltalake"), f"s3://bucket/lake{secrets.token_hex(4)}"
+    access = {"aws_endpoint_url": server.options["endpoint_url"], "aws_allow_http": "true"}
+    access |= {"aws_access_key_id": server.options["key"], "aws_secret_access_key": server.options["secret"]}
+    access |= {"aws_region": "us-east-1"}
+    for price in (1, 2):
+        rows = pa.table({"id": [7], "price": [price]})
+        deltalake.write_deltalake(url, rows, mode="overwrite", storage_options=access)
+    store.ingest("x", ak.sources.delta(url, storage_options=access), keys="id")
+    assert store.as_of().history("x")["price"].tolist() == [1, 2]
+
+
+@only_on("minio")
 def test_a_wrong_secret_is_a_store_error_that_does_not_show_it(store, server):
     with pytest.raises(ak.StoreError, match="signature") as failure:
         ingest(ak.Store(store.path, storage_options={**server.options, "secret": "mistyped"}), 0)

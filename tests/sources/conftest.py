@@ -4,6 +4,7 @@ import pytest
 
 import asknown as ak
 from asknown.cli import main
+from tests import servers
 
 _OF_INGEST = inspect.signature(ak.Store.ingest).parameters
 
@@ -56,3 +57,32 @@ class _Command:
 @pytest.fixture(params=["python", "command"])
 def load_by(request, store, capsys):
     return _Python(store) if request.param == "python" else _Command(store, capsys)
+
+
+@pytest.fixture
+def other(tmp_path):
+    return ak.Store(tmp_path / "other.store")
+
+
+@pytest.fixture(scope="session")
+def jobs(real_data):
+    if not (folder := real_data.parent / "jobs").is_dir():
+        pytest.skip("the jobs' files are not beside this checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def postgresql_server():
+    with servers.postgresql() as server:
+        yield server
+
+
+@pytest.fixture
+def postgresql(postgresql_server, monkeypatch):
+    """The URL of an empty database, whose password is in the environment."""
+    psycopg = pytest.importorskip("psycopg")
+    url, password = postgresql_server
+    monkeypatch.setenv("PGPASSWORD", password)
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    return url

@@ -22,7 +22,7 @@ from asknown._backfill.ledger import News, digest
 from asknown._backfill.plan import Entry
 from asknown._model.batch import Request
 from asknown.sources import _long, _scd2, sql
-from asknown.sources._databases import Address, fetch, reporting
+from asknown.sources._databases import Address, embeddable, fetch, reporting
 from asknown.sources._recognise import recognise
 from asknown.sources._sheet import Sheet
 
@@ -49,7 +49,7 @@ class _Grouping(NamedTuple):
 def new_rows(entry: Entry, folder: Path, held: Set[str]) -> News:
     assert entry.sql and entry.query
     address, rules = Address.of(entry.sql, folder), entry.rules()
-    rows = f"FROM (\n{entry.query.strip().rstrip(';')}\n) AS source"
+    rows = f"FROM ({embeddable(entry.query)}) AS source"
     request = Request(
         None if entry.keys is None else tuple(entry.keys),
         entry.rename or {},

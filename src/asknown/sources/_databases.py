@@ -21,7 +21,7 @@ from asknown._extras import require
 from asknown.errors import AsknownError, InputError
 from asknown.sources._frames import read_frame
 from asknown.sources._sheet import Cells, Sheet
-from asknown.sources._streams import PART_BYTES, arrow_tables
+from asknown.sources._streams import arrow_tables
 
 System = Literal["postgresql", "sqlite", "duckdb"]
 
@@ -67,6 +67,11 @@ class Address:
         return duckdb.connect(self.place, read_only=True, config={"autoinstall_known_extensions": False})
 
 
+def embeddable(query: str) -> str:
+    """The query as it may stand in brackets, even if it ends in a semicolon or a comment."""
+    return query.rstrip("; \t\r\n") + "\n"
+
+
 def holds_password(url: str) -> bool:
     return bool(_PASSWORD.search(url))
 
@@ -85,30 +90,22 @@ def reporting(blank: Sheet) -> Iterator[None]:
 
 def fetch(connection: Any, query: str, blank: Sheet) -> Generator[pa.Table]:
     """At least one table, and never the whole result at once."""
-    with _cursor(connection) as cursor:
+    driver = type(connection).__module__.lstrip("_")
+    if driver.startswith("duckdb"):  # its cursor is a new connection, which lacks the temporary tables
+        yield from map(_with_plain_types, arrow_tables(connection.sql(query).to_arrow_reader()))
+        return
+    # Only a cursor with a name leaves psycopg's rows on the server until they are fetched.
+    named = {"name": f"asknown_{secrets.token_hex(4)}", "withhold": True} if "psycopg" in driver else {}
+    with closing(connection.cursor(**named)) as cursor:
         cursor.execute(query)
-        if stream := getattr(cursor, "to_arrow_reader", None) or getattr(cursor, "fetch_record_batch", None):
-            yield from map(_with_plain_types, arrow_tables(stream()))
+        if hasattr(cursor, "fetch_record_batch"):
+            yield from map(_with_plain_types, arrow_tables(cursor.fetch_record_batch()))
             return
         while True:
             rows = cursor.fetchmany(_FETCHED_ROWS)
             yield _from_rows(rows, [column[0] for column in cursor.description], blank)
             if not rows:
                 return
-
-
-@contextmanager
-def _cursor(connection: Any) -> Iterator[Any]:
-    driver = type(connection).__module__.lstrip("_")
-    if driver.startswith("duckdb"):  # its cursor is a new connection, which lacks the temporary tables
-        yield connection
-        return
-    # Only a cursor with a name leaves psycopg's rows on the server until they are fetched.
-    named = {"name": f"asknown_{secrets.token_hex(4)}", "withhold": True} if "psycopg" in driver else {}
-    with closing(connection.cursor(**named)) as cursor:
-        if driver.startswith("adbc_driver_postgresql"):
-            cursor.adbc_statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": PART_BYTES // 4})
-        yield cursor
 
 
 def _from_rows(rows: list[Any], names: list[str], blank: Sheet) -> pa.Table:

@@ -39,9 +39,17 @@ def delta(
         path: The table's folder or URL.
         first_version: The oldest version to read, where the files of earlier ones have been vacuumed.
         storage_options: For deltalake, where the table is in an object store.
+        options: How cells are spelt, as for `ak.sources.file`.
 
-    Example:
-        store.ingest("prices", ak.sources.delta("lake/prices"), keys=["sku"])
+    Examples:
+        >>> import pandas as pd
+        >>> from deltalake import write_deltalake
+        >>> import asknown as ak
+        >>> for price in (10, 12):
+        ...     write_deltalake("lake", pd.DataFrame({"sku": ["a"], "price": [price]}), mode="overwrite")
+        >>> store = ak.Store("example.store")
+        >>> print(store.ingest("prices", ak.sources.delta("lake"), keys=["sku"]))
+        prices: 1 new, 1 revised, 0 withdrawn, 0 unchanged (version 1)
     """
     checked(options)
     if not isinstance(path, str | os.PathLike):

@@ -38,7 +38,8 @@ def read(sheet: Sheet, *, whole: bool, lag_days: int | None) -> Batch:
     partition, is_partition, _ = named_by.partition("=")
     if is_partition and partition in sheet.columns:  # a folder such as date=2024-05-31 is then no column
         sheet = replace(sheet, table=sheet.table.drop_columns(partition))
-    batch = recognise(sheet)(sheet)
+    # A copy's name dates all that it holds, so any ends and delays in it are values.
+    batch = recognise(replace(sheet, request=replace(sheet.request, dated=True)))(sheet)
     if "released_at" in batch.table.column_names or (_hubverse.recognises(sheet) and sheet.find("as_of")):
         raise sheet.refuse("it has release times of its own. Ingest it directly, without ak.sources.dumps.")
     if lag_days is None and not sheet.request.dated and _names_newest_period(sheet, batch, named):

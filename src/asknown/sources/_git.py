@@ -41,15 +41,26 @@ def git(
     """Each version of a file, as a snapshot at the time of the commit that brought it to the branch.
 
     Args:
-        repository: The folder of a clone. Nothing is fetched, and uncommitted changes are not read.
+        repository: The folder of a clone. It is not pulled, and uncommitted changes are not read.
         path: The file, from that folder, under any name that it has had on the branch.
         branch: Such as `origin/main`. The default is the one that is checked out.
         skip: The commits whose version of the file is broken, by the start of their hashes.
         reader: Another of `ak.sources`, if the file's layout is not to be recognised.
         options: For that reader.
 
-    Example:
-        store.ingest("cases", ak.sources.git("covid-data", "data/cases.csv"), keys=["state"])
+    Examples:
+        >>> from pathlib import Path
+        >>> from subprocess import run
+        >>> import asknown as ak
+        >>> git = ["git", "-c", "user.name=example", "-c", "user.email=example@example.invalid"]
+        >>> _ = run([*git, "init", "--quiet", "clone"], check=True)
+        >>> for cases in (10, 12):
+        ...     _ = Path("clone/cases.csv").write_text(f"state,cases\\nNY,{cases}")
+        ...     for step in (["add", "cases.csv"], ["commit", "--quiet", "--message=Update"]):
+        ...         _ = run([*git, *step], cwd="clone", check=True)
+        >>> store = ak.Store("example.store")
+        >>> print(store.ingest("cases", ak.sources.git("clone", "cases.csv"), keys=["state"]))
+        cases: 1 new, 1 revised, 0 withdrawn, 0 unchanged (version 1)
     """
     if not all(isinstance(each, str | os.PathLike) for each in (repository, path)):
         raise InputError("ak.sources.git takes the folder of a repository, and the path of one file in it.")

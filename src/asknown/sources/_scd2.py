@@ -77,9 +77,17 @@ def scd2(
         valid_from: The column of starts, if it has no usual name such as `dbt_valid_from` or `start_date`.
         valid_to: The column of ends. Null and `9999-12-31` mean that a row still holds.
         closed: `"both"` if an end is the last day on which its row held, `"left"` if the first on which not.
+        options: How cells are spelt, as for `ak.sources.file`.
 
-    Example:
-        store.ingest("members", ak.sources.scd2("sp500.csv"), keys=["ticker"])
+    Examples:
+        >>> import pandas as pd
+        >>> import asknown as ak
+        >>> members = pd.DataFrame({"ticker": ["A", "B"], "joined": "2001-01-02", "left": [None, "2008-09-17"]})
+        >>> store = ak.Store("example.store")
+        >>> print(store.ingest("members", ak.sources.scd2(members, valid_from="joined", valid_to="left")))
+        members: 2 new, 0 revised, 1 withdrawn, 0 unchanged (version 1)
+        >>> [store.as_of(day).read("members")["ticker"].tolist() for day in ("2008-09-16", "2008-09-17")]
+        [['A', 'B'], ['A']]
     """
     require_choice("closed", closed, (None, "left", "both"))
     checked(options)

@@ -41,9 +41,18 @@ def sdmx(source: Any, *, periods: Periods | None = None, **options: Unpack[Optio
     Args:
         source: Files or a table. Eurostat's `revdate`, the OECD's `EDITION` or `VALID_FROM` is the release.
         periods: Which rows to load where several frequencies are mixed: Y, S (half-years), Q, M, W or D.
+        options: How cells are spelt, as for `ak.sources.file`.
 
-    Example:
-        store.ingest("gdp", ak.sources.sdmx("estat_namq_10_gdp.tsv.gz", periods="Q"), released_at="2025-04-16")
+    Examples:
+        >>> import pandas as pd
+        >>> import asknown as ak
+        >>> rows = {"geo": "EA", "revdate": ["2021-06-08", "2021-09-07"], "TIME_PERIOD": "2021-Q1"}
+        >>> message = pd.DataFrame(rows | {"OBS_VALUE": [11.5, 11.7], "OBS_FLAG": ["p", None]})
+        >>> store = ak.Store("example.store")
+        >>> _ = store.ingest("gdp", ak.sources.sdmx(message))
+        >>> store.as_of("2021-07-01").read("gdp")
+          geo observed_at  value
+        0  EA  2021-01-01   11.5
     """
     require_choice("periods", periods, (None, *get_args(Periods)))
     return reader(source, options, partial(read, periods=periods))
@@ -82,7 +91,9 @@ def read(sheet: Sheet, *, periods: Periods | None = None) -> Batch:
         batch = replace(batch, released_at=_last_update(sheet, updated), release_assumption=_BY_UPDATE)
     if sheet.find("revdate") or _edition(sheet) or (is_tsv and sheet.request.dated):
         return _as_snapshots(batch, archive=vintage is not None)
-    return _with_basis(batch, deleted) if deleted.any() else batch
+    # A message may delete an observation and then give it anew. Its rows count in their order.
+    gives_way = deleted & np.logical_or.accumulate(~deleted[::-1])[::-1]
+    return _with_basis(batch, gives_way) if deleted.any() else batch
 
 
 def _id(header: str) -> str:
@@ -224,9 +235,8 @@ def _as_snapshots(batch: Batch, *, archive: bool) -> Batch:
     return replace(batch, snapshot="entity", span=span, archive=archive)
 
 
-def _with_basis(batch: Batch, deleted: Array) -> Batch:
-    """A message may delete an observation and then give it anew."""
-    basis = pa.array(np.where(deleted, IMPLIED, STATED).astype(np.int8))
+def _with_basis(batch: Batch, gives_way: Array) -> Batch:
+    basis = pa.array(np.where(gives_way, IMPLIED, STATED).astype(np.int8))
     return replace(batch, table=batch.table.append_column(BASIS, basis))
 
 

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 from asknown._model.batch import Source
 from asknown.errors import InputError
-from asknown.sources._databases import Address, fetch, reporting
+from asknown.sources._databases import Address, embeddable, fetch, reporting
 from asknown.sources._frames import MaySplit
 from asknown.sources._options import Options
 from asknown.sources._recognise import file
@@ -24,16 +24,22 @@ def sql(connection: Any, query: str, **options: Unpack[Options]) -> Source:
         connection: `postgresql://user@host/database` (with the password in PGPASSWORD), `sqlite:///file.db`,
             `duckdb:///file.duckdb`, or an open ADBC or DB-API connection, which is left open.
         query: One SELECT statement.
+        options: How cells are spelt, as for `ak.sources.file`.
 
-    Example:
-        rows = ak.sources.sql("postgresql://reader@db/warehouse", "SELECT * FROM snapshots.customers")
-        store.ingest("customers", ak.sources.scd2(rows), keys=["id"], timezone="UTC")
+    Examples:
+        >>> import duckdb
+        >>> import asknown as ak
+        >>> query = "SELECT 'a' AS shop, '2024-01' AS period, DATE '2024-02-05' AS released_at, 10 AS sales"
+        >>> store = ak.Store("example.store")
+        >>> with duckdb.connect() as connection:
+        ...     print(store.ingest("sales", ak.sources.sql(connection, query), keys=["shop"]))
+        sales: 1 new, 0 revised, 0 withdrawn, 0 unchanged (version 1)
     """
     if not isinstance(query, str) or not query.strip():
         raise InputError("A database needs query=, which is the text of a SELECT statement.")
     if not (hasattr(connection, "cursor") or isinstance(connection, Address)):
         connection = Address.of(connection if isinstance(connection, str) else "")
-    return Query(connection, query, options)
+    return Query(connection, embeddable(query), options)
 
 
 class Query(Source):

@@ -43,9 +43,16 @@ def triangle(
         unit: What a delay counts, such as `"1d"` or `"1mo"`, if not the periods themselves.
         counted_from: `"end"` if delay 0 is a period's own last day. `"start"` if delays are ages, so that
             a year's own last day is 1 year, or 12 months.
+        options: How cells are spelt, as for `ak.sources.file`.
 
-    Example:
-        store.ingest("paid", ak.sources.triangle("paid.csv", cumulative=True, counted_from="start"))
+    Examples:
+        >>> import pandas as pd
+        >>> import asknown as ak
+        >>> paid = pd.DataFrame({"accident_year": [2022, 2023], "12": [100, 110], "24": [50, None]})
+        >>> store = ak.Store("example.store")
+        >>> _ = store.ingest("paid", ak.sources.triangle(paid, cumulative=False))
+        >>> store.as_of("2023-12-31").read("paid")["value"].tolist()
+        [150.0, 110.0]
     """
     require_choice("cumulative", cumulative, (None, True, False))
     require_choice("counted_from", counted_from, (None, "start", "end"))

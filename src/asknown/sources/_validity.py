@@ -30,6 +30,7 @@ from asknown.sources._sheet import Cells, Sheet
 OPEN = np.iinfo(np.int64).max
 _NO_END = r"(?i)^9999|^\d\d?[-/. ]\w+[-/. ]9999|^infinity$"
 _FIRST_ZONE_LEAD = 14 * HOUR
+_TICKS = (1, 1000, 3000, SECOND)  # SQL Server's datetime steps by 3 ms
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ class Validity:
         if not (closed := _is_closed(sheet, end)).any():
             return cls(first.kind, first.micros, ends)
         last = _times(replace(sheet, table=sheet.table.select([end])).keep(closed), end)
-        if last.kind == "zoneless":  # 23:59:59 is a way to write the midnight that follows
+        # Where rows start with a day, 23:59:59 is a way to write the midnight that follows.
+        if last.kind == "zoneless" and first.midnights_as_dates().kind == "date":
             midnight = -(-last.micros // DAY) * DAY
             last = replace(last, micros=np.where(midnight - last.micros <= SECOND, midnight, last.micros))
         if first.kind != last.kind and {t.midnights_as_dates().kind for t in (first, last)} != {"date"}:
@@ -132,8 +134,9 @@ class Successions:
         return locate(self.parts[part].batch, int(row - self._edges[part]))
 
     def withdrawals(self) -> Iterator[Batch]:
-        """Some tools end a row a tick before its successor starts, so a gap of up to a second is none."""
-        ended = np.sort(self.order[(self.next_starts - SECOND > self.ends)])
+        """Some tools end a row a tick before its successor starts, and that is no gap."""
+        is_tick = np.isin(self.next_starts - self.ends, _TICKS)
+        ended = np.sort(self.order[(self.next_starts > self.ends) & ~is_tick])
         now = time.time_ns() // 1000
         for part, first, last in zip(self.parts, self._edges, self._edges[1:], strict=False):
             rows = ended[slice(*np.searchsorted(ended, [first, last]))] - first
