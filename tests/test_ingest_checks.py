@@ -145,6 +145,18 @@ def shops(names):
         (history(100), history(100)[50:], {"snapshot": True}, "holds 50 rows"),
         (history(3), history(0), {"snapshot": True}, "is empty"),
         (shops(range(100)), shops(range(80)), {"snapshot": "dataset", "keys": "shop"}, "withdraw 20 rows"),
+        (
+            shops(range(1000)),
+            shops(range(990)),
+            {"snapshot": "dataset", "keys": "shop"},
+            "lacks just the last rows",
+        ),
+        (
+            shops(range(1000)).drop(columns="observed_at"),
+            shops(range(990)).drop(columns="observed_at"),
+            {"snapshot": "dataset", "keys": "shop", "frequency": "records"},
+            "lacks just the last rows",
+        ),
         (history(9).assign(k=1), history(5).assign(k=1), {"snapshot": "entity", "keys": "k"}, "ends at"),
     ],
 )
@@ -172,6 +184,15 @@ def test_snapshots_that_always_withdraw_much_need_no_option(store):
     ]
     store.ingest("x", pd.concat(tickets[:4]), keys="shop", snapshot="dataset")
     assert store.ingest("x", tickets[4]).withdrawn == 30
+
+
+@pytest.mark.parametrize("limit", [None, "20KB"])
+def test_a_few_entities_may_leave_from_anywhere_but_the_end(tmp_path, limit):
+    store, staying = ak.Store(tmp_path, memory_limit=limit), [shop for shop in range(1000) if shop % 50 != 49]
+    store.ingest("x", shops(range(1000)), keys="shop", snapshot="dataset", released_at="2022-01-01")
+    with pytest.raises(ak.InputError, match="lacks just the last rows"):
+        store.ingest("x", shops(range(980)), released_at="2022-02-01")
+    assert store.ingest("x", shops(staying), released_at="2022-02-01").withdrawn == 20
 
 
 def test_an_archive_and_an_older_snapshot_may_shrink(store, tmp_path):

@@ -31,7 +31,7 @@ class _Findings(NamedTuple):
     counts: Counter[str]
     columns_gone: set[str]
     late: Late | None
-    withdrawn: pa.Table | None
+    sizes: shrinkage.Sizes | None
 
 
 class Changes:
@@ -55,23 +55,23 @@ class Changes:
         self._gone = set(self._columns.gone)
 
     def rows(self) -> Iterator[pa.Table]:
-        """The rows to write, in order. The checks that need the whole source raise after the last."""
+        """Yields the rows to write, in order. The checks that need the whole source raise after the last."""
         before, staged = self._before, self._staged
         spans = ranges_of([*before.files.extents(), *staged.runs.extents()], staged.budget.range_bytes)
-        late, withdrawn = [], []
+        late, sizes = [], []
         for found in filter(None, in_order(self._examine, spans)):
             self._counts.update(found.counts)
             self._gone |= found.columns_gone
             late += [] if found.late is None else [found.late]
-            withdrawn += [] if found.withdrawn is None else [found.withdrawn]
+            sizes += [] if found.sizes is None else [found.sizes]
             yield found.rows
         if self._lateness:
             self._lateness.refuse(late, before.name, self._rules)
         if self._suspects and self._counts["withdrawn"]:
-            shrinkage.refuse(before, self._suspects, staged.download_sizes, withdrawn)
+            shrinkage.refuse(before, self._suspects, sizes)
 
     def facts(self) -> dict[str, Any]:
-        """The fields of the report, once all the rows have been taken."""
+        """Gives the fields of the report. It is complete once `rows` has run to its end."""
         gone = tuple(name for name in self._before.manifest.columns if name in self._gone)
         return {**self._counts, "columns_added": self._columns.added, "columns_gone": gone}
 
@@ -83,7 +83,7 @@ class Changes:
             count_rows(comparison),
             self._columns.lost(comparison),
             self._lateness.measure(comparison) if self._lateness else None,
-            shrinkage.withdrawn(comparison) if self._suspects else None,
+            shrinkage.measure(comparison) if self._suspects else None,
         )
 
     def _compare(self, span: KeyRange) -> Comparison | None:
@@ -107,7 +107,7 @@ class Changes:
 
 
 def _stored_for(dataset: Dataset, span: KeyRange, stated: pa.Table) -> pa.Table:
-    """A plain row bears only on its own cell, so files and rows of other periods are left alone."""
+    """Reads the stored rows that a batch with no snapshot can affect, which are those in its range of periods."""
     files = dataset.files
     if "observed_at" not in files.layout.cell or not files.entries:
         return files.read(span)

@@ -28,7 +28,7 @@ _MONTH = 30 * DAY + 10 * HOUR  # on average
 
 
 def create(name: str, batches: Sequence[Received], options: IngestOptions) -> Manifest:
-    """A new dataset with no rows and no value columns yet."""
+    """Defines a new dataset from its first batches. It has no rows and no value columns yet."""
     if not any(len(batch) or batch.once or batch.releases for batch in batches):
         raise InputError(f"The source has no rows, so there is nothing to create {name!r} from.")
     given = {**batches[0].batch.defaults, **options.spec}
@@ -62,7 +62,7 @@ def create(name: str, batches: Sequence[Received], options: IngestOptions) -> Ma
 
 
 def reopen(manifest: Manifest, batches: Sequence[Received]) -> Manifest:
-    """A dataset that has had only empty releases takes its types from its first rows."""
+    """Lets a dataset that has had only empty releases take its types from its first rows."""
     if not (observed := [batch.observed for batch in batches if batch.observed]):
         return manifest
     spec = manifest.spec

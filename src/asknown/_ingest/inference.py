@@ -24,7 +24,7 @@ _POINTS = {
 
 
 def infer_frequency(observed: Sequence[Times], zone: str | None) -> tuple[str, str]:
-    """The frequency, and the point by which its periods are dated."""
+    """Gives the frequency, and the point by which the source dates its periods, such as their first day."""
     if not observed:
         raise InputError("The source has no rows to show its frequency. Check it, or give frequency=.")
     names = {times.named for times in observed}
@@ -52,7 +52,7 @@ def infer_frequency(observed: Sequence[Times], zone: str | None) -> tuple[str, s
 
 
 def read_periods(times: Times, spec: Spec, *, declared: bool) -> Array:
-    """`observed_at` as it is stored. `declared` says that this batch's caller gave the frequency."""
+    """Gives `observed_at` as it is stored. `declared` says that the user or the reader gave the frequency."""
     calendar = spec.calendar
     if times.named and times.named != spec.frequency and spec.is_calendar:
         if not nests(times.named, spec.frequency) or (spec.inferred_from and not declared):
@@ -107,7 +107,10 @@ def _read_periods(times: Times, spec: Spec, declared: bool) -> Array:
 
 
 def _midnights(times: Times) -> Array | None:
-    """The days that these times begin in their own zone, if all do. Text gives only its first row's offset."""
+    """Gives the days that these times begin in their own zone, or None unless all are midnights.
+
+    Text gives only its first row's offset, so the other rows may be an hour off for summer time.
+    """
     days, past = np.divmod(to_wall(times.micros, times.zone) + HOUR, DAY)
     return days if (past[:1] == HOUR).all() and np.isin(past, (0, HOUR, 2 * HOUR)).all() else None
 

@@ -1,4 +1,8 @@
-"""One atomic ingest."""
+"""One atomic ingest.
+
+The source is checked and sorted once (`staging`). It is then compared with the stored rows, a range of entities
+at a time (`changes` and `reconcile`), and the rows that a reader needs are written and committed.
+"""
 
 from __future__ import annotations
 
@@ -46,7 +50,7 @@ def ingest(log: Log, budget: Budget, name: str, source: Source, options: IngestO
 
 @dataclass
 class _Attempts:
-    """Compares the source with the current version, again after each lost race."""
+    """Drafts the next version from the current one. It is called again if another writer commits first."""
 
     name: str
     source: Source
@@ -97,6 +101,7 @@ class _Attempts:
         return merged(Dataset(folder, draft, self.cache), self.budget)
 
     def _stage(self, base: Manifest | None, folder: Folder) -> Staged:
+        """Reads the source. A later attempt reads it again only if the other writer changed the definition."""
         if self.staged is None or _definition(self.staged.base) != _definition(base):
             spec = base.spec.model_dump() if base else self.options.spec
             keys = spec.get("keys")
@@ -136,6 +141,7 @@ def _write(files: SortedFiles, tables: Iterator[pa.Table]) -> list[DataFile]:
 
 
 def _refuse_lossy_widening(dataset: Dataset, widened: Manifest, budget: Budget) -> None:
+    """Refuses to turn a column of integers into floats if a stored integer would lose digits by that."""
     for name, kind in dataset.manifest.columns.items():
         if (kind, widened.columns[name]) == ("integer", "float"):
             for span in ranges_of(dataset.files.extents([name]), budget.range_bytes):
@@ -149,6 +155,7 @@ def _refuse_lossy_widening(dataset: Dataset, widened: Manifest, budget: Budget) 
 
 
 def _new_mentions(dataset: Dataset, mentions: pa.Table) -> Iterator[pa.Table]:
+    """Yields the rows of `mentions` that the dataset does not have yet."""
     if len(mentions):
         releases = integers(mentions["released_at"])
         first, last = releases.min(), releases.max()

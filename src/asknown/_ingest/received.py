@@ -27,6 +27,8 @@ _OURS = {"observed_at", "released_at", BASIS}
 
 
 class Received:
+    """A batch with its clocks parsed, and with its release times settled from the columns and the options."""
+
     def __init__(self, batch: Batch, options: IngestOptions, *, events: bool, usual: Snapshot | None) -> None:
         self.batch, self.table = batch, batch.table
         self.snapshot = _snapshot(batch, options, usual)
@@ -72,6 +74,7 @@ class Received:
         return column
 
     def _observed(self, events: bool) -> tuple[Times | None, ArrowColumn | None]:
+        """Gives the periods, and in an event log a mask of the rows that cancel an event by having no time."""
         if "observed_at" not in self.table.column_names:
             return None, None
         column, cancelled = self.table["observed_at"], None
@@ -85,7 +88,10 @@ class Received:
             return read_times(column), cancelled
 
     def _released(self, options: IngestOptions) -> tuple[Times | None, bool]:
-        """The release times, and whether one stands for the whole batch."""
+        """Gives the release times, and whether they are one time for the whole batch.
+
+        Under `delay=` there are none yet, since they follow from the dataset's periods.
+        """
         batch, self.once = self.batch, False
         if "released_at" in self.table.column_names and (len(self) or options.released_at is None):
             if options.released_at is not None or options.delay is not None:
@@ -150,7 +156,7 @@ def missing_key(batch: Batch, name: str) -> str:
 
 
 def _snapshot(batch: Batch, options: IngestOptions, usual: Snapshot | None) -> Snapshot:
-    """The user's word comes first, then the layout's, and then what is `usual` for the dataset."""
+    """Decides what the batch restates: by the user's option, else the file's layout, else the dataset's default."""
     if options.snapshot is not None:
         # A publisher's snapshot stays one under snapshot=False, which only sets the usual aside.
         return options.snapshot or batch.snapshot or False

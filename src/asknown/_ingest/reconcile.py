@@ -30,13 +30,15 @@ class Winners:
 
     rows: Statements
     twin: Array
-    """STORED, RESTATED or NONE."""
+    """How the store states the same cell and release: by a row (STORED), by a snapshot (RESTATED), or NONE."""
     overrides: Array
+    """Whether the batch's row replaces a different one of the store's, as under `on_conflict="last"`."""
     rewritten: Array
     """Whether the stored statement must be written again, with a firmer basis or as a cancellation."""
     overruled: int = 0
+    """How many of the batch's rows lost to a row that differs."""
     duplicate: int = 0
-    """How many of the batch's rows lost to one that differs, and to one that is the same."""
+    """How many of them were copies of the row that won."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,11 @@ def reconcile(
 
 
 def _restate(stored: Statements, old: Snapshots, new: Snapshots, stated: pa.Table) -> list[pa.Table]:
-    """What stored snapshots say without a row, from the batch's first release to one past its last."""
+    """Spells out as rows the values that stored snapshots repeat.
+
+    Only the snapshots that the batch can affect are needed: those from its first release to the first one after
+    its last.
+    """
     times = np.concatenate([integers(stated["released_at"]), new.wide.release, new.own.release])
     if not old or not len(times):
         return []
@@ -126,6 +132,10 @@ def _settle_cancellations(rows: Statements) -> tuple[Statements, Array]:
 
 
 def _settle_ties(rows: Statements, recast: Array, rules: Rules) -> Winners:
+    """Picks one row for each cell and release. The last one wins, but rows that differ are refused by default.
+
+    A withdrawal that was only implied gives way to any other row, and is no conflict.
+    """
     is_start = rows.starts_cell | starts([rows.release], len(rows))
     if is_start.all():
         twin = np.where(rows.origin <= RESTATED, rows.origin, NONE)
@@ -188,7 +198,7 @@ def _withdraw_omitted(winners: Winners, old: Snapshots, new: Snapshots, rules: R
 
 
 def _already_carried(winners: Winners) -> Array:
-    """Rows that only carry a value into a window whose first day is a vintage that the store has."""
+    """Marks the rows that only carry a value into a download's first day, where the store has that vintage."""
     rows = winners.rows
     carried = rows.basis == CARRIED
     if carried.any():
@@ -199,6 +209,7 @@ def _already_carried(winners: Winners) -> Array:
 
 
 def _refuse_revisions(winners: Winners, changed: Array, rules: Rules) -> None:
+    """Refuses a changed value under `delay=`, which would date it as though it were the first release."""
     rows = winners.rows
     has_other_value = np.isin(rows.cell, rows.cell[changed & ~rows.starts_cell])
     revises = winners.overrides | (has_other_value & (rows.live | changed) & (winners.twin == NONE))

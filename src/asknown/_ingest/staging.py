@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._ingest import conversion, definition, selection
-from asknown._ingest.checks import header, shrinkage
+from asknown._ingest.checks import header
 from asknown._ingest.checks import releases as release_checks
 from asknown._ingest.checks.columns import Header
 from asknown._ingest.inference import read_periods
@@ -36,7 +36,7 @@ from asknown.errors import InputError
 
 
 class Staged:
-    """Rows wait in memory or, past the budget, in runs on disk."""
+    """A source's rows in the dataset's types, and what the source says besides: its snapshots and releases."""
 
     def __init__(
         self, name: str, base: Manifest | None, options: IngestOptions, budget: Budget, cleanup: ExitStack
@@ -52,9 +52,9 @@ class Staged:
         self.headers: list[Header] = []
         self.first_release = NEVER
         self.downloads: set[int] = set()
-        """The releases of the snapshots that may have been cut off. `download_sizes` says what they hold."""
-        self.download_sizes: list[pa.Table] = []
+        """The releases of the snapshots that are fresh downloads, and so may have been cut off."""
         self.is_snapshot_by_default = False
+        """Whether a batch is a snapshot only because the dataset remembers `snapshot=`."""
         self._mentions: list[pa.Table] = []
         self._origins: list[tuple[int, Batch]] = []
         self._early = release_checks.EarlyReleases()
@@ -70,7 +70,7 @@ class Staged:
         for number, batch in enumerate(batches):
             if size > self.budget.held_bytes:
                 self.runs.spill(self._take(waiting), self.layout)
-                pa.default_memory_pool().release_unused()  # else NumPy, with its own allocator, adds to it
+                pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow's pool keeps
                 size = 0
             spec = self._spec_so_far(batch)
             batch = selection.select(
@@ -87,13 +87,13 @@ class Staged:
         self._finish()
 
     def _take(self, waiting: list[Received]) -> pa.Table:
-        """Empties `waiting` into one table."""
+        """Converts the batches into one table, and empties `waiting` so that their memory is freed."""
         if not hasattr(self, "manifest"):
             self.manifest = definition.create(self.name, waiting, self.options)
         elif not self.manifest.files and not self.rows:
             self.manifest = definition.reopen(self.manifest, waiting)
         columns = {}
-        for batch in sorted(waiting, key=lambda batch: not len(batch)):  # an empty one says little of types
+        for batch in sorted(waiting, key=lambda batch: not len(batch)):  # an empty one's types are guesses
             self.manifest, columns[batch] = definition.widen(self.manifest, batch)
             self.has_basis |= BASIS in batch.table.column_names
         layout = self.layout
@@ -111,6 +111,7 @@ class Staged:
         return [*layout.order, *layout.values, *([BASIS] if self.has_basis else []), ORIGIN, ROW]
 
     def locate(self, row: int) -> str:
+        """Names a row by its number in the whole source, as the user would find it."""
         first, batch = self._origins[bisect_right(self._origins, row, key=lambda origin: origin[0]) - 1]
         return locate(batch, row - first)
 
@@ -123,6 +124,7 @@ class Staged:
         )
 
     def _finish(self) -> None:
+        """Makes the checks that need the whole source, and completes the definition."""
         manifest = self.manifest
         selection.check_names(self.options, self._dropped, self.base, manifest)
         if not self.options.in_advance:
@@ -145,6 +147,7 @@ class Staged:
         self.mentions = distinct(pa.concat_tables([layout.empty(list(layout.order)), *self._mentions]))
 
     def _conform(self, batch: Received, typed: dict[str, ArrowColumn], layout: FileLayout) -> pa.Table:
+        """Converts one batch to the layout, and notes its releases, its columns and where its rows came from."""
         spec = self.manifest.spec
         self.assumptions += batch.assumptions
         if batch.snapshot is True and spec.keys:
@@ -242,6 +245,7 @@ class Staged:
         return releases.astype(np.int32) if clock.by_day else releases
 
     def _record_releases(self, batch: Received, bare: list[int], table: pa.Table | None) -> None:
+        """Notes the batch's snapshots, and the `bare` releases, which it has even if no row carries them."""
         spec = self.manifest.spec
         by_entity = batch.snapshot == "entity" and bool(spec.keys)
         if not batch.snapshot or by_entity:
@@ -253,7 +257,6 @@ class Staged:
         if not batch.batch.archive:
             self.is_snapshot_by_default |= not (self.options.snapshot or batch.batch.snapshot)
             self.downloads.update(bare, stated)
-            self.download_sizes += [] if table is None else [shrinkage.stated(table, self.layout)]
         if not by_entity:
             self.dataset_snapshots.update((release, first, last) for release in (*bare, *stated))
         elif table is not None:
@@ -266,6 +269,7 @@ class Staged:
             self._mentions.append(mentions)
 
     def _span(self, batch: Received, table: pa.Table | None) -> tuple[int | None, int | None]:
+        """Gives the first and last period that the batch's snapshots cover, or None for both if they cover all."""
         spec = self.manifest.spec
         if batch.batch.span is None or "observed_at" not in spec.cell:
             return None, None

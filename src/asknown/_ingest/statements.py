@@ -17,12 +17,12 @@ from asknown._storage.layout import FileLayout
 from asknown._storage.snapshots import NEVER
 from asknown._time.times import Array
 
-# Where a statement comes from.
+# A statement is a row that gives a cell its values at a release. These say where one comes from.
 NONE = -1
-STORED = 0
-RESTATED = 1  # by a stored snapshot, which needed no row for it
-PLAIN = 2
-SNAPSHOT = 3
+STORED = 0  # a stored row
+RESTATED = 1  # a stored snapshot, which repeated the value and so needed no row
+PLAIN = 2  # a row of the batch
+SNAPSHOT = 3  # a row of the batch that is part of a snapshot
 OMITTED = 4  # null, because a new snapshot lacks the cell
 
 
@@ -35,7 +35,11 @@ class Rules:
 
 
 class Statements:
-    """Rows in order of cell and release; at a tie, the stored one and then the batch's as stated."""
+    """Stored and incoming rows, in order of cell and release.
+
+    A cell is what a release gives a value to: an entity's period, record or event. Among rows for one cell and
+    release, the stored one comes first, and then the batch's in their own order.
+    """
 
     def __init__(self, table: pa.Table, layout: FileLayout) -> None:
         self.table, self.layout = table, layout
@@ -57,14 +61,16 @@ class Statements:
 
     @lazy
     def cell(self) -> Array:
+        """The number of each row's cell."""
         return np.cumsum(self.starts_cell) - 1
 
     @lazy
     def live(self) -> Array:
+        """Which rows give their cell a value. The others withdraw it."""
         return self.layout.present(self.table)
 
     def follows(self, holds: Array) -> Array:
-        """Which rows come just after a row of the same cell for which this holds."""
+        """Marks the rows whose cell has a row just before them for which `holds` is true."""
         return np.roll(holds, 1) & ~self.starts_cell
 
     @lazy
@@ -75,6 +81,7 @@ class Statements:
 
     @lazy
     def superseded(self) -> Array:
+        """The release of the next row of the same cell, or NEVER."""
         return np.where(np.roll(self.starts_cell, -1), NEVER, np.roll(self.release, -1).astype(np.int64))
 
     @lazy
@@ -96,7 +103,7 @@ class Statements:
         return differ((v.take(rows) for v in self.values), (v.take(others) for v in self.values), len(rows))
 
     def copied(self, rows: Array, *, blank: Array | None = None, **replaced: Array) -> pa.Table:
-        """These rows, with some columns replaced and with null values where `blank`."""
+        """Copies these rows, with some columns replaced, and with null values where `blank`."""
         columns = []
         for name, column in zip(self.table.column_names, self.table.columns, strict=True):
             if name in replaced:

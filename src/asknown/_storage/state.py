@@ -11,6 +11,8 @@ from asknown.errors import InputError, StoreError
 
 
 class State:
+    """The version of each dataset that a view reads. With `pins`, each must also be the dataset that was pinned."""
+
     def __init__(self, log: Log, heads: Mapping[str, Head], pins: Mapping[str, Pin] | None = None) -> None:
         self.log, self.heads, self._pins = log, heads, pins or {}
         self._opened: dict[str, Dataset] = {}

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from asknown._ingest.reconcile import Comparison
+from asknown._ingest.statements import SNAPSHOT, Statements
 from asknown._storage.columns import integers
 from asknown._storage.dataset import Dataset
-from asknown._storage.layout import FileLayout
+from asknown._time.times import Array
 from asknown.errors import InputError
 
 # A loss is suspect if it passes all three: so many rows, this share, and this multiple of the usual.
@@ -19,75 +21,90 @@ _FEW_ROWS = 10
 _SMALL_SHARE = 0.1
 _TIMES_USUAL = 3
 _NEIGHBOURS = 60
+_RANGE_BITS = 40
+_FIELDS = {"rows": "sum", "newest": "max", "first": "min", "last": "max"}
 
 
-def sizes(table: pa.Table) -> pa.Table:
-    """For each release among these rows, how many there are and their newest period."""
-    release = integers(table["released_at"]).astype(np.int64, copy=False)
-    dated = "observed_at" in table.column_names
-    period = integers(table["observed_at"]) if dated else np.zeros(len(table), np.int8)
-    if len(table) and release.min() == release.max():
-        return pa.table({"release": release[:1], "rows": [len(table)], "newest": [int(period.max())]})
-    rows = pa.table({"release": release, "period": period.astype(np.int64, copy=False)})
-    grouped = rows.group_by("release").aggregate([("period", "count"), ("period", "max")])
-    return grouped.select(["release", "period_count", "period_max"]).rename_columns(
-        ["release", "rows", "newest"]
-    )
+class Sizes(NamedTuple):
+    """Two summaries of one range of entities, with a row for each release.
+
+    Each has the number of `rows`, their `newest` period, and the places of the `first` and `last` in the range.
+    """
+
+    held: pa.Table
+    """This counts the rows that the batch's snapshots hold."""
+    lost: pa.Table
+    """This counts the rows that each release withdraws, the stored releases among them."""
 
 
-def stated(table: pa.Table, layout: FileLayout) -> pa.Table:
-    """The `sizes` of what a snapshot holds."""
-    clocks, present = table.select(_clocks(layout)), layout.present(table)
-    return sizes(clocks if present.all() else clocks.filter(present))
-
-
-def withdrawn(comparison: Comparison) -> pa.Table:
-    """The `sizes` of what each release takes away, the stored releases among them."""
+def measure(comparison: Comparison) -> Sizes:
     rows = comparison.winners.rows
-    gone = ~rows.live & (rows.follows(rows.live) | comparison.winners.overrides)
-    return sizes(rows.table.select(_clocks(rows.layout)).filter(gone))
+    lost = ~rows.live & (rows.follows(rows.live) | comparison.winners.overrides)
+    return Sizes(_summary(rows, rows.live & (rows.origin == SNAPSHOT)), _summary(rows, lost))
 
 
-def refuse(before: Dataset, releases: set[int], held: Sequence[pa.Table], lost: Sequence[pa.Table]) -> None:
-    """Judges the snapshots at `releases`, by the `sizes` of what they hold and of what each release loses."""
-    spec, holds, loses = before.spec, _totals(held), _totals(lost)
+def refuse(before: Dataset, releases: set[int], sizes: Sequence[Sizes]) -> None:
+    """Judges the snapshots at `releases`, from the sizes of all the ranges in their order."""
+    spec = before.spec
+    holds, loses = _totals([part.held for part in sizes]), _totals([part.lost for part in sizes])
     for release in sorted(releases & set(loses.index)):
-        gone, newest_gone = loses.loc[release]
-        left, newest_left = holds.loc[release] if release in holds.index else (0, 0)
-        if not left:
+        lost = loses.loc[release]
+        if release not in holds.index:
             fault = "is empty"
-        elif spec.frequency not in ("records", "events") and newest_gone > newest_left:
-            days = pa.array([int(newest_left), int(newest_gone)], spec.calendar.arrow_type).to_pylist()
+        elif lost["newest"] > (held := holds.loc[release])["newest"] and spec.frequency != "records":
+            days = pa.array([int(held["newest"]), int(lost["newest"])], spec.calendar.arrow_type).to_pylist()
             fault = f"ends at {days[0]}, where the release before it reached {days[1]}"
-        elif gone >= _FEW_ROWS and gone > _SMALL_SHARE * (gone + left):
-            usual = _usual(loses, np.union1d(before.releases, list(releases)), release)
-            if gone <= _TIMES_USUAL * usual:
-                continue
-            fault = f"holds {left:,} rows, and a release usually withdraws up to {usual:,}"
         else:
-            continue
+            is_large = lost["rows"] > _SMALL_SHARE * (lost["rows"] + held["rows"])
+            # A file that is sorted by its keys loses its last entities first, however little of it is missing.
+            if lost["rows"] < _FEW_ROWS or not (is_large or lost["first"] > held["last"]):
+                continue
+            usual = _usual(loses, np.union1d(before.releases, list(releases)), release)
+            if lost["rows"] <= _TIMES_USUAL * usual:
+                continue
+            fault = (
+                f"holds {held['rows']:,} rows, and a release usually withdraws up to {usual:,}"
+                if is_large
+                else "lacks just the last rows in the order of the keys"
+            )
         raise InputError(
             f"The snapshot of {before.name!r} released on {spec.clock.text(release)} {fault}. It would withdraw "
-            f"{gone:,} rows. If the file was cut off, fetch it again. If it holds only new and changed rows, "
-            "pass snapshot=False. If the data really shrank, pass shrinks=True."
+            f"{lost['rows']:,} rows. If the file was cut off, fetch it again. If it holds only new and changed "
+            "rows, pass snapshot=False. If the data really shrank, pass shrinks=True."
         )
 
 
-def _usual(loses: pd.DataFrame, releases: np.ndarray, release: int) -> int:
-    """What the other releases nearby withdraw. One large loss among them does not make such losses usual."""
+def _summary(rows: Statements, chosen: Array) -> pa.Table:
+    place = np.flatnonzero(chosen)
+    release = rows.release[place].astype(np.int64)
+    is_dated = "observed_at" in rows.layout.cell
+    period = integers(rows.table["observed_at"])[place].astype(np.int64) if is_dated else np.zeros_like(place)
+    if len(place) and release.min() == release.max():
+        return pa.table(
+            [release[:1], [len(place)], [period.max()], place[:1], place[-1:]], ["release", *_FIELDS]
+        )
+    totals = [("place", "count"), ("period", "max"), ("place", "min"), ("place", "max")]
+    grouped = (
+        pa.table({"release": release, "period": period, "place": place}).group_by("release").aggregate(totals)
+    )
+    return grouped.select(["release", *map("_".join, totals)]).rename_columns(["release", *_FIELDS])
+
+
+def _totals(parts: Sequence[pa.Table]) -> pd.DataFrame:
+    """Adds up the ranges' summaries. The number of a range goes above its places, to keep them in order."""
+    frame = pa.concat_tables(parts).to_pandas()
+    offset = np.repeat(np.arange(len(parts)) << _RANGE_BITS, [len(part) for part in parts])
+    return (
+        frame.assign(first=frame["first"] + offset, last=frame["last"] + offset)
+        .groupby("release")
+        .agg(_FIELDS)
+    )
+
+
+def _usual(loses: pd.DataFrame, releases: Array, release: int) -> int:
+    """Gives how many rows the releases nearby withdraw. A quantile keeps one large loss from counting as usual."""
     others = releases[releases != release]
     place = int(np.searchsorted(others, release))
     near = others[max(place - _NEIGHBOURS, 1) : place + _NEIGHBOURS]  # the first can withdraw nothing
     counts = loses["rows"].reindex(near, fill_value=0)
     return int(counts.quantile(0.9, interpolation="lower")) if len(near) else 0
-
-
-def _totals(parts: Sequence[pa.Table]) -> pd.DataFrame:
-    empty = pa.table(dict.fromkeys(("release", "rows", "newest"), pa.array([], pa.int64())))
-    return (
-        pa.concat_tables([empty, *parts]).to_pandas().groupby("release").agg({"rows": "sum", "newest": "max"})
-    )
-
-
-def _clocks(layout: FileLayout) -> list[str]:
-    return [name for name in ("observed_at", "released_at") if name in layout.order]
