@@ -53,11 +53,7 @@ class TrainingSet:
 
     def to_pandas(self, *, executor: Executor | None = None) -> pd.DataFrame:
         """The caller's rows, columns and index, then the features, then each label and its `_known_at`."""
-        plan, given = self._plan, self._plan.decisions.to_pandas()
-        columns = outputs.collect(plan, plan.job.outputs, executor, to_pandas)
-        return outputs.beside(
-            given, frame_of({name: values for name, (values, _) in columns.items()}, given.index)
-        )
+        return outputs.whole_frame(self._plan, executor)
 
     def to_arrow(self, *, executor: Executor | None = None) -> pa.Table:
         plan, given = self._plan, self._plan.decisions.to_arrow()

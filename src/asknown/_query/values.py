@@ -74,18 +74,17 @@ class RunLength(NamedTuple):
 class Assembly:
     """A column that is filled in a block at a time."""
 
-    def __init__(self, length: int) -> None:
-        self._length = length
+    def __init__(self, length: int, numbers: Array | None = None) -> None:
+        """If the column turns out to hold numbers, they are written to `numbers`, if that is given."""
+        self._length, self._given = length, numbers
         self._others: list[tuple[slice | Array, Values]] = []
 
-    def take(self, rows: slice | Array, values: Values, place: Array) -> None:
-        """Gives these rows the values at `place`, which counts from the end of `values`."""
-        if not isinstance(values, np.ndarray):
-            self.put(rows, values.take(place + len(values)))
-        elif isinstance(rows, slice):
-            values.astype(float, copy=False).take(place, out=self._numbers[rows], mode="wrap")
+    def take(self, rows: slice | Array, values: Values, index: Array) -> None:
+        """Gives these rows the values at `index`, which is not negative."""
+        if isinstance(values, np.ndarray) and isinstance(rows, slice):
+            values.astype(float, copy=False).take(index, out=self._numbers[rows], mode="clip")
         else:
-            self.put(rows, values.take(place))
+            self.put(rows, values.take(index))
 
     def put(self, rows: slice | Array, values: Values) -> None:
         """Gives these rows these values."""
@@ -95,15 +94,16 @@ class Assembly:
             self._others.append((rows, values))
 
     def whole(self) -> Values:
-        """The column, once every row has its value."""
+        """The column, once every row has its value. It is read-only if it lies in the array that was given."""
         if not self._others:
+            self._numbers.flags.writeable = self._given is None
             return self._numbers
         rows = np.concatenate([np.arange(self._length)[rows] for rows, _ in self._others])
         return pa.concat_arrays([values for _, values in self._others]).take(np.argsort(rows))
 
     @lazy
     def _numbers(self) -> Array:
-        return pooled(self._length, np.dtype(float))
+        return pooled(self._length, np.dtype(float)) if self._given is None else self._given[: self._length]
 
 
 def aligned(*columns: Values) -> tuple[Values, ...]:
@@ -209,20 +209,23 @@ def to_frame(columns: Mapping[str, Typed], index: pd.Index | None = None) -> pd.
     return frame_of({name: to_pandas(*column) for name, column in columns.items()}, index)
 
 
-def frame_of(arrays: Mapping[str, Any], index: pd.Index | None = None) -> pd.DataFrame:
-    """Takes the arrays as they are. The constructor's checks would cost more than a small read."""
+def frame_of(
+    arrays: Mapping[str, Any], index: pd.Index | None = None, floats: Array | None = None
+) -> pd.DataFrame:
+    """Makes a frame that owns these arrays. The constructor's checks would cost more than a small read.
+
+    If `floats` is given, the arrays of floats are its rows.
+    """
     if index is None:
         index = pd.RangeIndex.from_range(range(len(next(iter(arrays.values()), ()))))
-    listed, blocks = list(enumerate(arrays.values())), []
-    if _from_blocks is not None and len(listed) > _MOST_BLOCKS:
-        floats = {
-            place: array for place, array in listed if isinstance(array, np.ndarray) and array.dtype == float
-        }
-        blocks += [(np.array(list(floats.values())), np.array(list(floats)))] if floats else []
-        listed = [(place, array) for place, array in listed if place not in floats]
+    listed, blocks = dict(enumerate(arrays.values())), []
+    if _from_blocks is not None and (floats is not None or len(listed) > _MOST_BLOCKS):
+        if places := [at for at, a in listed.items() if isinstance(a, np.ndarray) and a.dtype == float]:
+            rows = [listed.pop(place) for place in places]
+            blocks.append((np.array(rows) if floats is None else floats, np.array(places)))
     if _from_blocks is None or not arrays or len(listed) > _MOST_BLOCKS:
         return pd.DataFrame(arrays, index=index, copy=len(arrays) > _MOST_BLOCKS)
-    blocks += [_block(array, place) for place, array in listed]
+    blocks += [_block(array, place) for place, array in listed.items()]
     return _from_blocks(blocks, index=index, columns=_header(tuple(arrays)).view())
 
 

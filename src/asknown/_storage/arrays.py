@@ -39,11 +39,8 @@ def owners(counts: Array) -> Array:
 
 
 def gathered(values: Any, index: Array) -> Any:
-    """From a NumPy array or an Arrow one. For a long index in no order, Arrow is twice as fast."""
-    if len(index) < _LONG or not isinstance(values, np.ndarray):
-        return values.take(index)
-    taken = pa.array(values.view(f"u{values.itemsize}")).take(index)
-    return np.frombuffer(taken.buffers()[1], values.dtype, len(index))
+    """From a NumPy array or an Arrow one, by an index that is not negative. NumPy is then fastest when it clips."""
+    return values.take(index, mode="clip") if isinstance(values, np.ndarray) else values.take(index)
 
 
 def successors(values: Array, first: Array, none: int) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
@@ -12,7 +13,8 @@ import pandas as pd
 import pyarrow as pa
 
 from asknown._query.deliver import merge
-from asknown._query.values import ARROW_TYPES, Columns, Typed, is_null, to_arrow, to_frame
+from asknown._query.values import ARROW_TYPES, Columns, Typed, frame_of, is_null, to_arrow, to_frame, to_pandas
+from asknown._storage.budget import pooled
 from asknown._training import diagnosis
 from asknown._training.decisions import COPIES_ON_WRITE
 from asknown._training.plan import Plan
@@ -21,12 +23,20 @@ from asknown.errors import AsknownWarning
 _NO_COPY = {} if COPIES_ON_WRITE else {"copy": False}
 
 
-def collect(
-    plan: Plan, names: Iterable[str], executor: Executor | None, form: merge.Form = merge.as_found
-) -> Columns:
-    columns = merge.collect(plan.only(names), plan.rows, executor, form)
+def collect(plan: Plan, names: Iterable[str], executor: Executor | None) -> Columns:
+    """Returns these outputs, and warns of any that are null in every row."""
+    columns = merge.collect(plan.only(names), plan.rows, executor)
     _warn(plan, [name for name in columns if _is_empty(columns[name])], list(columns))
     return columns
+
+
+def whole_frame(plan: Plan, executor: Executor | None) -> pd.DataFrame:
+    """Returns the caller's rows with every output. The floats are written straight to the block that pandas keeps."""
+    given, shape = plan.decisions.to_pandas(), (len(plan.job.floats), plan.rows.length)
+    floats = pooled(math.prod(shape), np.dtype(float)).reshape(shape)
+    columns = merge.collect(plan.job, plan.rows, executor, to_pandas, floats)
+    _warn(plan, [name for name in columns if _is_empty(columns[name])], list(columns))
+    return beside(given, frame_of({name: values for name, (values, _) in columns.items()}, given.index, floats))
 
 
 def stream(plan: Plan, executor: Executor | None) -> Iterator[tuple[slice, Columns]]:

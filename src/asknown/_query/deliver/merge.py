@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
@@ -29,7 +29,7 @@ from asknown._query.values import (
     to_arrow,
 )
 from asknown._storage.arrays import gathered
-from asknown._storage.budget import mapper
+from asknown._storage.budget import mapper, pooled
 from asknown._storage.columns import whole
 from asknown._storage.sorting import sort_order
 from asknown._time.times import Array
@@ -42,19 +42,29 @@ def as_found(values: Values, kind: str, placed: Placing) -> Values:
     return placed(values)
 
 
-def collect(job: Job, rows: Rows, executor: Executor | None = None, form: Form = as_found) -> Columns:
-    """All the answers, in memory. They are given their `form` before rows that share one each get a copy."""
+def collect(
+    job: Job, rows: Rows, executor: Executor | None = None, form: Form = as_found, floats: Array | None = None
+) -> Columns:
+    """Returns all the answers, in memory. They get their `form` before the rows that share one each get a copy.
+
+    If `floats` is given, it has a row for each output of type float, and the answers are written there.
+    """
     if not rows.length:
         return {
             name: Typed(form(_nothing(o.type), o.type, lambda values: values), o.type)
             for name, o in job.outputs.items()
         }
     rows = staged(job, rows, executor)
-    found = {
-        name: form(values, job.outputs[name].type, _own) for name, values in _in_place(job, rows).items()
-    }
+    arrays = [pooled(rows.length, np.dtype(float)) for _ in job.floats] if floats is None else floats
+    into, found = dict(zip(job.floats, arrays, strict=True)), dict[str, Values]()
+    for name, values in _in_place(job, rows).items():
+        if name in into:
+            into[name][:] = values
+        else:
+            found[name] = form(values, job.outputs[name].type, _own)
     for work in passes(_reading(job), rows):
-        found |= _collect_pass(work, executor, form)
+        found |= _collect_pass(work, executor, form, {name: into[name] for name in work.job.floats})
+    found |= into
     return {name: Typed(found[name], output.type) for name, output in job.outputs.items()}
 
 
@@ -101,38 +111,48 @@ def _own(values: Values) -> Values:
     return values.copy() if isinstance(values, np.ndarray) else values
 
 
-def _collect_pass(work: Pass, executor: Executor | None, form: Form) -> dict[str, Values]:
+def _collect_pass(
+    work: Pass, executor: Executor | None, form: Form, into: Mapping[str, Array]
+) -> dict[str, Values]:
+    """Each piece's floats wait in their final array, so that the next task can reuse their memory."""
     outputs, places = work.job.outputs, work.order.places
     blocks: dict[str, list[RunLength]] = {name: [] for name in outputs}
-    for piece in work.run(executor):
-        for name, block in piece.columns.items():
-            blocks[name].append(block)
+    for piece in work.run(executor, into):
+        for name, (values, runs) in piece.columns.items():
+            if name in into:
+                waiting = into[name][piece.rows][: len(values)]
+                waiting[:] = values  # NumPy copies nothing if the task wrote there itself.
+                values = waiting
+            blocks[name].append(RunLength(values, runs))
+    if work.order.is_as_given:
+        for name in (name for name in into if all(block.runs is None for block in blocks[name])):
+            del blocks[name]
     sharing: dict[tuple[int, ...], list[str]] = {}
     for name, column in blocks.items():
         sharing.setdefault(tuple(id(block.runs) for block in column), []).append(name)
-    each = mapper(len(places))
-    indexes = each(lambda names: _index(blocks[names[0]], places), sharing.values())
-    index = {name: found for names, found in zip(sharing.values(), indexes, strict=True) for name in names}
-    held = sum(block.values.nbytes for column in blocks.values() for block in column)
+    found, each = dict[str, Values](), mapper(len(places))
 
-    def restored(name: str) -> Values:
-        work.job.budget.give_back(held)
-        values = concatenate([block.values for block in blocks.pop(name)], outputs[name].type)
-        return form(values, outputs[name].type, partial(gathered, index=index.pop(name)))
+    def restore(index: Array, name: str) -> Values:
+        parts, kind = [block.values for block in blocks.pop(name)], outputs[name].type
+        if name in into:
+            return np.concatenate(parts).take(index, out=into[name], mode="clip")
+        return form(concatenate(parts, kind), kind, partial(gathered, index=index))
 
-    return dict(zip(outputs, each(restored, outputs), strict=True))
+    for names in sharing.values():
+        found |= zip(names, each(partial(restore, _index(blocks[names[0]], places)), names), strict=True)
+    return found
 
 
 def _index(blocks: list[RunLength], places: Array) -> Array:
     """For each row as it was given, where its value is among those of the blocks."""
     if all(block.runs is None for block in blocks):
-        return places
+        return places.astype(np.intp)
     numbers, before = [], 0
     for values, runs in blocks:
         own = np.arange(len(values)) if runs is None else runs.ids
         numbers.append(np.add(own, before, dtype=places.dtype, casting="unsafe"))
         before += len(values)
-    return gathered(np.concatenate(numbers), places)
+    return gathered(np.concatenate(numbers), places).astype(np.intp)
 
 
 def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None) -> list[Path]:
@@ -140,7 +160,7 @@ def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None
     paths, places, sizes = [], work.order.places, [part.stop - part.start for part in work.parts]
     piece_of_row = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)[places]
     rows = np.split(np.argsort(piece_of_row, kind="stable"), np.cumsum(np.bincount(piece_of_row))[:-1])
-    for number, (row, piece) in enumerate(zip(rows, work.run(executor), strict=True)):
+    for number, (row, piece) in enumerate(zip(rows, work.run(executor, {}), strict=True)):
         place = places[row] - piece.rows.start
         columns = [pa.array(row), *(_portable(work, *column).take(place) for column in piece.columns.items())]
         batch = pa.record_batch(columns, ["", *piece.columns])

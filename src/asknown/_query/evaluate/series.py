@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from itertools import zip_longest
 from operator import or_
 from typing import Any, Self
 
@@ -16,7 +18,7 @@ from asknown._query.fetch.cells import NO_PERIOD
 from asknown._query.fetch.points import Points
 from asknown._query.fetch.readings import Readings, Selection
 from asknown._query.fetch.stored import StoredColumn
-from asknown._query.fetch.stretches import hold, is_worth_holding
+from asknown._query.fetch.stretches import BLOCK, hold, is_worth_holding
 from asknown._query.values import Assembly, Values
 from asknown._time.times import Array
 
@@ -92,21 +94,40 @@ class Derived(Series):
 
 
 def over_held(
-    graph: Sequence[Series], points: Points, reads: Sequence[Callable[[Points], Values]], causal: bool = True
+    graph: Sequence[Series],
+    points: Points,
+    reads: Sequence[Callable[[Points], Values]],
+    causal: bool = True,
+    into: Sequence[Array | None] = (),
 ) -> list[Values] | None:
     """Evaluates `reads` of these series, which share an axis, over held stretches, a block at a time.
 
-    It gives None where they are better evaluated at the points themselves.
+    It gives None where they are better evaluated at the points themselves. Numbers go `into` any arrays given.
     """
     axis, offsets = graph[0].axis, reduce(or_, (series.offsets for series in graph))
     sources = list(dict.fromkeys(source for series in graph for source in series.sources))
     if points.consecutive_on == axis or not len(points) or not is_worth_holding(points, sources, offsets):
         return None
     causal = causal and all(series.causal for series in graph)
-    results = [Assembly(len(points)) for _ in reads]
-    for held in hold(points, axis, sources, causal, offsets.bit_length() - 1):
+    back, uses = offsets.bit_length() - 1, None
+
+    def rehearse() -> Counter[int]:
+        periods = next(hold(points.take(np.zeros(1, np.int64)), axis, sources, causal, back)).periods
+        counted = periods.count_uses()
+        for read in reads:
+            read(periods)
+        return counted
+
+    if len(points) * back > BLOCK:
+        uses = sources[0].dataset.cache.get(tuple(reads), rehearse, lambda counted: 1000 * len(counted))
+    results = [Assembly(len(points), numbers) for _, numbers in zip_longest(reads, into)]
+    for held in hold(points, axis, sources, causal, back):
+        if uses is not None:
+            held.periods.count_uses(uses)
+        first = int(held.place.min())
+        index = held.place - first
         for result, read in zip(results, reads, strict=True):
-            result.take(held.points, read(held.periods), held.place)
+            result.take(held.points, read(held.periods)[first:], index)
     return [result.whole() for result in results]
 
 

@@ -207,13 +207,17 @@ class InVintage(Picked):
         return block.remembered("points", lambda: Points(block.cutoff, period))
 
 
-def evaluate_together(terms: Iterable[Term], block: Block) -> None:
-    """Evaluates the series that these terms read at the same points as one graph, over the same stretches."""
-    graphs: dict[tuple[Points, Axis, bool], dict[Series, None]] = {}
+def evaluate_together(terms: Iterable[Term], block: Block, into: Mapping[Term, Array]) -> None:
+    """Evaluates the series that these terms read at the same points as one graph, over the same stretches.
+
+    Where a term's values are just those of its series, they may be written `into` its array.
+    """
+    graphs: dict[tuple[Points, Axis, bool], dict[Series, Array | None]] = {}
     for leaf in (leaf for term in terms for leaf in leaves(term) if isinstance(leaf, Picked)):
         series = leaf.series
-        graphs.setdefault((leaf.lookup(block)[0], series.axis, series.causal), {})[series] = None
+        graphs.setdefault((leaf.lookup(block)[0], series.axis, series.causal), {})[series] = into.get(leaf)
     for (points, _, _), graph in graphs.items():
-        found = over_held(list(graph), points, [series.values for series in graph]) or ()
+        reads = [series.values for series in graph]
+        found = over_held(list(graph), points, reads, into=list(graph.values())) or ()
         for series, values in zip(graph, found, strict=False):
             points.remember(series, values)

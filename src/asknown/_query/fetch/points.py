@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping
+from typing import TypeVar
 from weakref import ref
 
 import numpy as np
@@ -13,6 +15,8 @@ from asknown._query.fetch.readings import Readings, Repeated, Selection
 from asknown._storage.arrays import ranges
 from asknown._time.times import Array
 
+T = TypeVar("T")
+
 _NONE = np.empty(0, np.int64)
 
 
@@ -21,6 +25,7 @@ class Points(Memo):
 
     origin: tuple[ref[Points], int] | None = None
     """The points that these are so many periods from."""
+    _uses: Counter[int] | None = None
 
     def __init__(
         self, readings: Readings, period: Array | Callable[[], Array], consecutive_on: Hashable = None
@@ -37,6 +42,23 @@ class Points(Memo):
     @lazy
     def period(self) -> Array:
         return self._period if isinstance(self._period, np.ndarray) else self._period()
+
+    def count_uses(self, expected: Mapping[int, int] | None = None) -> Counter[int]:
+        """Counts how often each result is asked for from now on, by the hash of its key.
+
+        If another block's counts are `expected`, each result is dropped at its last use. The next one then
+        takes memory that is still in the processor's cache. A wrong count can only cost time.
+        """
+        self._uses, self._expected = Counter(), expected or {}
+        return self._uses
+
+    def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
+        found = super().remembered(key, compute)
+        if self._uses is not None:
+            uses = self._uses[code] = self._uses.get(code := hash(key), 0) + 1
+            if uses == self._expected.get(code):
+                del self._memo[key]
+        return found
 
     def take(self, index: Array) -> Points:
         return Points(self.readings.take(index), self.period.take(index))

@@ -59,6 +59,11 @@ class Job:
             dict.fromkeys(source for output in self.outputs.values() for source in output.term.sources)
         )
 
+    @lazy
+    def floats(self) -> list[str]:
+        """The names of the outputs of type float."""
+        return [name for name, output in self.outputs.items() if output.type == "float"]
+
     def is_small(self, dataset: Dataset) -> bool:
         return loading.is_small(dataset, self.columns[dataset], self.budget)
 

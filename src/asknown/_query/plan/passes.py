@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -21,6 +21,7 @@ from asknown._query.values import RunLength
 from asknown._storage.budget import cores, in_order
 from asknown._storage.keys import KeyRange
 from asknown._storage.sorted_files import cuts
+from asknown._time.times import Array
 
 # Threads take turns between NumPy's calls, so a task is large enough for each call to be long.
 _FEWEST_ROWS, _MOST_ROWS, _MOST_ANSWERS = 2**15, 2**18, 2**23
@@ -58,7 +59,8 @@ class Pass:
     job: Job
     order: Order
 
-    def run(self, executor: Executor | None) -> Iterator[Piece]:
+    def run(self, executor: Executor | None, into: Mapping[str, Array]) -> Iterator[Piece]:
+        """Answers the parts in order. Our own threads may write an output straight `into` its array."""
         job, order, parts = self.job, self.order, self.parts
         for dataset in job.surveyed:
             _ = dataset.releases  # found once, here, and then carried to each worker
@@ -66,7 +68,11 @@ class Pass:
             for source in job.sources:  # else each thread would read the same small datasets
                 if job.is_small(source.dataset):
                     loading.cached(source.dataset, KeyRange(), job.columns[source.dataset])
-        tasks = (Task(job, *order.entities_in(part), order.times_in(part)) for part in parts)
+        shared = into.items() if executor is None else ()
+        tasks = (
+            Task(job, *order.entities_in(part), order.times_in(part), {name: a[part] for name, a in shared})
+            for part in parts
+        )
         return map(Piece, parts, in_order(answer, tasks, executor))
 
     @lazy

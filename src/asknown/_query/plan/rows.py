@@ -15,6 +15,7 @@ from asknown._storage.arrays import starts
 from asknown._storage.columns import ArrowColumn, integers, plain, whole
 from asknown._storage.factorise import factorise
 from asknown._storage.keys import KeyRange
+from asknown._storage.sorting import is_sorted
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array, Times
 
@@ -67,6 +68,11 @@ class Order:
             }
         )
         self.entity_rows = np.append(first, self.length)
+
+    @property
+    def is_as_given(self) -> bool:
+        """Whether the given rows were already distinct and in this order."""
+        return self.length == len(self.places) and is_sorted([self.places])
 
     def first_row_from(self, key: tuple[object, ...], names: Sequence[str]) -> int:
         """Where the entities at or past these leading keys start."""

@@ -30,6 +30,8 @@ class Task(NamedTuple):
     counts: Array
     """How many of the rows are each entity's."""
     rows: Rows
+    into: Mapping[str, Array] = {}
+    """Where some outputs will be kept, so that their values can be written there at once."""
 
 
 def answer(task: Task) -> dict[str, RunLength]:
@@ -38,17 +40,26 @@ def answer(task: Task) -> dict[str, RunLength]:
     block, answers = _block(job, loaded, task.counts, task.rows), dict[str, RunLength]()
     groups = list(job.grouped(lambda term: term.sources))
     last_reader = {s.dataset: names for names in groups for s in job.outputs[names[0]].term.sources}
+    into = {job.outputs[name].term: array for name, array in task.into.items()}
     with np.errstate(all="ignore"):
         for names in groups:
             terms = [job.outputs[name].term for name in names]
-            evaluate_together(terms, block)
+            evaluate_together(terms, block, into)
             evaluate_by_operand(terms, block)
             answers |= {name: job.outputs[name].encoded(block) for name in names}
             block.forget()
             loaded.forget(
                 {s.dataset for s in job.outputs[names[0]].term.sources if last_reader[s.dataset] is names}
             )
-    return answers
+    return {name: _apart(found, task.into.get(name)) for name, found in answers.items()}
+
+
+def _apart(found: RunLength, own: Array | None) -> RunLength:
+    """Copies values that may lie in another output's array, which is about to be rewritten. Those are read-only."""
+    values = found.values
+    if not isinstance(values, np.ndarray) or values.flags.writeable or np.may_share_memory(values, own):
+        return found
+    return RunLength(values.copy(), found.runs)
 
 
 def _block(job: Job, loaded: Mapping[Selection, Loaded], counts: Array, rows: Rows) -> Block:
