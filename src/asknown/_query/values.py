@@ -209,34 +209,34 @@ def to_frame(columns: Mapping[str, Typed], index: pd.Index | None = None) -> pd.
     return frame_of({name: to_pandas(*column) for name, column in columns.items()}, index)
 
 
-def frame_of(
-    arrays: Mapping[str, Any], index: pd.Index | None = None, floats: Array | None = None
-) -> pd.DataFrame:
-    """Makes a frame that owns these arrays. The constructor's checks would cost more than a small read.
+def frame_of(arrays: Mapping[str, Any], index: pd.Index | None = None) -> pd.DataFrame:
+    """Makes a frame that owns these arrays. Where they are many, the floats are copied into one block."""
+    floats = {
+        name: array
+        for name, array in (arrays.items() if len(arrays) > _MOST_BLOCKS else ())
+        if isinstance(array, np.ndarray) and array.dtype == float
+    }
+    if not floats:
+        return frame_around(np.empty((len(next(iter(arrays.values()), ())), 0)), arrays, list(arrays), index)
+    others = {name: array for name, array in arrays.items() if name not in floats}
+    return frame_around(np.array(list(floats.values())).T, others, list(arrays), index)
 
-    If `floats` is given, the arrays of floats are its rows.
+
+def frame_around(
+    matrix: Array, arrays: Mapping[str, Any], order: Sequence[str], index: pd.Index | None = None
+) -> pd.DataFrame:
+    """Makes a frame with these columns in order. Those that are not among the arrays are the matrix's, in turn.
+
+    It avoids pandas' constructor where it can, since that one's checks cost more than a small read.
     """
     if index is None:
-        index = pd.RangeIndex.from_range(range(len(next(iter(arrays.values()), ()))))
-    listed, blocks = dict(enumerate(arrays.values())), []
-    if _from_blocks is not None and (floats is not None or len(listed) > _MOST_BLOCKS):
-        if places := [at for at, a in listed.items() if isinstance(a, np.ndarray) and a.dtype == float]:
-            rows = [listed.pop(place) for place in places]
-            blocks.append((np.array(rows) if floats is None else floats, np.array(places)))
-    if _from_blocks is None or not arrays or len(listed) > _MOST_BLOCKS:
-        return pd.DataFrame(arrays, index=index, copy=len(arrays) > _MOST_BLOCKS)
-    blocks += [_block(array, place) for place, array in listed.items()]
-    return _from_blocks(blocks, index=index, columns=_header(tuple(arrays)).view())
-
-
-def frame_around(matrix: Array, arrays: Mapping[str, Any], order: Sequence[str]) -> pd.DataFrame:
-    """A frame with these columns in order. Those that are not among the arrays are the matrix's, in turn."""
-    index = pd.RangeIndex.from_range(range(len(matrix)))
+        index = pd.RangeIndex.from_range(range(len(matrix)))
     places = [place for place, name in enumerate(order) if name not in arrays]
-    if _from_blocks is None or len(arrays) > _MOST_BLOCKS or not places:
+    if _from_blocks is None or not order or len(arrays) > _MOST_BLOCKS:
         columns = {order[place]: column for place, column in zip(places, matrix.T, strict=True)} | {**arrays}
-        return frame_of({name: columns[name] for name in order}, index)
-    blocks = [(matrix.T, np.array(places)), *(_block(arrays[name], order.index(name)) for name in arrays)]
+        return pd.DataFrame({name: columns[name] for name in order}, index, copy=len(order) > _MOST_BLOCKS)
+    blocks = [_block(arrays[name], place) for place, name in enumerate(order) if name in arrays]
+    blocks += [(matrix.T, np.array(places))] if places else []
     return _from_blocks(blocks, index=index, columns=_header(tuple(order)).view())
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from asknown._query.deliver import merge
-from asknown._query.values import ARROW_TYPES, Columns, Typed, frame_of, is_null, to_arrow, to_frame, to_pandas
+from asknown._query.values import ARROW_TYPES, Columns, Typed, frame_around, is_null, to_arrow, to_frame, to_pandas
 from asknown._storage.budget import pooled
 from asknown._training import diagnosis
 from asknown._training.decisions import COPIES_ON_WRITE
@@ -36,7 +36,8 @@ def whole_frame(plan: Plan, executor: Executor | None) -> pd.DataFrame:
     floats = pooled(math.prod(shape), np.dtype(float)).reshape(shape)
     columns = merge.collect(plan.job, plan.rows, executor, to_pandas, floats)
     _warn(plan, [name for name in columns if _is_empty(columns[name])], list(columns))
-    return beside(given, frame_of({name: values for name, (values, _) in columns.items()}, given.index, floats))
+    others = {name: values for name, (values, kind) in columns.items() if kind != "float"}
+    return beside(given, frame_around(floats.T, others, list(columns), given.index))
 
 
 def stream(plan: Plan, executor: Executor | None) -> Iterator[tuple[slice, Columns]]:
