@@ -28,7 +28,6 @@ SOMETIMES = {
     "_query.fetch.cursor._BLOCK": 2,
     "_query.fetch.cursor._SPARSE": 0,
     "_query.fetch.search._MOST_BITS_EACH": 0,
-    "_storage.arrays._LONG": 1,
     "_storage.budget._MANY_ROWS": 1,
     "_query.plan.passes._MOST_ROWS": 16,
     "_storage.factorise._MOST_DISTINCT": 1,

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from asknown import _html
-from asknown._query.values import Columns, frame_of, to_pandas
+from asknown._query.values import Columns
 from asknown._storage.budget import in_order
 from asknown._time.times import Array
 from asknown._training import diagnosis, matrix, outputs, provenance

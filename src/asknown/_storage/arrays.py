@@ -6,12 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from asknown._time.times import Array
 
 _MANY_RUNS = 1000
-_LONG = 2**15
 
 
 def starts(columns: Iterable[Array], length: int) -> Array:

@@ -72,11 +72,6 @@ class Budget:
             for _ in range(2):
                 np.empty(min(self.limit // (64 * cores()), _MOST_KEPT_BYTES), np.uint8)
 
-    def give_back(self, freed: int) -> None:
-        """Returns Arrow's freed memory to the system, if so much was freed that keeping it would raise the peak."""
-        if freed > self.limit // 32:
-            pa.default_memory_pool().release_unused()
-
     @property
     def range_bytes(self) -> int:
         """How much of a dataset one thread works on at a time."""

@@ -13,7 +13,16 @@ import pandas as pd
 import pyarrow as pa
 
 from asknown._query.deliver import merge
-from asknown._query.values import ARROW_TYPES, Columns, Typed, frame_around, is_null, to_arrow, to_frame, to_pandas
+from asknown._query.values import (
+    ARROW_TYPES,
+    Columns,
+    Typed,
+    frame_around,
+    is_null,
+    to_arrow,
+    to_frame,
+    to_pandas,
+)
 from asknown._storage.budget import pooled
 from asknown._training import diagnosis
 from asknown._training.decisions import COPIES_ON_WRITE

@@ -13,12 +13,13 @@ from typing import Any, Self
 import numpy as np
 
 from asknown._query.evaluate.questions import Question
+from asknown._query.fetch import stretches
 from asknown._query.fetch.axis import Axis, is_real
 from asknown._query.fetch.cells import NO_PERIOD
 from asknown._query.fetch.points import Points
 from asknown._query.fetch.readings import Readings, Selection
 from asknown._query.fetch.stored import StoredColumn
-from asknown._query.fetch.stretches import BLOCK, hold, is_worth_holding
+from asknown._query.fetch.stretches import hold, is_worth_holding
 from asknown._query.values import Assembly, Values
 from asknown._time.times import Array
 
@@ -118,7 +119,7 @@ def over_held(
             read(periods)
         return counted
 
-    if len(points) * back > BLOCK:
+    if len(points) * back > stretches.BLOCK:
         uses = sources[0].dataset.cache.get(tuple(reads), rehearse, lambda counted: 1000 * len(counted))
     results = [Assembly(len(points), numbers) for _, numbers in zip_longest(reads, into)]
     for held in hold(points, axis, sources, causal, back):

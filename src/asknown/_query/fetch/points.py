@@ -55,7 +55,8 @@ class Points(Memo):
     def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
         found = super().remembered(key, compute)
         if self._uses is not None:
-            uses = self._uses[code] = self._uses.get(code := hash(key), 0) + 1
+            code = hash(key)
+            uses = self._uses[code] = self._uses.get(code, 0) + 1
             if uses == self._expected.get(code):
                 del self._memo[key]
         return found
