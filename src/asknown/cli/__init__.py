@@ -12,7 +12,7 @@ import typer
 
 from asknown._version import __version__
 from asknown.cli import audit, backfill, build, demo, export, ingest, maintain, read, report
-from asknown.cli.output import complain
+from asknown.cli.output import complain, write_any_character
 from asknown.errors import AsknownError, AsknownWarning
 
 app = typer.Typer(
@@ -79,6 +79,7 @@ def _with_flags(message: str, arguments: list[str]) -> str:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    write_any_character()
     with warnings.catch_warnings():
         warnings.simplefilter("always", AsknownWarning)
         warnings.showwarning = lambda message, *_, **__: complain("Warning", str(message))

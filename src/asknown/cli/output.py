@@ -1,5 +1,6 @@
 """Tables on a terminal, CSV or JSON for pipes, and everything else on standard error."""
 
+import io
 import json
 import sys
 from collections.abc import Iterator
@@ -14,6 +15,13 @@ if TYPE_CHECKING:
 
 _SHOWN_ROWS = 40
 _ESCAPES = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) != "\n"}
+
+
+def write_any_character() -> None:
+    """Pipes and files get UTF-8 whatever the locale. A terminal shows a character that it lacks as an escape."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
 def show(frame: "pd.DataFrame", form: Format | None) -> None:

@@ -98,14 +98,10 @@ def _body(data: bytes, encoding: str, sheet: Sheet, skip: int, width: int) -> tu
         columns = read(None)
     except pa.ArrowInvalid:  # again on one thread, since with several a ragged row has no number
         columns = read(set_aside)
-    for row in ragged:
-        if row.text.replace(sheet.delimiter, "").strip():
-            raise sheet.refuse(
-                f"row {row.number} is {row.actual_columns} wide where the others have {width} cells: "
-                f"{row.text[:80]!r}. Complete or remove that row."
-            )
     rows = np.arange(skip + 1, skip + 1 + len(columns[0]) + len(ragged))
     rows = np.delete(rows, [row.number - skip - 1 for row in ragged])
+    if uneven := [row for row in ragged if row.text.replace(sheet.delimiter, "").strip()]:
+        columns, rows = _with_padded(columns, rows, uneven, sheet)
     if (
         len(rows)
         and "\n" in (columns[-1][-1].as_py() or "")
@@ -116,6 +112,37 @@ def _body(data: bytes, encoding: str, sheet: Sheet, skip: int, width: int) -> tu
     if has_quotes and f'{sheet.delimiter} "'.encode() in data:
         columns = [pc.replace_substring_regex(cells, '^ +"([^"]*)" *$', r"\1") for cells in columns]
     return columns, rows
+
+
+def _with_padded(
+    columns: list[Cells], rows: np.ndarray, uneven: list[pa.csv.InvalidRow], sheet: Sheet
+) -> tuple[list[Cells], np.ndarray]:
+    """Only the user can say that a short row lacks its last cells, and not others."""
+    width = len(columns)
+    long = [row for row in uneven if row.actual_columns > width]
+    if long or sheet.options.get("short_rows") != "pad":
+        row = (long or uneven)[0]
+        count = f" There are {len(uneven):,} such rows." * (len(uneven) > 1)
+        remedy = (
+            "Put quotes around a cell that holds the delimiter, or remove that row."
+            if long
+            else "Complete or remove that row. If it lacks only its last cells, and the file was not cut off, "
+            'say so: ak.sources.file(path, short_rows="pad").'
+        )
+        raise sheet.refuse(
+            f"row {row.number} is {row.actual_columns} wide where the others have {width} cells: "
+            f"{row.text[:80]!r}.{count} {remedy}"
+        )
+    padded = [
+        (cells + [""] * width)[:width]
+        for cells in _split([row.text for row in uneven], sheet.delimiter or ",")
+    ]
+    rows = np.concatenate([rows, [row.number for row in uneven]])
+    order = np.argsort(rows)
+    added = (pa.array([cell or None for cell in cells], pa.string()) for cells in zip(*padded, strict=True))
+    return [pa.chunked_array([*a.chunks, b]).take(order) for a, b in zip(columns, added, strict=True)], rows[
+        order
+    ]
 
 
 def _fit(head: list[list[str]], sheet: Sheet) -> tuple[bool, bool, float, int]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ from asknown._time.parse import read_times
 from asknown._time.times import BadTime, Times
 from asknown._wording import listing
 from asknown.errors import InputError
+from asknown.sources._date_formats import as_iso, parsed, suggestion
 from asknown.sources._quarters import are_quarters, as_quarter
 from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet, plain
 
@@ -67,7 +68,7 @@ def clock(sheet: Sheet, column: str, *, month_first: bool = False, is_period: bo
         spelt = []
         for text, clear in zip(texts, _with_quarters_marked(sheet, column, texts, is_period), strict=True):
             try:
-                spelt.append(respell(clear, day_first, sheet.options.get("date_format")))
+                spelt.append(respell(clear, day_first, sheet.options.get("date_format"), texts))
             except Unreadable as problem:
                 raise sheet.bad_cell(column, pc.index(cells, text).as_py(), str(problem)) from None
         if any("T" in text for text in spelt):
@@ -100,14 +101,20 @@ def order_of(sheet: Sheet, texts: list[str]) -> bool | None:
     return orders.pop() if len(orders) == 1 else None
 
 
-def respell(text: str, day_first: bool | None = None, date_format: str | None = None) -> str:
-    """`2008-11-07`, `2008-11-07T08:30:00Z`, `2008-11`, `2008Q4` or `2008`."""
+def respell(
+    text: str, day_first: bool | None = None, date_format: str | None = None, column: Sequence[str] = ()
+) -> str:
+    """`2008-11-07`, `2008-11-07T08:30:00Z`, `2008-11`, `2008Q4` or `2008`. The `column` narrows any advice."""
     if date_format is not None:
-        try:
-            return _by_format(text, date_format)
-        except (ValueError, re.error):
-            if _EITHER_ORDER.match(text):
-                raise Unreadable(f"does not fit date_format={date_format!r}. Correct either.") from None
+        if moment := parsed(text, date_format):
+            if "%y" in date_format and moment.year >= 2050:
+                raise Unreadable(
+                    f"would be in {moment.year}, as %y runs from 1969 to 2068. Write the year in full."
+                )
+            return as_iso(moment, date_format)
+        # A format that was given for other cells, such as a matrix's headers, leaves these to their own order.
+        if _EITHER_ORDER.match(text) and (day_first is None or re.search(r"%[dm]\W+%[dm]", date_format)):
+            raise Unreadable(f"does not fit date_format={date_format!r}. Correct either.")
     lowered = _WEEKDAY.sub("", text.strip().lower())
     time = _TIME.search(lowered)
     day = lowered[: time.start()] if time else lowered
@@ -117,10 +124,7 @@ def respell(text: str, day_first: bool | None = None, date_format: str | None = 
             return _period(match.groupdict(), day_first) + (_time_of_day(time) if time else "")
     except (ValueError, KeyError):
         pass
-    raise Unreadable(
-        "is not a date with a four-digit year, nor a period such as 2008Q4. Correct it, or say how it is "
-        'spelt: ak.sources.file(path, date_format="%m/%d/%y").'
-    )
+    raise _not_a_date(text, column)
 
 
 def _period(parts: dict[str, str], day_first: bool | None) -> str:
@@ -146,15 +150,22 @@ def _time_of_day(time: re.Match[str]) -> str:
     return f"T{hour:02}:{time['minute']}{time['second'] or ':00'}{'Z' if zone.isalpha() else zone}"
 
 
-def _by_format(text: str, date_format: str) -> str:
-    spelt = dt.datetime.strptime(text, date_format).isoformat()
-    if "%y" in date_format and spelt >= "2050":
-        raise Unreadable(f"would be in {spelt[:4]}, as %y runs from 1969 to 2068. Write the year in full.")
-    # A format without a day names a month or a year, which as a release is its last day and not its first.
-    for directives, length in (("%[HIX]", None), ("%[djwuaA]", 10), ("%[mbB]", 7)):
-        if re.search(directives, date_format):
-            return spelt[:length]
-    return spelt[:4]
+def _not_a_date(text: str, column: Sequence[str]) -> Unreadable:
+    problem = "is not a date with a four-digit year, nor a period such as 2008Q4."
+    if re.fullmatch(r"[1-6]\d{4}(\.\d+)?", text):
+        return Unreadable(
+            f"{problem} It may be a spreadsheet's serial number: format the column as dates there."
+        )
+    shape = re.sub(r"\w+", "", text)
+    if advice := suggestion(
+        [text, *(other for other in column if re.sub(r"\w+", "", other) == shape)]
+    ) or suggestion([text]):
+        return Unreadable(f"{problem} Say how it is spelt: {advice}.")
+    if re.fullmatch(r"\d{9,19}(\.\d+)?", text):
+        return Unreadable(
+            f"{problem} It may be Unix time: convert it, as with pd.to_datetime(column, unit=...)."
+        )
+    return Unreadable(f"{problem} Correct it, or give its strptime format as date_format=.")
 
 
 def _orders(texts: Iterable[str]) -> set[bool]:
@@ -193,7 +204,7 @@ def _needs_respelling(sheet: Sheet, cells: Cells) -> bool:
 
 
 def _with_quarters_marked(sheet: Sheet, column: str, texts: list[str], is_period: bool) -> list[str]:
-    if not texts or fits(texts[0], sheet.options.get("date_format")):
+    if not texts or parsed(texts[0], sheet.options.get("date_format")):
         return texts
     verdict = are_quarters(texts, sheet.request.frequency if is_period else None)
     if verdict is None:
@@ -208,10 +219,3 @@ def _with_quarters_marked(sheet: Sheet, column: str, texts: list[str], is_period
             f"column {column} holds {listing(texts, 3)}, which may be quarters or months. {remedy}"
         )
     return list(map(as_quarter, texts)) if verdict else texts
-
-
-def fits(text: str, date_format: str | None) -> bool:
-    try:
-        return date_format is not None and bool(dt.datetime.strptime(text, date_format))
-    except (ValueError, re.error):
-        return False

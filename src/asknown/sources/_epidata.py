@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._model.batch import Batch, Source
+from asknown.sources import _epidata_v5
 from asknown.sources._cells import text
 from asknown.sources._dates import days
 from asknown.sources._long import keys_and_values
@@ -35,7 +36,7 @@ def epidata(source: Any, *, lag_days: int | None = None, **options: Unpack[Optio
 
 
 def recognises(sheet: Sheet) -> bool:
-    if "result" in sheet.envelope:
+    if "result" in sheet.envelope or _epidata_v5.recognises(sheet):
         return True
     dated = sheet.find("time_value", "epiweek") or (sheet.find("date") and sheet.find("state"))
     return bool(dated and sheet.find("issue") and not sheet.find("released_at"))
@@ -50,6 +51,8 @@ def read(sheet: Sheet, *, lag_days: int | None = None) -> Batch:
     if (result := sheet.envelope.get("result", 1)) not in (1, "1"):
         problem = {2: "was truncated", -2: "holds no rows"}.get(result, "is an error")
         raise sheet.refuse(f"the reply {problem} (result {result}). Ask Epidata again, for another range.")
+    if _epidata_v5.recognises(sheet):
+        return _epidata_v5.read(sheet)
     sheet = sheet.with_plain_names()
     period = sheet.require(*_PERIODS)
     weekly = _is_weekly(sheet, period)
@@ -70,7 +73,7 @@ def read(sheet: Sheet, *, lag_days: int | None = None) -> Batch:
         cell = [name for name in (*keys, "observed_at") if name in columns]
         newest = _newest_at_release(pa.table(columns).select(cell), issued, released)
         sheet, columns = sheet.keep(newest), {name: cells.filter(newest) for name, cells in columns.items()}
-    defaults = {"keys": keys, "frequency": "W-SAT" if weekly else "D", "timezone": "America/New_York"}
+    defaults = {"keys": keys, "frequency": "W-SAT" if weekly else "D", "timezone": _epidata_v5.ZONE}
     return sheet.batch(columns, defaults=defaults, assumptions=assumptions)
 
 

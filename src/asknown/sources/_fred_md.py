@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 
 from asknown._model.batch import Batch, Request, Source
 from asknown._model.expr import Expr, col
+from asknown._storage.columns import is_text
 from asknown.errors import InputError
 from asknown.sources._cells import measurements
 from asknown.sources._dates import clock, times
@@ -21,7 +23,7 @@ from asknown.sources._options import Options, checked
 from asknown.sources._reader import reader
 from asknown.sources._sheet import Sheet
 
-_VINTAGE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_m](0?[1-9]|1[0-2])(?!\d)", re.IGNORECASE)
+_VINTAGE = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:[-_]rev[-_]|[-_m])(0?[1-9]|1[0-2])(?!\d)", re.IGNORECASE)
 _FIRST_PUBLISHED = np.datetime64("2015-01")
 _TRANSFORMS = {
     1: lambda x: x,
@@ -65,9 +67,10 @@ def recognises(sheet: Sheet) -> bool:
 def read(sheet: Sheet) -> Batch:
     period = sheet.require("sasdate", "observed_at")
     quarterly = _rows_named(sheet, period, "factors").any()
-    sheet = sheet.keep(~_rows_named(sheet, period, "factors|transform"))
+    sheet = sheet.keep(~_rows_named(sheet, period, "factors|transform|sasdate"))
     if not len(sheet.table):
         raise sheet.refuse("it has no rows of data. Check the download.")
+    sheet = _with_full_years(sheet, period)
     days = times(sheet, period, clock(sheet, period, month_first=True)).micros.view("M8[us]").astype("M8[D]")
     months = days.astype("M8[M]")
     if len(np.unique(months)) < len(months):
@@ -93,6 +96,20 @@ def _rows_named(sheet: Sheet, period: str, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(names, f"(?i)^({pattern}):?$"))
 
 
+def _with_full_years(sheet: Sheet, period: str) -> Sheet:
+    """Some vintages have dates such as 1/1/59. The data begins in 1959, which settles the century."""
+    cells = sheet.table[period]
+    if not is_text(cells):
+        return sheet
+    for century, years in (("19", r"59|[6-9]\d"), ("20", r"\d\d")):
+        short = rf"^(\d\d?[-/.]\d\d?[-/.]|(?:\d\d?-)?[A-Za-z]{{3}}-)({years})$"
+        cells = pc.replace_substring_regex(cells.cast(pa.string()), short, rf"\1{century}\2")
+    options = sheet.options.copy()
+    if "date_format" in options:
+        options["date_format"] = options["date_format"].replace("%y", "%Y")
+    return replace(sheet.with_cells(period, cells), options=options)
+
+
 def _dating(sheet: Sheet, newest: np.datetime64) -> dict[str, Any]:
     match = _VINTAGE.search(sheet.path.name) if sheet.path else None
     if match is None:
@@ -106,9 +123,13 @@ def _dating(sheet: Sheet, newest: np.datetime64) -> dict[str, Any]:
             "why_undated": f"Its name says {vintage}, but it has values for {newest}, which no "
             "vintage of that month had. Name it after its vintage, or give released_at=."
         }
-    rebuilt = "FRED-MD's vintages before 2015 were rebuilt afterwards from archives."
+    assumptions = []
+    if vintage < _FIRST_PUBLISHED:
+        assumptions.append("FRED-MD's vintages before 2015 were rebuilt afterwards from archives.")
+    if "rev" in match[0].lower():
+        assumptions.append(f"The corrected file of {vintage} is dated as that vintage, though it came later.")
     return {
         "released_at": (vintage + np.timedelta64(1, "M") - np.timedelta64(1, "D")).item(),
         "release_assumption": "A file is dated the last day of the month in its name.",
-        "assumptions": (rebuilt,) if vintage < _FIRST_PUBLISHED else (),
+        "assumptions": tuple(assumptions),
     }

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from asknown._storage.budget import in_order
 from asknown._storage.columns import is_text
 from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet, blank_out, plain, text_bytes
+from asknown.sources._stacked_headers import are_stacked, merged
 
 _THREADED_FROM = 100_000
 HEAD_ROWS = 100
@@ -51,6 +52,19 @@ def named_header(head: Sequence[Row], sheet: Sheet) -> int | None:
 
 
 def find_header(head: Sequence[Row], sheet: Sheet) -> int:
+    """The header's row, or the lower of two."""
+    first = _first_header(head, sheet)
+    return first + 1 if _stacked(head[first : first + 2]) else first
+
+
+def _stacked(rows: Sequence[Row]) -> list[list[str]] | None:
+    """The two rows as text, if they are one header."""
+    if len(rows) == 2 and are_stacked(*(labels := [list(map(label, row)) for row in rows])):
+        return labels
+    return None
+
+
+def _first_header(head: Sequence[Row], sheet: Sheet) -> int:
     if (named := named_header(head, sheet)) is not None:
         return named
     widths = _widths(head)
@@ -63,7 +77,9 @@ def find_header(head: Sequence[Row], sheet: Sheet) -> int:
 
 def under_header(sheet: Sheet, head: Sequence[Row], columns: Sequence[Cells], rows: np.ndarray) -> Sheet:
     """`head` ends with the header; `columns` and their row numbers are what lies below it."""
-    names = [label(cell) for cell in head[-1]] + [""] * len(columns)
+    stacked = _stacked(head[-2:])
+    names = merged(stacked[0], stacked[1], sheet) if stacked else list(map(label, head[-1]))
+    names += [""] * len(columns)
     trimmed = list((in_order if len(rows) > _THREADED_FROM else map)(_trimmed, columns))
     filled = np.zeros(len(rows), bool)
     for cells in trimmed:
@@ -72,7 +88,9 @@ def under_header(sheet: Sheet, head: Sequence[Row], columns: Sequence[Cells], ro
             break
     kept: list[tuple[str, Cells]] = []
     for index, cells in enumerate(trimmed):
-        if not names[index] and (cells.null_count == len(cells) or (not kept and _counts_rows(cells))):
+        if not names[index] and cells.null_count == len(cells):
+            continue
+        if not kept and _is_nameless(names[index], sheet) and _counts_rows(cells):
             continue
         if not names[index] and kept:
             row = rows[np.asarray(pc.is_valid(cells)).argmax()]
@@ -81,7 +99,31 @@ def under_header(sheet: Sheet, head: Sequence[Row], columns: Sequence[Cells], ro
     title = "\n".join(" ".join(filter(None, map(label, row))) for row in head[:-1])
     table = pa.table([cells for _, cells in kept], names=[name for name, _ in kept])
     sheet = replace(sheet, table=table, rows=rows, typed=False, notes=f"{sheet.notes}\n{title}", memo={})
+    filled &= ~_repeats_header(table)
     return sheet if filled.all() else sheet.keep(filled)
+
+
+def _repeats_header(table: pa.Table) -> np.ndarray:
+    """Files that were appended to one another have a header each."""
+    repeats = np.full(len(table), table.num_columns > 1)
+    for name, cells in zip(table.column_names, table.columns, strict=True):
+        if not repeats.any():
+            break
+        repeats &= is_text(cells) and np.asarray(pc.equal(cells, name).fill_null(False))
+    return repeats
+
+
+def _is_nameless(name: str, sheet: Sheet) -> bool:
+    """pandas and R's readr make up these names when they read a file that has row numbers."""
+    request = sheet.request
+    is_used = name in (
+        *request.types,
+        *request.rename,
+        *(request.keys or ()),
+        *(request.columns or ()),
+        *request.drop,
+    )
+    return not name or (name in ("Unnamed: 0", "...1") and not is_used)
 
 
 def _trimmed(cells: Cells) -> Cells:

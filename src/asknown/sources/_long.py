@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any, Unpack
 
 from asknown._model.batch import Batch, Source
+from asknown.errors import InputError
 from asknown.sources import _cells
 from asknown.sources._dates import clock
+from asknown.sources._numbers import as_text
 from asknown.sources._options import Options
 from asknown.sources._reader import reader
 from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet
+from asknown.sources._split_periods import joined_periods, period_parts
+
+_MOST_FAULTS = 12
+
+Readings = dict[str, Callable[[], Cells]]
 
 
 def table(source: Any, **options: Unpack[Options]) -> Source:
@@ -23,14 +31,15 @@ def read(sheet: Sheet) -> Batch:
         raise sheet.refuse("it holds no table. A JSON file must be a list of rows, or a publisher's reply.")
     clocks = {"observed_at": period_column(sheet), "released_at": sheet.find("released_at")}
     found = {name: column for name, column in clocks.items() if column is not None}
-    columns = {name: clock(sheet, column) for name, column in found.items()}
-    return sheet.batch(columns | keys_and_values(sheet, skip=found.values()))
+    readings: Readings = {name: partial(clock, sheet, column) for name, column in found.items()}
+    if parts := [] if "observed_at" in found else period_parts(sheet, _taken(sheet)):
+        readings["observed_at"] = partial(joined_periods, sheet, parts)
+    return sheet.batch(_read_all(sheet, readings | _other_columns(sheet, (*found.values(), *parts), ())))
 
 
 def period_column(sheet: Sheet) -> str | None:
     """`observed_at`, or else a column such as `date` that the user has given no other part."""
-    request = sheet.request
-    taken = {*request.types, *(request.keys or ()), *request.rename.values(), "released_at"} - {"observed_at"}
+    taken = _taken(sheet)
     columns = (sheet.find(name) for name in PERIOD_HEADERS)
     return next((c for c in columns if c is not None and sheet.our_name(c) not in taken), None)
 
@@ -39,7 +48,16 @@ def keys_and_values(
     sheet: Sheet, *, skip: Collection[str | None], keys: Collection[str] = ()
 ) -> dict[str, Cells]:
     """The columns not skipped. `keys` are the layout's own."""
-    columns: dict[str, Cells] = {}
+    return _read_all(sheet, _other_columns(sheet, skip, keys))
+
+
+def _taken(sheet: Sheet) -> set[str]:
+    request = sheet.request
+    return {*request.types, *(request.keys or ()), *request.rename.values(), "released_at"} - {"observed_at"}
+
+
+def _other_columns(sheet: Sheet, skip: Collection[str | None], keys: Collection[str]) -> Readings:
+    readings: Readings = {}
     for column in sheet.columns:
         if column in skip:
             continue
@@ -49,7 +67,29 @@ def keys_and_values(
             continue
         if not name:
             raise sheet.refuse("its first column has no name. Name it.")
-        if name in columns or name in ("observed_at", "released_at"):
+        if name in readings or name in ("observed_at", "released_at"):
             raise sheet.refuse(f"two columns would be named {name!r}. Rename {column!r} with rename=.")
-        columns[name] = _cells.key(sheet, column) if is_key else _cells.values(sheet, column)
+        readings[name] = partial(_cells.key if is_key else _cells.values, sheet, column)
+    return readings
+
+
+def _read_all(sheet: Sheet, readings: Readings) -> dict[str, Cells]:
+    """Every column is tried, so that one run tells of all that are bad."""
+    columns, faults = {}, {}
+    for name, reading in readings.items():
+        try:
+            columns[name] = reading()
+        except InputError as error:
+            faults[name] = str(error)
+    if faults:
+        lines = list(faults.values())[:_MOST_FAULTS]
+        if len(faults) > _MOST_FAULTS:
+            lines.append(f"And so on, in {len(faults) - _MOST_FAULTS:,} more columns.")
+        if (
+            1
+            < len(values := [name for name in faults if name not in ("observed_at", "released_at")])
+            <= _MOST_FAULTS
+        ):
+            lines.append(f"To read them all as text: ak.sources.file(path, {as_text(sheet, values)}).")
+        raise InputError("\n".join(lines))
     return columns

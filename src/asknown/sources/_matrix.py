@@ -12,16 +12,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._model.batch import BASIS, CARRIED, STATED, Batch, Snapshot, Source
+from asknown._storage.columns import is_text
 from asknown._time.parse import read_times
 from asknown._time.times import BadTime
 from asknown.sources import _cells
-from asknown.sources._dates import Unreadable, clock, times
+from asknown.sources._dates import clock, times
 from asknown.sources._fred_common import ALL_TIME, fred_defaults, require_whole_reply, series_columns
-from asknown.sources._numbers import floats, number_like
+from asknown.sources._numbers import floats, number_like, without_missing
 from asknown.sources._options import Options, require_choice
 from asknown.sources._reader import reader
 from asknown.sources._sheet import PERIOD_HEADERS, Sheet, plain
-from asknown.sources._vintages import looks_dated, parse_headers, release_times
+from asknown.sources._vintages import looks_dated, parse_headers, release_times, require_known
 from asknown.sources._windows import window_edge, with_dropped_at_joins
 
 Blanks = Literal["absent", "unchanged"]
@@ -87,7 +88,7 @@ def recognises(sheet: Sheet) -> bool:
     if sheet.find("released_at") in headers:
         return False
     sample = headers[:20]
-    return 2 * sum(map(looks_dated, sample)) > len(sample)
+    return 2 * sum(looks_dated(header, sheet.options.get("date_format")) for header in sample) > len(sample)
 
 
 def read(
@@ -112,12 +113,13 @@ def read(
         return read(
             _transposed(sheet, period, headers), blanks=blanks, vintages="columns", day=day, dates=dates
         )
-    headers, remarks = _without_remarks(sheet, period, headers)
-    try:
-        columns = parse_headers(sheet, headers)
-    except Unreadable as problem:
-        raise sheet.refuse(f"it looks like a vintage matrix, but the header {problem}") from None
+    headers, remarks = _without_remarks(sheet, period, headers, dates or {})
+    columns = parse_headers(sheet, headers, dates or {})
+    require_known(sheet, columns, dates or {})
     columns = [column for column in columns if column.name not in ALL_TIME]
+    if (blanks or _stated_blanks(sheet, None)) != "unchanged" and not sheet.envelope:
+        # A column with nothing in it is a vintage that the archive lacks, not one that withdrew the series.
+        columns = [column for column in columns if _says_anything(sheet, column.header)] or columns
     releases, assumptions = release_times(sheet, columns, day, dates or {})
     try:
         moments = read_times(releases, round_up=True)
@@ -159,12 +161,12 @@ def read(
         basis = np.array([CARRIED if column.name in edges else STATED for column in columns], np.int8)
         table[BASIS] = basis[column_of]
 
-    defaults = {"alfred": fred_defaults(sheet, periods), "philadelphia_fed": {"timezone": "America/New_York"}}
+    defaults = fred_defaults(sheet, periods) if publisher == "alfred" else {"timezone": "America/New_York"}
     where = sheet.where
     batch = sheet.batch(
         table,
         locate=lambda at: f"{where(int(row_of[at]))}, column {columns[column_of[at]].header}",
-        defaults=defaults.get(publisher or ""),
+        defaults=defaults if publisher else None,
         snapshot=snapshot,
         archive=True,
         span=tuple(periods[at].as_py() for at in (position.argmin(), position.argmax()))
@@ -187,9 +189,12 @@ def _parts(sheet: Sheet) -> tuple[list[str], str | None, list[str]]:
     return keys, period, [column for column in others if column != period]
 
 
-def _without_remarks(sheet: Sheet, period: str, headers: list[str]) -> tuple[list[str], tuple[str, ...]]:
+def _without_remarks(
+    sheet: Sheet, period: str, headers: list[str], dates: Mapping[str, Any]
+) -> tuple[list[str], tuple[str, ...]]:
     """A column of words beside the vintages is set aside, unless it may be what tells the rows apart."""
-    undated = [header for header in headers if not looks_dated(header) and not header.isdecimal()]
+    date_format = sheet.options.get("date_format")
+    undated = [h for h in headers if not (h in dates or h.isdecimal() or looks_dated(h, date_format))]
     if len(undated) == len(headers):
         return headers, ()
     for header in undated:
@@ -197,10 +202,21 @@ def _without_remarks(sheet: Sheet, period: str, headers: list[str]) -> tuple[lis
         if repeats or pc.any(number_like(sheet.table[header].cast(pa.string()))).as_py():
             raise sheet.refuse(
                 f"it looks like a vintage matrix, but the header {header!r} names no vintage. "
-                f"Date that column, remove it, or if it is a key give keys=[{header!r}]."
+                f"Leave it out with drop=[{header!r}], give keys=[{header!r}] if it is a key, or date it: "
+                f"ak.sources.vintage_matrix(path, dates={{{header!r}: ...}})."
             )
     notes = tuple(f"The column {header!r} names no vintage, and was left out." for header in undated)
     return [header for header in headers if header not in undated], notes
+
+
+def _says_anything(sheet: Sheet, header: str) -> bool:
+    """Whether the column has a value, or a dot, which withdraws one."""
+    cells = sheet.table[header]
+    if not is_text(cells) or cells.null_count == len(cells):
+        return cells.null_count < len(cells)
+    if (cells[0].as_py() or "")[-1:].isdecimal():  # spares most columns the full search
+        return True
+    return bool(len(without_missing(sheet, header).drop_null())) or "." in pc.unique(cells).to_pylist()
 
 
 def _transposed(sheet: Sheet, corner: str, headers: Sequence[str]) -> Sheet:
@@ -228,7 +244,7 @@ def _stated_blanks(sheet: Sheet, publisher: str | None) -> Blanks | None:
     notes = plain(sheet.notes)
     if "new_and_revised" in notes or sheet.envelope.get("output_type") == 3:
         return "unchanged"
-    if publisher == "philadelphia_fed" or "all_observations" in notes or sheet.envelope:
+    if publisher in ("philadelphia_fed", "gdpplus") or "all_observations" in notes or sheet.envelope:
         return "absent"
     return None
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -10,7 +12,9 @@ from asknown.sources._sheet import Cells, Sheet, blank_out, first_true, text_byt
 
 _MISSING = [
     ".", "..", "#N/A", "#NA", "#n/a", "NA", "na", "N/A", "n/a", "n.a.", "NaN", "nan", "NULL", "null", "None", "<NA>",
+    "\\N",
 ]  # fmt: skip
+_MOST_MARKERS = 8
 _NUMBER_LIKE = r"(?i)^[-+−(<>~$€£¥\s]*[.,]?\d[\d.,'’\pZ]*(e[-+]?\d+)?[-%$€£¥*)\s]*$"  # noqa: RUF001
 
 
@@ -39,17 +43,28 @@ def numbers(sheet: Sheet, column: str, *, integers: bool = True) -> Cells:
     has_points = _usual_mark(sheet) == "." and "," not in _marks(sheet, ",")
     if has_points and (plain := _cast(cells, integers)) is not None:
         return plain
-    cells = _bare(cells)
+    written, cells = cells, _bare(cells)
     mark = _decimal_mark(sheet, column, cells)
-    if (position := first_true(pc.invert(_fits(cells, mark)))) is not None:
-        raise sheet.bad_cell(
-            column,
-            position,
-            "is not a number, in a column of numbers. Correct the cell, or read the file with "
-            f'ak.sources.file(path, missing=[...]) if it means none, or types={{"{column}": "text"}}.',
-        )
+    if (position := first_true(is_bad := pc.invert(_fits(cells, mark)))) is not None:
+        raise sheet.bad_cell(column, position, _not_numbers(sheet, column, written.filter(is_bad)))
     cells = pc.replace_substring(cells, "," if mark == "." else ".", "")
     return _cast(pc.replace_substring(cells, mark, "."), integers)
+
+
+def _not_numbers(sheet: Sheet, column: str, bad: Cells) -> str:
+    count = f" It has {len(bad):,} such cells." * (len(bad) > 1)
+    words = pc.unique(bad)
+    are_markers = len(words) <= _MOST_MARKERS and not pc.any(number_like(words)).as_py()
+    markers = [*sheet.options.get("missing", ()), *words.to_pylist()] if are_markers else "[...]"
+    return (
+        f"is not a number, in a column of numbers.{count} Correct that, or read the file with "
+        f"ak.sources.file(path, missing={markers}) if it means no value, or {as_text(sheet, [column])}."
+    )
+
+
+def as_text(sheet: Sheet, columns: Iterable[str]) -> str:
+    """The option that reads these columns as text."""
+    return f"types={dict(sheet.options.get('types', {})) | dict.fromkeys(columns, 'text')}"
 
 
 def _cast(cells: Cells, integers: bool) -> Cells | None:

@@ -25,6 +25,8 @@ class Options(TypedDict, total=False):
     types: Mapping[str, CellType]
     sheet: str
     encoding: str
+    short_rows: Literal["refuse", "pad"]
+    """What to do with a row of delimited text that ends early."""
 
 
 def checked(options: Options) -> Options:
@@ -34,6 +36,9 @@ def checked(options: Options) -> Options:
             "keys=, released_at= and the like go to ingest."
         )
     require_choice("decimal", options.get("decimal", "."), (".", ","))
+    require_choice("short_rows", options.get("short_rows", "refuse"), ("refuse", "pad"))
+    if not isinstance(options.get("types", {}), Mapping):
+        raise InputError('types= maps columns to their types. Write it like types={"grade": "text"}.')
     for kind in options.get("types", {}).values():
         require_choice("types", kind, get_args(CellType))
     if "date_format" in options and not _DATE_FORMAT.fullmatch(str(options["date_format"])):
@@ -43,6 +48,8 @@ def checked(options: Options) -> Options:
         )
     if isinstance(options.get("missing"), str):
         raise InputError(f"missing= takes a list. Write missing=[{options['missing']!r}].")
+    if not all(isinstance(marker, str) for marker in options.get("missing", ())):
+        raise InputError(f"missing= takes text. Write missing={list(map(str, options['missing']))}.")
     return options
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from asknown._model.batch import Batch, Request, Source
 from asknown._wording import listing
+from asknown.errors import InputError
 from asknown.sources._estimates import refuse_estimates_side_by_side
 from asknown.sources._files import open_sheets
 from asknown.sources._frames import MaySplit, never
@@ -33,7 +34,18 @@ def reader(
             refuse_estimates_side_by_side(sheet, batch)
             yield batch
 
-    return Source(read)
+    def read_or_refuse(request: Request) -> Iterator[Batch]:
+        try:
+            yield from read(request)
+        except (
+            UnicodeEncodeError
+        ) as error:  # from JSON's escapes, an option, or a name on disk that is not UTF-8
+            raise InputError(
+                f"The source has the text {error.object!r:.80}, with a lone surrogate, which is no character. "
+                "Correct it."
+            ) from None
+
+    return Source(read_or_refuse)
 
 
 def _spelt_as_before(sheet: Sheet) -> Sheet:

@@ -82,7 +82,9 @@ def _data_pages(pages: dict[str, Page], sheet: Sheet) -> list[str]:
         return [wanted]
     heads = {name: list(islice(page.values(), HEAD_ROWS)) for name, page in pages.items()}
     filled = [name for name, head in heads.items() if head and plain(name) not in _NOTES]
-    tables = [name for name in filled if named_header(heads[name], sheet) is not None] or filled
+    tables = [name for name in filled if named_header(heads[name], sheet) is not None]
+    # A sheet of one column is a page of remarks.
+    tables = tables or [name for name in filled if len(heads[name][0]) > 1] or filled
     if not tables:
         raise sheet.refuse("it holds no table. Check the download.")
     # ALFRED continues a wide matrix on further sheets.
