@@ -2,6 +2,7 @@
 
 from uuid import UUID
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -133,6 +134,14 @@ def test_text_may_be_held_as_views(store, library):
         "k": ["a", "b"],
         "note": ["x", "y"],
     }
+
+
+@pytest.mark.parametrize("keys", [[False, True], np.array([False, True]), [UUID(int=1), UUID(int=2)]])
+def test_a_boolean_or_a_uuid_picks_its_entity(store, keys):
+    store.ingest("x", monthly([1, 2]).assign(k=keys, observed_at="2021-01"), keys="k")
+    view = store.as_of()
+    assert cells(view.read("x", keys={"k": keys[1]})["value"]) == [2]
+    assert cells(view.read({"v": ak.col("x").where(k=keys[0])})["v"]) == [1]
 
 
 def test_bins_are_the_same_text_from_pandas_and_from_arrow(store):

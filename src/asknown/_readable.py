@@ -11,14 +11,14 @@ from asknown._model.expr import Expr
 from asknown._query.cutoff import Cutoff
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
-from asknown._storage.state import State
+from asknown._storage.state import StoreState
 from asknown.description import Description
 
 
 class Readable(Protocol):
     """A store's datasets as of a cutoff. `View` is one, and documents these methods."""
 
-    _state: State
+    _state: StoreState
     _cutoff: Cutoff
     _budget: Budget
 

@@ -13,7 +13,7 @@ from asknown._model.nodes import datasets_of
 from asknown._paths import local_path, store_beside
 from asknown._query.cutoff import EVERYTHING, Cutoff
 from asknown._series import binder_of
-from asknown._storage.state import State
+from asknown._storage.state import StoreState
 from asknown._time.parse import read_time
 from asknown._training import provenance
 from asknown._training.comparison import first_difference
@@ -87,7 +87,7 @@ def _pinned_view(
 ) -> View:
     place = manifest.store if store is None else store
     opened = place if isinstance(place, Store) else Store(place, memory_limit=memory_limit)
-    state = State.pinned(opened._log, manifest.datasets)
+    state = StoreState.pinned(opened._log, manifest.datasets)
     if missing := [
         f"version {head.version} of {name!r}" for name, head in state.heads.items() if not head.stamp
     ]:

@@ -26,7 +26,7 @@ from asknown._storage.folder import Folder
 from asknown._storage.local_folder import LocalFolder
 from asknown._storage.log import Log, folded
 from asknown._storage.s3_folder import S3Folder
-from asknown._storage.state import State
+from asknown._storage.state import StoreState
 from asknown._storage.vacuum import VacuumReport, vacuum
 from asknown._storage.verify import VerifyReport, verify
 from asknown._time.duration import duration
@@ -215,15 +215,17 @@ class Store:
             state.dataset(name)
         return folded(name)
 
-    def _occupied(self, verb: str) -> State:
+    def _occupied(self, verb: str) -> StoreState:
         """A mistyped path is an empty store, in which there would be nothing to do."""
         if not (state := self._state()).heads:
             raise StoreError(f"{self.path} holds no dataset to {verb}. Check the path, or ingest first.")
         return state
 
-    def _state(self) -> State:
+    def _state(self) -> StoreState:
         return (
-            State.pinned(self._log, self._tag.datasets) if self._tag else State(self._log, self._log.heads())
+            StoreState.pinned(self._log, self._tag.datasets)
+            if self._tag
+            else StoreState(self._log, self._log.heads())
         )
 
     def _writable(self) -> Log:

@@ -24,7 +24,7 @@ from asknown._query.values import to_frame
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
 from asknown._storage.log import unknown
-from asknown._storage.state import State
+from asknown._storage.state import StoreState
 from asknown._time.duration import duration
 from asknown._time.parse import read_time
 from asknown._time.times import Times
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 class View:
     """Fixed at the versions that were current when it was made. Nothing published later can be reached."""
 
-    def __init__(self, state: State, cutoff: Cutoff, budget: Budget) -> None:
+    def __init__(self, state: StoreState, cutoff: Cutoff, budget: Budget) -> None:
         self._state, self._cutoff, self._budget = state, cutoff, budget
         self._times: dict[Dataset, int] = {}
 

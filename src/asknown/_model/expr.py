@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import partial
 from typing import Any, Literal, NoReturn
+from uuid import UUID
 
 from asknown._model import nodes
 from asknown._model.arguments import Length, count_or_duration, whole_number
@@ -201,8 +202,12 @@ def _operand(value: Any) -> Node:
 def key_value(name: str, value: Any) -> str | int:
     if isinstance(value, date):
         return value.isoformat().removesuffix("T00:00:00")
-    if isinstance(value, str):
+    if isinstance(value, str | UUID):
         return str(value)
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool) and abs(int(value)) < 2**63:
+    if type(value).__name__ == "bool":  # Python's own or NumPy's
+        return "true" if value else "false"
+    if isinstance(value, numbers.Integral) and abs(int(value)) < 2**63:
         return int(value)
-    raise InputError(f"{value!r:.80} cannot be a value of key {name!r}. Give text, a date or a whole number.")
+    raise InputError(
+        f"{value!r:.80} cannot be a value of key {name!r}. Give text, a date, a boolean or a whole number."
+    )

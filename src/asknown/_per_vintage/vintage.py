@@ -12,7 +12,7 @@ from asknown._query.fetch import held, loading, tables
 from asknown._query.fetch.scan import Scan
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
-from asknown._storage.state import State
+from asknown._storage.state import StoreState
 from asknown._time.duration import DAY
 from asknown._time.times import Times
 from asknown.errors import InputError
@@ -66,11 +66,11 @@ class _Narrowed(Dataset):
         return *self.source.identity, *self.manifest.columns
 
 
-class VintageState(State):
+class VintageState(StoreState):
     """The datasets that had begun by a cutoff, each with the columns that had a value by then."""
 
     def __init__(
-        self, state: State, cutoff: Cutoff, budget: Budget, only: Collection[str] | None = None
+        self, state: StoreState, cutoff: Cutoff, budget: Budget, only: Collection[str] | None = None
     ) -> None:
         names = state.heads.keys() if only is None else state.heads.keys() & {name.lower() for name in only}
         super().__init__(state.log, {name: state.heads[name] for name in names})

@@ -31,7 +31,7 @@ def group_ids(is_start: Array) -> Array:
     return np.cumsum(numbers)  # in place, it would keep other threads waiting
 
 
-def owners(counts: Array) -> Array:
+def group_ids_from_sizes(counts: Array) -> Array:
     """Gives each row the number of its group, from the sizes of the groups."""
     return np.repeat(np.arange(len(counts)), counts)
 
@@ -78,7 +78,7 @@ def ranges(first: Array, counts: Array) -> Array:
 
 def expand_ranges(first: Array, counts: Array) -> tuple[Array, Array]:
     """Gives the `ranges`, and for each of their elements the number of the range that it belongs to."""
-    return ranges(first, counts), owners(counts)
+    return ranges(first, counts), group_ids_from_sizes(counts)
 
 
 def slices(sizes: Array, budget: int) -> Iterator[slice]:
@@ -110,5 +110,5 @@ def running(extreme: np.ufunc, values: Array, offsets: Array) -> Array:
         floors = np.repeat(np.arange(len(counts)) * span, counts)
         return extreme.accumulate((floors + values)[way])[way] - floors
     pairs = np.empty(len(values), np.complex128)  # complex numbers compare by their real part first
-    pairs.real, pairs.imag = owners(counts), values
+    pairs.real, pairs.imag = group_ids_from_sizes(counts), values
     return extreme.accumulate(pairs[way]).imag[way].astype(values.dtype)

@@ -10,7 +10,7 @@ from asknown._storage.log import Head, Log, folded, unknown
 from asknown.errors import InputError, StoreError
 
 
-class State:
+class StoreState:
     """The version of each dataset that a view reads. With `pins`, each must also be the dataset that was pinned."""
 
     def __init__(self, log: Log, heads: Mapping[str, Head], pins: Mapping[str, Pin] | None = None) -> None:
@@ -18,7 +18,7 @@ class State:
         self._opened: dict[str, Dataset] = {}
 
     @classmethod
-    def pinned(cls, log: Log, pins: Mapping[str, Pin]) -> State:
+    def pinned(cls, log: Log, pins: Mapping[str, Pin]) -> StoreState:
         pins = {folded(name): pin for name, pin in pins.items()}
         return cls(log, {name: log.at(name, pin.version) for name, pin in pins.items()}, pins)
 

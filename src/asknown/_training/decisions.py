@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from asknown._ingest.received import as_key
+from asknown._ingest.conversion import as_key
 from asknown._model.expr import Expr
 from asknown._query.fetch.readings import Selection
 from asknown._query.fetch.scan import listed

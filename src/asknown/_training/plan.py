@@ -15,7 +15,7 @@ from asknown._query.vintage_table import check_key_types
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
 from asknown._storage.log import unknown
-from asknown._storage.state import State
+from asknown._storage.state import StoreState
 from asknown._training.decisions import DECIDED_AT, Decisions
 from asknown.errors import InputError
 
@@ -26,7 +26,7 @@ def known_at(label: str) -> str:
 
 @dataclass(frozen=True)
 class Plan:
-    state: State
+    state: StoreState
     decisions: Decisions
     features: Mapping[str, Node]
     labels: Mapping[str, Node]
@@ -37,7 +37,7 @@ class Plan:
     @classmethod
     def of(
         cls,
-        state: State,
+        state: StoreState,
         cutoff: Cutoff,
         budget: Budget,
         decisions: Decisions,

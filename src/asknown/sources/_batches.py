@@ -8,8 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from asknown._ingest.received import locate
-from asknown._model.batch import Batch
+from asknown._model.batch import Batch, locate
 from asknown.errors import InputError
 
 

@@ -13,8 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._ingest.received import locate
-from asknown._model.batch import BASIS, IMPLIED, STATED, Batch
+from asknown._model.batch import BASIS, IMPLIED, STATED, Batch, locate
 from asknown._storage.arrays import starts, successors
 from asknown._storage.columns import is_text
 from asknown._storage.sorting import sort_order

@@ -10,8 +10,7 @@ from itertools import accumulate
 import numpy as np
 import pyarrow as pa
 
-from asknown._ingest.received import locate
-from asknown._model.batch import BASIS, IMPLIED, Batch, Request, Source
+from asknown._model.batch import BASIS, IMPLIED, Batch, Request, Source, locate
 from asknown._storage.arrays import group_ids, starts
 from asknown._storage.sorting import sort_order
 from asknown._time.parse import read_times

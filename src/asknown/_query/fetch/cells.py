@@ -18,7 +18,7 @@ from asknown._lazy import Memo, lazy
 from asknown._query.fetch.column import ValueColumn
 from asknown._query.fetch.search import Search
 from asknown._query.values import Values
-from asknown._storage.arrays import group_ids, owners, running, starts
+from asknown._storage.arrays import group_ids, group_ids_from_sizes, running, starts
 from asknown._storage.columns import changes, integers
 from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange
@@ -106,7 +106,7 @@ class Cells(Memo):
 
     @lazy
     def entity_of_row(self) -> Array:
-        return owners(np.diff(self.entity_rows))
+        return group_ids_from_sizes(np.diff(self.entity_rows))
 
     @lazy
     def observed_of_row(self) -> Array:
@@ -191,7 +191,7 @@ class Cells(Memo):
 
     @lazy
     def entity_of_cell(self) -> Array:
-        return owners(np.diff(self.entity_cells))
+        return group_ids_from_sizes(np.diff(self.entity_cells))
 
     def first_valued(self, column: str | None) -> Array:
         """When each cell first had a value."""
@@ -265,7 +265,7 @@ class Cells(Memo):
         disturbs[self.first_row.take(np.flatnonzero(self.born[:-1] > self.reached.values))] = True
         rows = np.flatnonzero(disturbs)
         offsets = np.searchsorted(rows, self.entity_rows)
-        entity, release = owners(np.diff(offsets)), self.release.take(rows)
+        entity, release = group_ids_from_sizes(np.diff(offsets)), self.release.take(rows)
         release = release.take(sort_order([entity, release], len(rows)))
         first = np.flatnonzero(starts([entity, release], len(rows)))
         return Search(release.take(first), np.searchsorted(first, offsets))

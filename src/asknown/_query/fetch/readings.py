@@ -14,7 +14,7 @@ from asknown._query.cutoff import Cutoff
 from asknown._query.fetch.cells import Cells
 from asknown._query.fetch.cursor import Cursor
 from asknown._query.fetch.sweep import Sweep, Timeline
-from asknown._storage.arrays import owners
+from asknown._storage.arrays import group_ids_from_sizes
 from asknown._storage.dataset import Dataset
 from asknown._time.calendar import Calendar, elapsed
 from asknown._time.times import Array, Times
@@ -77,7 +77,7 @@ class Readings(Memo):
 
     @lazy
     def entity(self) -> Array:
-        return owners(self.counts)
+        return group_ids_from_sizes(self.counts)
 
     @lazy
     def at_one_time(self) -> bool:
@@ -203,7 +203,7 @@ class Repeated(Subset):
 
     @lazy
     def index(self) -> Array:
-        return owners(self.counts)
+        return group_ids_from_sizes(self.counts)
 
     def cursor(self, source: Selection) -> Cursor:
         return self.remembered(source, lambda: self.parent.cursor(source).repeat(self.counts))

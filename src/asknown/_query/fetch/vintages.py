@@ -6,7 +6,7 @@ import numpy as np
 
 from asknown._query.fetch.cells import NO_PERIOD, Cells
 from asknown._query.fetch.search import Search
-from asknown._storage.arrays import last_at_most, owners, starts
+from asknown._storage.arrays import group_ids_from_sizes, last_at_most, starts
 from asknown._storage.sorting import sort_order
 from asknown._time.times import Array
 
@@ -17,7 +17,7 @@ class Vintages:
     def __init__(self, cells: Cells) -> None:
         mentions = cells.snapshots.own
         self.shared = np.unique(cells.snapshots.wide.release)
-        mentioned = owners(np.diff(mentions.offsets))
+        mentioned = group_ids_from_sizes(np.diff(mentions.offsets))
         entity = np.concatenate([cells.entity_of_row, mentioned])
         time = np.concatenate([cells.release, mentions.release]) if len(mentioned) else cells.release
         order = sort_order([entity, time], len(time))

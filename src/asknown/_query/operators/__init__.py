@@ -6,10 +6,10 @@ from importlib import import_module
 from typing import Any
 
 from asknown._query.bind.binder import Binder
-from asknown._storage.state import State
+from asknown._storage.state import StoreState
 
 
-def binder_for(state: State) -> Binder:
+def binder_for(state: StoreState) -> Binder:
     """A binder that knows these datasets, and every operator in this folder."""
     return Binder(state.dataset, _bind_of)
 
