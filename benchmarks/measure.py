@@ -73,7 +73,7 @@ def measure(row: Row, folder: Path, repeat: int, rounds: int, only: list[str] | 
             else time_apart(row.peers[name], folder, repeat)
         )
 
-    for name in (OURS, *row.peers, RELEASE):
+    for name in (OURS, *row.peers, *[RELEASE] * row.is_in_release):
         if only and name.lower() not in only:
             continue
         try:

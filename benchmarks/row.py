@@ -111,6 +111,8 @@ class Row:
     """Both are against the fastest peer, or the release if there is none. No row may be slower than the release."""
     release: Contender | None = None
     """What the release runs, if it cannot run `ours`."""
+    is_in_release: bool = True
+    """Whether the release can do this work at all."""
     check: Callable[[pd.DataFrame, pd.DataFrame, Path], None] = assert_same
     memory_bound: bool = False
     """Whether our peak memory must be no more than the fastest peer's."""

@@ -9,6 +9,7 @@ from benchmarks.workloads import (
     labels,
     macro,
     one_entity,
+    own_code,
     retail,
     revised,
     rolling,
@@ -34,5 +35,6 @@ _IN_ORDER = (
     one_entity,
     sql,
     vintages,
+    own_code,
 )
 ROWS = {row.name: row for workload in _IN_ORDER for row in workload.ROWS}

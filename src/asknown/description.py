@@ -9,6 +9,7 @@ import pandas as pd
 
 from asknown import _html
 from asknown._lazy import lazy
+from asknown._model.manifest import Derivation
 from asknown._model.spec import Spec
 from asknown._query.fetch import tables
 from asknown._query.fetch.cells import Cells
@@ -43,6 +44,7 @@ class Description:
         self.snapshot: bool | str = manifest.default_snapshot or False
         self.key_types: dict[str, str] = dict(manifest.key_types)
         self.columns: dict[str, str] = dict(manifest.columns)
+        self.derivation: Derivation | None = manifest.derivation
         self.assumptions: tuple[str, ...] = manifest.assumptions
 
     @property
@@ -88,6 +90,7 @@ class Description:
             "columns": self.columns,
             **{name: getattr(self, name) for name in _COVERAGE},
             "assumptions": list(self.assumptions),
+            **({"derived": self.derivation.summary()} if self.derivation else {}),
         }
 
     def _repr_html_(self) -> str:
@@ -109,6 +112,7 @@ class Description:
                 ", ".join(columns[:8]) + (f" and {len(columns) - 8} more" if len(columns) > 8 else ""),
             ),
             ("snapshot", self.snapshot),
+            ("derived", self.derivation and self.derivation.summary()),
             ("periods", _between(self.first_period, self.last_period)),
             ("releases", _between(self.first_release, self.last_release)),
             ("holds", f"{self.rows:,} rows in {self.vintages:,} vintages"),

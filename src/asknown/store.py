@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import time, timedelta
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -36,6 +36,7 @@ from asknown.view import View
 
 if TYPE_CHECKING:
     from asknown._backfill import BackfillReport
+    from asknown._per_vintage.derive import DeriveReport
 
 
 class Store:
@@ -126,6 +127,38 @@ class Store:
             dry_run=dry_run,
         )
         return ingest(self._writable(), self._budget, name, as_source(source), options)
+
+    def derive(
+        self,
+        name: str,
+        fn: Callable[[View], Any] | str,
+        inputs: str | Sequence[str],
+        times: Any = None,
+        *,
+        version: str | int | None = None,
+        dry_run: bool = False,
+        **options: Any,
+    ) -> DeriveReport:
+        """Runs a function or SQL inside each vintage of some datasets, and stores the results as a dataset.
+
+        Each result is a snapshot, which is out no earlier than its inputs. A later call computes only the
+        vintages that are new, or that a backfill or a changed function has made wrong.
+
+        Args:
+            name: The derived dataset.
+            fn: SQL text, or a function that takes a view of just the inputs and returns a table, or None.
+            inputs: The datasets that it reads.
+            times: When to derive. By default at each release of an input, once all of them have begun.
+            version: Change it when something changed that the function's source does not show.
+            dry_run: Counts the vintages to compute, and changes nothing.
+            **options: Those of `ingest` for the spec, such as `keys` and `frequency`; `on_conflict`; `late`.
+        """
+        from asknown._per_vintage.derive import derive
+
+        self._writable()
+        state = self._state()
+        view = View(state, Cutoff(None), self._budget)
+        return derive(state, self._budget, view._vintage, name, fn, inputs, times, version, options, dry_run)
 
     def backfill(self, plan: str | os.PathLike[str] | Mapping[str, Any], **options: Any) -> BackfillReport:
         """Brings every dataset of a `sources.toml` up to date, and raises at the end if any failed.

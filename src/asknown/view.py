@@ -13,6 +13,7 @@ import pandas as pd
 
 from asknown._model.expr import Expr, named_nodes, roles
 from asknown._model.functions import Function
+from asknown._per_vintage.outdated import CheckedState
 from asknown._per_vintage.slide import slide
 from asknown._per_vintage.vintage import VintageState
 from asknown._query import changes, universe, vintage_table
@@ -43,7 +44,8 @@ class View:
     """Fixed at the versions that were current when it was made. Nothing published later can be reached."""
 
     def __init__(self, state: StoreState, cutoff: Cutoff, budget: Budget) -> None:
-        self._state, self._cutoff, self._budget = state, cutoff, budget
+        self._state: StoreState = CheckedState(state, cutoff, budget)
+        self._unchecked, self._cutoff, self._budget = state, cutoff, budget
         self._times: dict[Dataset, int] = {}
 
     def __repr__(self) -> str:
@@ -162,7 +164,7 @@ class View:
         """Each dataset's spec, coverage, vintages and assumptions; or one dataset's."""
         if name is None:
             return Catalog({name: self.describe(name) for name in self._state.names()})
-        dataset = self._state.dataset(name)
+        dataset = self._unchecked.dataset(name)
         return Description(dataset, self._time(dataset), self._budget)
 
     def decisions(
@@ -196,7 +198,9 @@ class View:
             frame = frame.sort_values(["decided_at", *names], ignore_index=True)
             index = frame.pop("decided_at").to_numpy()
         frame.insert(
-            0, "decided_at", shown_times(decided.take(index), map(self._state.dataset, self._state.names()))
+            0,
+            "decided_at",
+            shown_times(decided.take(index), map(self._unchecked.dataset, self._state.names())),
         )
 
         visible = np.minimum(source.spec.clock.visible(decided), self._time(source))
@@ -266,8 +270,10 @@ class View:
             executor: Any `concurrent.futures.Executor`. By default the calls are made here, in order of time.
         """
         decided = decision_times(times)
+        datasets = list(map(self._unchecked.dataset, self._state.names()))
+        if all(dataset.spec.clock.by_day for dataset in datasets):
+            decided = decided.midnights_as_dates()
         rows, index = slide(Function.of(fn, "slide"), self._vintage, decided, self._cutoff, executor)
-        datasets = map(self._state.dataset, self._state.names())
         rows.insert(0, "decided_at", shown_times(decided.take(index), datasets))
         return rows
 
@@ -297,7 +303,7 @@ class View:
         return revisions(self, expression, n, keys, start, end)
 
     def _vintage(self, cutoff: Cutoff, only: Sequence[str] | None = None) -> View:
-        return _Vintage(VintageState(self._state, cutoff, self._budget, only), cutoff, self._budget)
+        return _Vintage(VintageState(self._unchecked, cutoff, self._budget, only), cutoff, self._budget)
 
     def _time(self, dataset: Dataset) -> int:
         if dataset not in self._times:

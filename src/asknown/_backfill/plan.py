@@ -16,6 +16,7 @@ from asknown import sources
 from asknown._model.batch import Source
 from asknown._model.spec import Model
 from asknown._paths import store_beside
+from asknown._per_vintage.derive import SPEC_OPTIONS
 from asknown._toml import read_toml
 from asknown.errors import InputError
 from asknown.sources._databases import holds_password
@@ -51,7 +52,9 @@ class Entry(Model):
     sql: str | None = None
     """A database: postgresql://user@host/name, sqlite:///file or duckdb:///file. The password is in PGPASSWORD."""
     query: str | None = None
-    """With sql, one SELECT statement."""
+    """One SELECT statement: for the database at sql, or to derive the dataset from its inputs."""
+    inputs: list[str] | None = None
+    """The datasets from which query derives this one, inside each of their vintages."""
     delta: str | None = None
     """The folder or URL of a Delta table, each of whose versions is loaded."""
     git: str | None = None
@@ -84,12 +87,14 @@ class Entry(Model):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        given = [self.fred is not None, self.path, self.sql, self.delta, self.reader == "nber"]
+        given = [self.fred is not None, self.path, self.sql, self.delta, self.inputs, self.reader == "nber"]
         if sum(map(bool, given)) != 1:
             raise InputError(
-                'give exactly one of fred = "SERIES", path = "FILES", sql = "URL", delta = "FOLDER" and '
-                'reader = "nber".'
+                'give exactly one of fred = "SERIES", path = "FILES", sql = "URL", delta = "FOLDER", '
+                'inputs = ["DATASET"] and reader = "nber".'
             )
+        if self.inputs:
+            return self._check_derived()
         if bool(self.sql) != bool(self.query):
             raise InputError('sql = "URL" and query = "SELECT ..." go together. Give both.')
         if self.git and not isinstance(self.path, str):
@@ -108,6 +113,15 @@ class Entry(Model):
         ):
             raise InputError(
                 f"{name} does not go with fred, which is one series with its own dates. Remove it."
+            )
+        return self
+
+    def _check_derived(self) -> Self:
+        if not self.query:
+            raise InputError('inputs = [...] and query = "SELECT ..." go together. Give both.')
+        for name in sorted(self.model_fields_set - {"inputs", "query", "on_conflict", "late", *SPEC_OPTIONS}):
+            raise InputError(
+                f"{name} does not go with inputs, since the query makes each vintage. Remove it."
             )
         return self
 
@@ -136,7 +150,7 @@ class Entry(Model):
         return self.model_dump_json(exclude={"on_conflict", *leaving_out})
 
     def arguments(self) -> dict[str, Any]:
-        """For `Store.ingest`."""
+        """For `Store.ingest`, or `Store.derive`."""
         source = {*_SERVICES, "query", "path", "reader", "options", *(["since"] if self.fred else [])}
         return self.model_dump(exclude_defaults=True, exclude=source)
 

@@ -6,6 +6,7 @@ import datetime as dt
 import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any, Literal
 
@@ -91,6 +92,7 @@ def backfill(
     if until is not None:
         read_time(until, "until=")
 
+    names = _inputs_first(plan, names)
     run = _Run(store, root, plan.fred, folder, dry_run, full, until)
     outcomes = []
     for done, name in enumerate(names):
@@ -106,6 +108,21 @@ def backfill(
     return report
 
 
+def _inputs_first(plan: Plan, names: list[str]) -> list[str]:
+    """The datasets in the order given, except that a derived one comes after its inputs."""
+    spelt = {name.lower(): name for name in names}
+    needs = {name: [spelt.get(each.lower()) for each in plan.datasets[name].inputs or ()] for name in names}
+    order = TopologicalSorter[str](dict.fromkeys(names, ()))
+    for name, inputs in needs.items():
+        order.add(name, *filter(None, inputs))
+    try:
+        return list(order.static_order())
+    except CycleError as error:
+        raise InputError(
+            f"The plan derives these from one another: {error.args[1]}. Change their inputs."
+        ) from None
+
+
 @dataclass(frozen=True)
 class _Run:
     store: Target
@@ -118,13 +135,27 @@ class _Run:
 
     def attempt(self, name: str, entry: Entry) -> Outcome:
         try:
-            return self._load(name, entry)
+            return self._derive(name, entry) if entry.inputs else self._load(name, entry)
         except ConflictError as error:
             return Outcome(name, "conflict", error=str(error))
         except (AsknownError, OSError) as error:
             return Outcome(name, "failed", error=str(error))
         except Exception as error:  # even a fault of ours in one source must not hold up the rest
             return Outcome(name, "failed", error=f"{type(error).__name__}: {error}")
+
+    def _derive(self, name: str, entry: Entry) -> Outcome:
+        if self.dry_run and any(each not in self.store for each in entry.inputs or ()):
+            return Outcome(name, "updated", remarks="; its inputs are not loaded yet")
+        report = self.store.derive(name, entry.query, dry_run=self.dry_run, **entry.arguments())
+        counts, remarks = (
+            (report.new, report.revised, report.withdrawn),
+            f"; {report.computed:,} vintages derived",
+        )
+        return (
+            Outcome(name, "updated", *counts, remarks=remarks)
+            if report.computed
+            else Outcome(name, "current")
+        )
 
     def _load(self, name: str, entry: Entry) -> Outcome:
         is_resumed = name in self.store and not self.full

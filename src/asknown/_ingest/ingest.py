@@ -6,7 +6,7 @@ at a time (`changes` and `reconcile`), and the rows that a reader needs are writ
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -25,7 +25,7 @@ from asknown._storage import parquet, release_log
 from asknown._storage.budget import Budget
 from asknown._storage.cache import Cache
 from asknown._storage.columns import integers
-from asknown._storage.commit import commit, merged
+from asknown._storage.commit import Change, commit, merged
 from asknown._storage.dataset import Dataset
 from asknown._storage.folder import Folder
 from asknown._storage.keys import KeyRange, key_at
@@ -40,11 +40,19 @@ _SMALLEST_PART_BYTES = 8 * 2**20
 _DEFINITION = ("id", "spec", "key_types", "columns", "untyped", "sole_column", "default_snapshot")
 
 
-def ingest(log: Log, budget: Budget, name: str, source: Source, options: IngestOptions) -> IngestReport:
+def ingest(
+    log: Log,
+    budget: Budget,
+    name: str,
+    source: Source,
+    options: IngestOptions,
+    around: Callable[[Change, Manifest | None, Folder], Manifest | None] | None = None,
+) -> IngestReport:
+    """Commits the source. `around` is given the change, to make it part of a larger one in the same commit."""
     filed = folded(name)
     with ExitStack() as cleanup:
         attempt = _Attempts(name, source, options, log.cache, budget, cleanup)
-        manifest = commit(log, filed, attempt)
+        manifest = commit(log, filed, attempt if around is None else partial(around, attempt))
     return IngestReport(name, manifest.version if manifest else 0, attempt.changed, **attempt.facts)
 
 
@@ -65,6 +73,11 @@ class _Attempts:
 
     def __call__(self, current: Manifest | None, folder: Folder) -> Manifest | None:
         base = None if current is None or current.dropped else current
+        if base is not None and base.derivation is not None:
+            raise InputError(
+                f"{base.name!r} is derived from {list(base.derivation.inputs)}, so only derive writes to it. "
+                "Ingest into its inputs, or use another name."
+            )
         staged = self._stage(base, folder)
         defined = _definition(staged.manifest)
         before = Dataset(folder, base.model_copy(update=defined) if base else staged.manifest, self.cache)

@@ -33,6 +33,36 @@ class DataFile(Model):
     """The earliest and latest `observed_at`."""
 
 
+class Pin(Model):
+    """One version of one dataset."""
+
+    id: str
+    version: int
+
+
+class Derivation(Model):
+    """How a dataset is derived from others. Its function is only named, and is never imported."""
+
+    function: str | None = None
+    sql: str | None = None
+    """The query, where there is no function."""
+    source_sha256: str
+    version: str | None = None
+    """The user's name for what the source does not show."""
+    options: dict[str, str | list[str]]
+    """Those that the user gave for the spec."""
+    times: tuple[int, ...] | None
+    """The releases that the user asked for, if not one for each of the inputs'."""
+    inputs: dict[str, Pin]
+    due: int | None = None
+    """The first release that these versions of the inputs call for, and that is not stored yet."""
+
+    def summary(self) -> str:
+        """Says in a few words what derives it, and from which versions."""
+        inputs = ", ".join(f"{name} (version {pin.version})" for name, pin in self.inputs.items())
+        return f"by {self.function or 'SQL'} from {inputs}"
+
+
 class Manifest(Model):
     """One version of a dataset. Times are days since 1970 for dates, else UTC microseconds."""
 
@@ -42,7 +72,7 @@ class Manifest(Model):
     """Changes when a dropped name is used again."""
     version: int
     committed_at: datetime
-    operation: Literal["ingest", "compact", "restore", "drop", "vacuum"]
+    operation: Literal["ingest", "compact", "restore", "drop", "vacuum", "derive"]
     dropped: bool = False
     spec: Spec
     key_types: dict[str, Literal["text", "integer"]]
@@ -65,6 +95,9 @@ class Manifest(Model):
     """Releases of the dataset that no row need carry."""
     release_files: tuple[DataFile, ...] = ()
     """Older `snapshots` and `empty_releases`, a row each: `released_at`, `_first`, `_last`."""
+    derivation: Derivation | None = None
+    digests: tuple[DataFile, ...] = ()
+    """A derived dataset's vintages, a row each: `released_at`, and a `_digest` of all that the vintage saw."""
     kept_from: int = 1
     """Earlier versions were given up, and their files may be gone."""
     spared: tuple[int, ...] = ()
@@ -74,7 +107,7 @@ class Manifest(Model):
 
     @property
     def data_files(self) -> tuple[DataFile, ...]:
-        return *self.files, *self.mentions, *self.release_files
+        return *self.files, *self.mentions, *self.release_files, *self.digests
 
     @property
     def paths(self) -> set[str]:
@@ -84,16 +117,11 @@ class Manifest(Model):
         return version >= self.kept_from or version in self.spared
 
     def release_range(self) -> tuple[int, int] | None:
-        edges = [edge for file in self.data_files for edge in file.released]
+        edges = [
+            edge for file in (*self.files, *self.mentions, *self.release_files) for edge in file.released
+        ]
         edges += [*self.empty_releases, *(snapshot[0] for snapshot in self.snapshots)]
         return (min(edges), max(edges)) if edges else None
-
-
-class Pin(Model):
-    """One version of one dataset."""
-
-    id: str
-    version: int
 
 
 class Tag(Model):

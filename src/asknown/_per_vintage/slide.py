@@ -33,26 +33,42 @@ def slide(
     # The times past the view's cutoff all see one vintage, and come last.
     del cutoffs[sum(each is not cutoff for each in cutoffs) + 1 :]
     found = list(results(partial(_rows, function, view_at), cutoffs, "Sliding", executor))
-    frames = [found[min(at, len(found) - 1)] for at in place]
-    filled = [frame for frame in frames if len(frame)] or frames[:1] or [pd.DataFrame()]
-    return pd.concat(filled, ignore_index=True), np.repeat(
-        np.arange(len(frames)), list(map(len, frames)) or 0
-    )
+    parts = [found[min(at, len(found) - 1)] for at in place]
+    if all(isinstance(part, dict) for part in parts):
+        return pd.DataFrame(parts), np.arange(len(parts))
+    frames = list(map(as_rows, parts))
+    filled = [frame for frame in frames if len(frame)] or frames[:1]
+    return pd.concat(filled, ignore_index=True), np.repeat(np.arange(len(frames)), list(map(len, frames)))
 
 
-def _rows(function: Function, view_at: Callable[[Cutoff], Any], cutoff: Cutoff) -> pd.DataFrame:
-    rows = as_rows(function.call(view_at(cutoff)))
-    if DECIDED_AT not in rows:
+def _rows(
+    function: Function, view_at: Callable[[Cutoff], Any], cutoff: Cutoff
+) -> pd.DataFrame | dict[Any, Any]:
+    result = function.call(view_at(cutoff))
+    # A single row stays a dict, since making it a table would cost more than reading the vintage did.
+    if (row := _one_row(result)) is not None and DECIDED_AT not in row:
+        return row
+    if DECIDED_AT not in (rows := as_rows(result)):
         return rows
     # A scoring set carries the view's own time, which says nothing new.
-    if (
-        cutoff.text
-        and (pd.to_datetime(rows[DECIDED_AT], utc=True) != pd.to_datetime(cutoff.text, utc=True)).any()
-    ):
+    times = pd.to_datetime(rows[DECIDED_AT], utc=True)
+    if cutoff.text and (times != pd.to_datetime(cutoff.text, utc=True)).any():
         raise InputError(
             f"Its result has other times in {DECIDED_AT!r}, which slide adds. Rename that column."
         )
     return rows.drop(columns=DECIDED_AT)
+
+
+def _one_row(result: Any) -> dict[Any, Any] | None:
+    if (
+        isinstance(result, pd.Series)
+        and result.index.names == [None]
+        and result.index.inferred_type == "string"
+    ):
+        return result.to_dict() if result.index.is_unique else None
+    if isinstance(result, Mapping):
+        return dict(result) if all(map(pd.api.types.is_scalar, result.values())) else None
+    return {"value": result} if result is not None and pd.api.types.is_scalar(result) else None
 
 
 def as_rows(result: Any) -> pd.DataFrame:
@@ -61,15 +77,12 @@ def as_rows(result: Any) -> pd.DataFrame:
         return pd.DataFrame()
     if hasattr(result, "to_pandas"):
         result = result.to_pandas()
+    if (row := _one_row(result)) is not None:
+        return pd.DataFrame([row])
     if isinstance(result, pd.Series):
-        is_row = result.index.names == [None] and result.index.inferred_type == "string"
-        result = (
-            result.to_dict() if is_row else result.to_frame("value" if result.name is None else result.name)
-        )
-    if isinstance(result, Mapping):
-        result = pd.DataFrame(result if any(map(np.ndim, result.values())) else [dict(result)])
-    elif pd.api.types.is_scalar(result):
-        result = pd.DataFrame({"value": [result]})
+        result = result.to_frame("value" if result.name is None else result.name)
+    elif isinstance(result, Mapping):
+        result = pd.DataFrame(result)
     if not isinstance(result, pd.DataFrame):
         raise InputError(
             f"It returned a {type(result).__name__}, whose columns have no names. Return a table, a Series, "

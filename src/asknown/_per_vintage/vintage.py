@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
 from asknown._storage.state import StoreState
 from asknown._time.duration import DAY
-from asknown._time.times import Times
+from asknown._time.times import Array, Times
 from asknown.errors import InputError
 
 # No two ways of reading a time differ by as much.
@@ -22,7 +23,7 @@ _MARGIN = 3 * DAY
 
 
 @dataclass(frozen=True)
-class _Both(Cutoff):
+class Both(Cutoff):
     """Two cutoffs that lie so close that which is the earlier depends on the dataset's clock."""
 
     bounds: tuple[Cutoff, ...] = ()
@@ -44,7 +45,7 @@ def earlier(time: Times, cutoff: Cutoff) -> Cutoff:
     lead = _last_moment(other) - _last_moment(time)
     if abs(lead) > _MARGIN or (type(cutoff) is Cutoff and cutoff.time and other.kind == time.kind):
         return own if lead > 0 else cutoff
-    return _Both(time if lead >= 0 or cutoff.time is None else other, cutoff.made_at, (own, cutoff))
+    return Both(time if lead >= 0 or cutoff.time is None else other, cutoff.made_at, (own, cutoff))
 
 
 def _last_moment(time: Times) -> int:
@@ -99,29 +100,31 @@ class VintageState(StoreState):
     def _open(self, name: str) -> Dataset:
         if name not in self._opened:
             whole = self._state.dataset(name).whole
-            time, first = self._cutoff.last_visible(whole), _first_values(whole, self._budget)
-            self._opened[name] = _narrowed(
-                whole, tuple(c for c in whole.manifest.columns if first[c] <= time)
-            )
+            self._opened[name] = _narrowed(whole, self._cutoff.last_visible(whole), self._budget)
         return self._opened[name]
 
 
-def _narrowed(whole: Dataset, names: tuple[str, ...]) -> Dataset:
+def _narrowed(whole: Dataset, time: int, budget: Budget) -> Dataset:
+    """The dataset with the columns that had a value by this release time."""
+    first = whole.cache.get(("first values", whole.identity), lambda: _first_values(whole, budget), _size)
+    has_begun = first <= time
+
     def build() -> Dataset:
-        columns = {name: whole.manifest.columns[name] for name in names}
+        columns = dict(compress(whole.manifest.columns.items(), has_begun))
         manifest = whole.manifest.model_copy(update={"columns": columns, "untyped": ()})
         return _Narrowed(whole.folder, manifest, whole.cache, whole)
 
-    if len(names) == len(whole.manifest.columns):
-        return whole
-    return whole.cache.get(("narrowed", whole.identity, names), build, lambda _: 4000 + 200 * len(names))
+    key = "narrowed", whole.identity, int(has_begun.sum())
+    return whole if has_begun.all() else whole.cache.get(key, build, lambda _: _size(first))
 
 
-def _first_values(dataset: Dataset, budget: Budget) -> dict[str, int]:
-    def find() -> dict[str, int]:
-        if held.fits(dataset, budget) and not loading.is_small(dataset, None, budget):
-            return held.HeldHistory.of(dataset).first_values
+def _first_values(dataset: Dataset, budget: Budget) -> Array:
+    if held.fits(dataset, budget) and not loading.is_small(dataset, None, budget):
+        parts = [held.HeldHistory.of(dataset).first_values]
+    else:
         parts = Scan(dataset, budget).map(tables.first_values)
-        return {name: min(part[name] for part in parts) for name in parts[0]}
+    return np.min([list(part.values()) for part in parts], axis=0)
 
-    return dataset.cache.get(("first values", dataset.identity), find, lambda found: 200 * len(found))
+
+def _size(columns: Array) -> int:
+    return 4000 + 200 * len(columns)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from asknown._storage.dataset import Dataset
+from asknown._time.clock import Clock
 from asknown._time.duration import DAY, HOUR
 from asknown._time.parse import read_time
 from asknown._time.times import BadTime, Times
@@ -44,11 +45,15 @@ class Cutoff:
         """No release of the dataset is read that was not out by this time."""
         if self.time is not None:
             return self.time
-        if not dataset.spec.clock.by_day:
-            return Times("zoned", np.array([self.made_at]))
-        # A stated release has happened, wherever its publisher is. An assumed one waits for its day.
+        return self.present(dataset.spec.clock, bool(dataset.manifest.assumptions))
+
+    def present(self, clock: Clock, is_assumed: bool) -> Times:
+        """The moment at which the view was made, for releases on this clock."""
         now = np.array([self.made_at])
-        wall = to_wall(now, dataset.spec.timezone) if dataset.manifest.assumptions else now + _FIRST_ZONE_LEAD
+        if not clock.by_day:
+            return Times("zoned", now)
+        # A stated release has happened, wherever its publisher is. An assumed one waits for its day.
+        wall = to_wall(now, clock.zone) if is_assumed else now + _FIRST_ZONE_LEAD
         return Times("date", wall // DAY * DAY)
 
     def last_visible(self, dataset: Dataset) -> int:

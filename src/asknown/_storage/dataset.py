@@ -76,9 +76,20 @@ class Dataset:
         )
 
     @lazy
+    def digests(self) -> SortedFiles:
+        return SortedFiles(
+            self.folder, self.manifest.digests, FileLayout.of_digests(self.manifest), self.cache
+        )
+
+    @lazy
     def file_sets(self) -> dict[str, SortedFiles]:
         """All its files, under the manifest's fields that list them."""
-        return {"files": self.files, "mentions": self.mentions, "release_files": self.release_files}
+        return {
+            "files": self.files,
+            "mentions": self.mentions,
+            "release_files": self.release_files,
+            "digests": self.digests,
+        }
 
     @lazy
     def release_log(self) -> ReleaseLog:

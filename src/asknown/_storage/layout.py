@@ -26,6 +26,7 @@ TEXT_KEY = pa.dictionary(pa.int32(), pa.string())
 # True on every record, so that a record of nulls differs from a withdrawn one.
 PRESENT = "_present"
 FIRST, LAST = "_first", "_last"
+DIGEST = "_digest"
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,11 @@ class FileLayout:
     def of_releases(cls, manifest: Manifest) -> FileLayout:
         """Gives the layout of a manifest's `release_files`."""
         return cls._of_snapshots(manifest, ())
+
+    @classmethod
+    def of_digests(cls, manifest: Manifest) -> FileLayout:
+        types = {"released_at": manifest.spec.clock.arrow_type, DIGEST: pa.int64()}
+        return cls((), (), (DIGEST,), types, ("released_at",))
 
     @classmethod
     def _of_snapshots(cls, manifest: Manifest, keys: tuple[str, ...]) -> FileLayout:

@@ -53,7 +53,9 @@ def drop(log: Log, name: str) -> None:
     def change(current: Manifest | None, folder: Folder) -> Manifest | None:
         if current is None or current.dropped:
             return None
-        emptied = dict.fromkeys(("files", "mentions", "snapshots", "empty_releases", "release_files"), ())
+        emptied = dict.fromkeys(
+            ("files", "mentions", "snapshots", "empty_releases", "release_files", "digests"), ()
+        )
         return current.model_copy(update={"operation": "drop", "dropped": True, **emptied})
 
     commit(log, name, change)

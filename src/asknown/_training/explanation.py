@@ -33,4 +33,6 @@ def _dataset(dataset: Dataset) -> Iterator[str]:
     opens = f", archive from {spec.clock.text(edges[0])}" if edges else ""
     dating = f"{spec.frequency}, dated by {spec.dated_by}"
     yield f"  {dataset.name}, version {dataset.manifest.version}: {dating}{keys}{opens}"
+    if derivation := dataset.manifest.derivation:
+        yield f"    derived {derivation.summary()}"
     yield from (f"    assumes: {assumption}" for assumption in dataset.manifest.assumptions)

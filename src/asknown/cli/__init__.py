@@ -11,7 +11,7 @@ from typing import Any
 import typer
 
 from asknown._version import __version__
-from asknown.cli import audit, backfill, build, demo, export, ingest, maintain, read, report
+from asknown.cli import audit, backfill, build, demo, derive, export, ingest, maintain, read, report
 from asknown.cli.output import complain, write_any_character
 from asknown.errors import AsknownError, AsknownWarning
 
@@ -26,10 +26,12 @@ for command in (
     demo.demo,
     ingest.ingest,
     backfill.backfill,
+    derive.derive,
     ingest.tag,
     read.describe,
     read.read,
     read.history,
+    read.changes,
     read.sql,
     export.export,
     build.build,

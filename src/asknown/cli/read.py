@@ -74,6 +74,25 @@ history = _table_command(
 )
 
 
+def changes(
+    store: StorePath,
+    dataset: DatasetName,
+    since: Annotated[str, typer.Option(help="The earlier time: a date, or a timestamp with a zone.")],
+    as_of: AsOf = None,
+    tag: AtTag = None,
+    key: Keys = None,
+    column: Columns = None,
+    form: OutputFormat = None,
+) -> None:
+    """Show each value that is new, revised or withdrawn since an earlier time."""
+    view = open_view(store, as_of, tag)
+    with progress(f"Reading {dataset}"):
+        frame = view.changes(
+            dataset, since=since, keys=typed_keys(view, dataset, key), columns=column or None
+        )
+    show(frame, form)
+
+
 def sql(
     store: StorePath,
     query: Annotated[str, typer.Argument(help="DuckDB SQL, in which each dataset is a table.")],

@@ -140,7 +140,7 @@ def _vintages(view: View, expression: Expr | str, start: Any, end: Any) -> tuple
 def _matrix(view: View, series: Expr, releases: Sequence[pd.Timestamp], start: Any, end: Any) -> pd.DataFrame:
     datasets, columns = [source.dataset for source in binder_of(view).series(series.node).sources], {}
     for release in releases:
-        then = View(view._state, Cutoff(read_time(release, "A vintage")), view._budget)
+        then = View(view._unchecked, Cutoff(read_time(release, "A vintage")), view._budget)
         # A release's whole day may run past a cutoff that is an instant.
         if any(then._time(dataset) > view._time(dataset) for dataset in datasets):
             then = view

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -26,7 +27,7 @@ def read(scan: Scan, time: int) -> pd.DataFrame:
     """The dataset as it stood at this release time. From the second such read on, its history is held."""
     whole = scan.dataset.whole
     if not (scan.keys or loading.is_small(whole, scan.columns, scan.budget)) and fits(whole, scan.budget):
-        if next(whole.cache.get(("reads", whole.identity), count, lambda _: 0)):
+        if next(_uses(whole)):
             return HeldHistory.of(whole).vintage(scan, time)
     return to_frame(tables.as_of(scan, time))
 
@@ -36,6 +37,11 @@ def fits(dataset: Dataset, budget: Budget) -> bool:
     if dataset.spec.is_events or "text" in dataset.manifest.columns.values():
         return False
     return _size(dataset) <= budget.cache_bytes * 0.7  # A full cache keeps only three quarters of its limit.
+
+
+def _uses(dataset: Dataset) -> Iterator[int]:
+    """A counter of how often the history has been wanted."""
+    return dataset.cache.get(("uses", dataset.identity), count, lambda _: 200)
 
 
 def _size(dataset: Dataset) -> int:
@@ -58,6 +64,7 @@ class HeldHistory:
 
     @classmethod
     def of(cls, dataset: Dataset) -> HeldHistory:
+        next(_uses(dataset))
         return dataset.cache.get(
             ("held", dataset.identity), lambda: cls._load(dataset), lambda _: _size(dataset)
         )
