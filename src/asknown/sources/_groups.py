@@ -6,22 +6,37 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from asknown._storage.columns import integers, plain
+from asknown._storage.columns import integers, is_text, plain
+from asknown._time.duration import DAY
 from asknown._time.times import Array
+from asknown.sources._sheet import Cells
 
 
 def codes(tables: Sequence[pa.Table]) -> list[Array]:
     """For each column of the tables, laid end to end, integers that are equal where its cells are."""
     found = []
     for name in tables[0].column_names:
-        columns = [plain(table[name]) for table in tables if name in table.column_names]
+        columns = [table[name] for table in tables if name in table.column_names]
         if len(columns) < len(tables):
             continue
         if len({column.type for column in columns}) > 1:
             columns = [column.cast(pa.string()) for column in columns]
         cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], columns[0].type)
-        if cells.null_count or not (pa.types.is_integer(cells.type) or pa.types.is_temporal(cells.type)):
-            encoded = cells.dictionary_encode(null_encoding="encode")
-            cells = pa.chunked_array([chunk.indices for chunk in encoded.chunks], pa.int32())
+        if cells.null_count or not (
+            is_text(cells) or pa.types.is_integer(cells.type) or pa.types.is_temporal(cells.type)
+        ):
+            numbered = plain(cells).dictionary_encode(null_encoding="encode")
+            cells = pa.chunked_array([chunk.indices for chunk in numbered.chunks], pa.int32())
         found.append(integers(cells))
     return found
+
+
+def encoded(key: Cells) -> Cells:
+    """Text is hashed here once, for both the reader and `ingest`."""
+    return plain(key).dictionary_encode() if is_text(key) else key
+
+
+def compact(micros: Array) -> Array:
+    """Times in as few bits as keep their order, since a sort takes a pass for each word of bits."""
+    days = micros // DAY
+    return days if (days * DAY == micros).all() else micros

@@ -74,6 +74,7 @@ def _cast(cells: Cells, integers: bool) -> Cells | None:
         return None
     if integers and pc.all(pc.equal(pc.floor(values), values)).as_py():
         try:
+            cells[:100].cast(pa.int64())  # Arrow words an error for every cell that fails, which is slow
             return cells.cast(pa.int64())
         except pa.ArrowInvalid:
             pass

@@ -19,6 +19,7 @@ from asknown.errors import InputError
 from asknown.sources import _cells
 from asknown.sources._batches import concatenated
 from asknown.sources._dates import clock
+from asknown.sources._groups import encoded
 from asknown.sources._hindsight import BOOKKEEPING, refuse_hindsight
 from asknown.sources._long import keys_and_values, period_column
 from asknown.sources._numbers import number_like
@@ -182,7 +183,7 @@ class _Ranges:
 
         skip = (roles.start, roles.end, roles.period, *roles.left_out)
         columns = keys_and_values(sheet, skip=skip, keys=roles.keys)
-        cell = {name: columns.pop(name) for name in roles.keys if name in columns}
+        cell = {name: encoded(columns.pop(name)) for name in roles.keys if name in columns}
         refuse_hindsight(sheet, columns, validity)
         if not columns:
             columns["member"] = pa.repeat(True, len(sheet.table))

@@ -19,7 +19,7 @@ from asknown._time.times import Array
 from asknown.errors import InputError
 from asknown.sources._batches import concatenated
 from asknown.sources._delays import CountedFrom, Counting
-from asknown.sources._groups import codes
+from asknown.sources._groups import codes, compact
 from asknown.sources._options import Options, checked, require_choice
 from asknown.sources._reader import reader
 from asknown.sources._sheet import Sheet
@@ -93,8 +93,8 @@ def _totals(parts: Sequence[Reports], cumulative: bool | None) -> Batch:
     periods, released = (
         np.concatenate(each) for each in zip(*((p.periods, p.released) for p in parts), strict=True)
     )
-    cell = [*codes([batch.table.select(keys)]), periods]
-    order = sort_order([*cell, released], len(periods))
+    cell = [*codes([batch.table.select(keys)]), compact(periods)]
+    order = sort_order([*cell, compact(released)], len(periods))
     table, periods, released = batch.table.take(order), periods[order], released[order]
     opens = starts((column[order] for column in cell), len(order))
     batch = replace(batch, table=table, locate=lambda row: locate(order[row]))

@@ -18,6 +18,7 @@ from asknown._time.times import Array
 from asknown.sources import _cells
 from asknown.sources._dates import clock, times
 from asknown.sources._delays import Counting
+from asknown.sources._groups import encoded
 from asknown.sources._numbers import floats, numbers
 from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet, plain
 from asknown.sources._vintages import looks_dated
@@ -85,7 +86,7 @@ def reports_of(sheet: Sheet, counting: Counting) -> Reports:
             sheet.keep(reported),
             {name: cells.filter(reported) for name, cells in figures.items()},
         )
-    columns = {sheet.our_name(key): _cells.key(sheet, key) for key in keys} | figures
+    columns = {sheet.our_name(key): encoded(_cells.key(sheet, key)) for key in keys} | figures
     return _dated(sheet, period, step, columns, len(keys), counting, sheet.where)
 
 
@@ -121,7 +122,7 @@ def _wide(sheet: Sheet, counting: Counting) -> Reports:
     kept = later & np.logical_or.accumulate(filled) if not delays else later
     step, row = np.nonzero(kept)
 
-    columns = {sheet.our_name(key): _cells.key(sheet, key).take(row) for key in keys}
+    columns = {sheet.our_name(key): encoded(_cells.key(sheet, key)).take(row) for key in keys}
     columns[sheet.request.rename.get("value", "value")] = cells.filter(kept.ravel())
     labels = pa.array(list(steps.values()))
     headers, where = list(steps), sheet.where

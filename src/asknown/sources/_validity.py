@@ -22,7 +22,7 @@ from asknown._time.parse import read_times
 from asknown._time.times import Array, BadTime, Kind, Times
 from asknown.errors import InputError
 from asknown.sources._dates import clock
-from asknown.sources._groups import codes
+from asknown.sources._groups import codes, compact
 from asknown.sources._numbers import without_missing
 from asknown.sources._sheet import Cells, Sheet
 
@@ -108,7 +108,7 @@ class Successions:
         self._edges = np.cumsum([0, *(len(part.validity.starts) for part in parts)])
         begins = np.concatenate([part.validity.starts for part in parts])
         cell = codes([part.batch.table for part in parts])
-        self.order = sort_order([*cell, begins], len(begins))
+        self.order = sort_order([*cell, compact(begins)], len(begins))
         self.starts = begins[self.order]
         self.ends = np.concatenate([part.validity.ends for part in parts])[self.order]
         opens = starts((column[self.order] for column in cell), len(begins))
