@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from asknown import evaluate, plots, report, sources
     from asknown._ingest.report import IngestReport
     from asknown._model.expr import Expr, col
+    from asknown._model.given import decided_at, given, key
     from asknown._model.grammar import parse
     from asknown.builds import build, rebuild
     from asknown.store import Store
@@ -29,7 +30,10 @@ __all__ = [
     "View",
     "build",
     "col",
+    "decided_at",
     "evaluate",
+    "given",
+    "key",
     "parse",
     "plots",
     "rebuild",
@@ -47,6 +51,9 @@ _HOMES = {
     "build": "builds",
     "rebuild": "builds",
     "col": "_model.expr",
+    "decided_at": "_model.given",
+    "given": "_model.given",
+    "key": "_model.given",
     "parse": "_model.grammar",
 }
 _MODULES = ("evaluate", "plots", "report", "sources")

@@ -13,6 +13,7 @@ import pandas as pd
 
 from asknown._model.expr import Expr, named_nodes, roles
 from asknown._model.functions import Function
+from asknown._model.nodes import datasets_of
 from asknown._per_vintage.outdated import CheckedState
 from asknown._per_vintage.slide import slide
 from asknown._per_vintage.vintage import VintageState
@@ -21,6 +22,7 @@ from asknown._query.cutoff import Cutoff, interpret, starts_later
 from asknown._query.fetch import held, tables
 from asknown._query.fetch.scan import Scan, key_filter, listed
 from asknown._query.operators import binder_for
+from asknown._query.stages.columns import needed_keys
 from asknown._query.values import to_frame
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
@@ -29,7 +31,8 @@ from asknown._storage.state import StoreState
 from asknown._time.duration import duration
 from asknown._time.parse import read_time
 from asknown._time.times import Times
-from asknown._training.decisions import Decisions, at_one_time, decision_times, shown_times
+from asknown._training.decisions import Decisions, at_one_time, decision_times, is_table, shown_times
+from asknown._training.given import GivenColumns
 from asknown._training.mismatch import unmatched
 from asknown._training.plan import Plan
 from asknown.description import Catalog, Description
@@ -241,11 +244,13 @@ class View:
         The decision is made `at`; by default at the cutoff or, with none, at the newest release read.
         """
         nodes = named_nodes(features, "feature")
-        binder = binder_for(self._state)
-        keys = list(
-            dict.fromkeys(k for n in nodes.values() for s in binder.term(n).sources for k in s.free_keys)
-        )
-        time = read_time(at, "at") if at is not None else self._cutoff.scoring_time(binder.columns)
+        datasets = {self._state.dataset(name) for node in nodes.values() for name in datasets_of(node)}
+        time = read_time(at, "at") if at is not None else self._cutoff.scoring_time(datasets)
+        keys: list[str] = []
+        if not is_table(entities):
+            now = Decisions.of(at_one_time(None, [], time, datasets))
+            binder = binder_for(self._state, GivenColumns(now, self._state, nodes.values()))
+            keys = list(dict(needed_keys(map(binder.term, nodes.values()))))
         if isinstance(entities, str):
             source = self._state.dataset(entities)
             shared = [key for key in source.spec.keys if key in keys]
@@ -254,7 +259,7 @@ class View:
             raise InputError(
                 "max_age= picks among a dataset's entities. Give its name, or leave max_age out."
             )
-        return self.training_set(at_one_time(entities, keys, time, binder.columns), features)
+        return self.training_set(at_one_time(entities, keys, time, datasets), features)
 
     def slide(
         self, fn: Callable[[View], Any], times: Any, *, executor: Executor | None = None

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import numbers
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any
+from uuid import UUID
 
 from asknown._model.nodes import MAX_PERIODS
 from asknown._time.duration import Duration, duration
@@ -25,3 +26,17 @@ def whole_number(value: Any, what: str, low: int, high: int = MAX_PERIODS, advic
 
 def count_or_duration(value: Any, what: str) -> int | Duration:
     return duration(value, what) if isinstance(value, str | timedelta) else whole_number(value, what, 1)
+
+
+def key_value(name: str, value: Any) -> str | int:
+    if isinstance(value, date):
+        return value.isoformat().removesuffix("T00:00:00")
+    if isinstance(value, str | UUID):
+        return str(value)
+    if type(value).__name__ == "bool":  # Python's own or NumPy's
+        return "true" if value else "false"
+    if isinstance(value, numbers.Integral) and abs(int(value)) < 2**63:
+        return int(value)
+    raise InputError(
+        f"{value!r:.80} cannot be a value of key {name!r}. Give text, a date, a boolean or a whole number."
+    )

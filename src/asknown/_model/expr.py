@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import partial
 from typing import Any, Literal, NoReturn
-from uuid import UUID
 
 from asknown._model import nodes
 from asknown._model.arguments import Length, count_or_duration, whole_number
+from asknown._model.entities import CrossSection, EntityMethods
 from asknown._model.nodes import MAX_PERIODS, Node
 from asknown._model.windows import Moments, Window, WindowMethods
 from asknown._time.duration import duration
@@ -34,7 +33,7 @@ def _operator(symbol: str, *, reflected: bool = False) -> Callable[[Expr, Any], 
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Expr(WindowMethods):
+class Expr(EntityMethods, WindowMethods):
     """A series, a value for each decision, or a label. Always evaluated inside one vintage."""
 
     __array_ufunc__ = None  # so that a NumPy number on the left defers to us
@@ -82,13 +81,6 @@ class Expr(WindowMethods):
 
     def fill_null(self, value: Any) -> Expr:
         return Expr(nodes.Binary("fill_null", self.node, _operand(value)))
-
-    def where(self, /, **keys: str | int | date) -> Expr:
-        """Fixes keys, so that decisions need not carry them."""
-        if not isinstance(self.node, nodes.Column):
-            raise InputError(f"{self}.where() comes too late. Put it straight after ak.col().")
-        fixed = dict(self.node.where) | {key: key_value(key, value) for key, value in keys.items()}
-        return Expr(nodes.Column(self.node.name, tuple(fixed.items())))
 
     def lag(self, k: int = 1) -> Expr:
         """The value k periods earlier."""
@@ -159,7 +151,7 @@ class Expr(WindowMethods):
 def node_of(value: Any, what: str) -> Node:
     if isinstance(value, Expr):
         return value.node
-    if isinstance(value, Moments):
+    if isinstance(value, Moments | CrossSection):
         raise InputError(f"{what} is {value!r}, which lacks a statistic. Add one, such as .mean().")
     raise InputError(f"{what} is {value!r:.80}, not an expression. Build one from ak.col('dataset.column').")
 
@@ -182,7 +174,7 @@ def roles(features: Any, labels: Any) -> tuple[dict[str, Node], dict[str, Node]]
 
 
 def _operand(value: Any) -> Node:
-    if isinstance(value, Expr | Moments):
+    if isinstance(value, Expr | Moments | CrossSection):
         return node_of(value, "An operand")
     if isinstance(value, timedelta):
         return nodes.Constant(duration(value))
@@ -197,17 +189,3 @@ def _operand(value: Any) -> Node:
             "Use a 64-bit number, a boolean, text or a time; to test for null, use .is_null()."
         )
     return nodes.Constant(value)
-
-
-def key_value(name: str, value: Any) -> str | int:
-    if isinstance(value, date):
-        return value.isoformat().removesuffix("T00:00:00")
-    if isinstance(value, str | UUID):
-        return str(value)
-    if type(value).__name__ == "bool":  # Python's own or NumPy's
-        return "true" if value else "false"
-    if isinstance(value, numbers.Integral) and abs(int(value)) < 2**63:
-        return int(value)
-    raise InputError(
-        f"{value!r:.80} cannot be a value of key {name!r}. Give text, a date, a boolean or a whole number."
-    )

@@ -7,12 +7,15 @@ import operator
 import warnings
 from typing import Any
 
+from asknown._model.entities import CrossSection
 from asknown._model.expr import Expr, col
+from asknown._model.given import decided_at, given, key
 from asknown._model.nodes import MAX_DEPTH
 from asknown._model.windows import Moments
 from asknown.errors import InputError
 
 _LONGEST = 1_000_000
+_FUNCTIONS = {function.__name__: function for function in (col, decided_at, given, key)}
 _OPERATORS: dict[type, Any] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -86,12 +89,12 @@ def _options(keyword: ast.keyword) -> list[tuple[str, ast.expr]]:
 
 def _function(tree: ast.expr, depth: int) -> Any:
     match tree:
-        case ast.Name("col") | ast.Attribute(ast.Name("ak"), "col"):
-            return col
+        case ast.Name(name) | ast.Attribute(ast.Name("ak"), name) if name in _FUNCTIONS:
+            return _FUNCTIONS[name]
         case ast.Name("abs"):
             return operator.abs
         case ast.Attribute(owner, name) if not name.startswith("_"):
             target = _build(owner, depth + 1)
-            if isinstance(target, Expr | Moments) and callable(getattr(target, name, None)):
+            if isinstance(target, Expr | Moments | CrossSection) and callable(getattr(target, name, None)):
                 return getattr(target, name)
     raise InputError(f"{ast.unparse(tree):.80} is not a method of an expression. Check its spelling.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import keyword
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -87,6 +87,8 @@ class Node:
 
 
 def spell(value: Any) -> str:
+    if isinstance(value, Node):
+        return str(value)
     if isinstance(value, Duration):
         value = value.text
     elif isinstance(value, date):
@@ -117,7 +119,7 @@ class Constant(Node):
 @dataclass(frozen=True, eq=False)
 class Column(Node):
     name: str
-    where: tuple[tuple[str, str | int], ...] = ()
+    where: tuple[tuple[str, str | int | Node], ...] = ()
     shape = "series"
 
     def spell(self) -> str:
@@ -274,7 +276,12 @@ class Label(Call):
         return _IN_PLACE
 
 
+def walk(node: Node) -> Iterator[Node]:
+    """The node, and then all that it is made of."""
+    yield node
+    for operand in node.operands:
+        yield from walk(operand)
+
+
 def datasets_of(node: Node) -> list[str]:
-    if isinstance(node, Column):
-        return [node.name.partition(".")[0]]
-    return [name for operand in node.operands for name in datasets_of(operand)]
+    return [part.name.partition(".")[0] for part in walk(node) if isinstance(part, Column)]

@@ -30,25 +30,12 @@ from asknown._storage.sorting import sort_order
 from asknown._time.duration import Duration
 from asknown._time.times import Array, Times
 
-_FIRST = "released_at"
 _PAIRS = 2**22
-
-
-def entities(source: Selection, time: int, budget: Budget) -> Columns:
-    """The keys of those that had a value by this release time, and when each first did."""
-    scan = _scan(source, budget, None)
-
-    def read(cells: Cells) -> Columns:
-        first = tables.first_valued(cells)
-        entity = scan.selects_entities(cells, np.flatnonzero(first <= time))
-        return tables.keys_of(cells, entity) | {_FIRST: Typed(first[entity], "key")}
-
-    return tables.stack(scan.map(read))
 
 
 def published_periods(source: Selection, columns: Collection[str], time: int, budget: Budget) -> Array:
     """The periods for which any entity had published an outcome."""
-    scan = _scan(source, budget, sorted(columns))
+    scan = Scan.of_source(source, budget, columns)
 
     def read(stated: Cells) -> Array:
         cells = stated.outcomes
@@ -84,10 +71,10 @@ def pairs(
         term = EventWindow("float", series.sources, series, max_age, "count", False, needs_whole_window=False)
     job = Job({"known": Output(term)}, binder.columns, cutoff, budget)
 
-    known = entities(series.sources[0], cutoff.last_visible(dataset), budget)
+    known = tables.entities(series.sources[0], cutoff.last_visible(dataset), budget)
     visible = dataset.spec.clock.visible(times)
     by_time = np.argsort(visible, kind="stable")
-    first = np.searchsorted(visible[by_time], np.asarray(known.pop(_FIRST).values))
+    first = np.searchsorted(visible[by_time], np.asarray(known.pop("released_at").values))
     keys = {key: to_arrow(*column) for key, column in known.items()}
     found = [(np.empty(0, np.int64),) * 2]
     for part in slices(len(times) - first, _PAIRS):
@@ -115,7 +102,3 @@ class _HasAnyValue(Term):
     def _values(self, block: Block) -> Values:
         anything = self.series.newest(block.decision, np.full(len(block), UNOBSERVED // 2))
         return is_real(anything.period).astype(np.float64)
-
-
-def _scan(source: Selection, budget: Budget, columns: list[str] | None) -> Scan:
-    return Scan(source.dataset, budget, columns, {key: [value] for key, value in source.fixed.items()})

@@ -20,6 +20,7 @@ from asknown._query.fetch.readings import Selection
 from asknown._query.fetch.scan import Scan, check_key, key_filter, period_range
 from asknown._query.plan.job import Job, Output
 from asknown._query.plan.rows import Rows
+from asknown._query.stages.columns import key_types
 from asknown._query.values import Columns, Typed, is_null, time_type, to_table
 from asknown._storage.budget import Budget
 from asknown._storage.columns import whole
@@ -56,7 +57,7 @@ def read(
     wanted = key_filter(keys, names)
     for key in set(wanted) - set(names):
         raise unknown("key", key, names, "these expressions")
-    check_key_types(sources)
+    key_types((key, source) for source in sources for key in source.free_keys)
 
     cutoff = cutoff.interpreted(binder.columns)
     found = [
@@ -81,25 +82,14 @@ def read(
     return columns | {name: Typed(column.take(kept), kind) for name, (column, kind) in values.items()}
 
 
-def check_key_types(sources: list[Selection]) -> dict[str, str]:
-    """The type of each key that rows must carry."""
-    owners: dict[str, Selection] = {}
-    for source in sources:
-        for key in source.free_keys:
-            one, other = owners.setdefault(key, source).dataset, source.dataset
-            if one.manifest.key_types[key] != other.manifest.key_types[key]:
-                raise InputError(
-                    f"Key {key!r} is {one.manifest.key_types[key]} in {one.name!r} and "
-                    f"{other.manifest.key_types[key]} in {other.name!r}, so they would never match. "
-                    "Load both with one type."
-                )
-    return {key: source.dataset.manifest.key_types[key] for key, source in owners.items()}
-
-
 def _bind(binder: Binder, name: str, node: Node) -> Series:
     if node.shape != "series":
         raise InputError(f"{name!r} is {node}, which needs a decision. Read a series, or use training_set().")
     series = binder.series(node)
+    if any(source.mapped for source in series.sources):
+        raise InputError(
+            f"{name!r} is {node}, whose key is read at a decision. Fix the key, or use training_set()."
+        )
     if series.axis.frequency == "events":
         raise InputError(f"{name!r} is {node}, and events have no periods. Read the dataset by name.")
     return series

@@ -53,6 +53,11 @@ class Budget:
             raise InputError(f"memory_limit {limit!r} is not a size. Give bytes, or text such as '4GB'.")
         return cls(limit)
 
+    @classmethod
+    def with_cache(cls, cache_bytes: int) -> Budget:
+        """The budget of the store that has a cache of this size."""
+        return cls(16 * cache_bytes)
+
     @property
     def cache_bytes(self) -> int:
         return self.limit // 16

@@ -50,6 +50,11 @@ class Dataset:
         return self
 
     @property
+    def is_stored(self) -> bool:
+        """It is not if a query made it from others."""
+        return True
+
+    @property
     def pin(self) -> Pin:
         return Pin(id=self.manifest.id, version=self.manifest.version)
 

@@ -91,6 +91,10 @@ class Decisions:
         table = self.table.iloc[rows] if isinstance(self.table, pd.DataFrame) else self.table[rows]
         return Decisions(table, self.times.take(rows), self.is_list, self.start + rows.start)
 
+    def column(self, name: str) -> Any:
+        """The column or the index level of this name, if there is one."""
+        return _column(self.table, name)
+
     def key(self, name: str, kind: str, source: Selection) -> ArrowColumn:
         dataset = source.dataset
         if self.is_list:
@@ -164,10 +168,14 @@ def _read(values: Any, what: str) -> Times:
         raise InputError(f"{what} {error.position + 1}: {error}") from None
 
 
+def is_table(entities: Any) -> bool:
+    return hasattr(entities, "columns") or isinstance(entities, Mapping)
+
+
 def at_one_time(entities: Any, keys: list[str], time: Times, datasets: Iterable[Dataset]) -> pd.DataFrame:
     if entities is None and not keys:
         frame = pd.DataFrame(index=range(1))
-    elif hasattr(entities, "columns") or isinstance(entities, Mapping):
+    elif is_table(entities):
         frame = entities.to_pandas() if hasattr(entities, "to_pandas") else _frame_of(entities)
     elif entities is not None and len(keys) == 1:
         frame = pd.DataFrame({keys[0]: listed(entities)})

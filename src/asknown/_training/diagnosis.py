@@ -12,11 +12,13 @@ from asknown._query.cutoff import starts_later
 from asknown._query.deliver.merge import collect
 from asknown._query.evaluate.questions import Lacked
 from asknown._query.evaluate.terms import Block, Term, leaves
+from asknown._query.fetch import tables
 from asknown._query.fetch.axis import Periods
 from asknown._query.fetch.readings import Selection
 from asknown._query.fetch.scan import key_filter
 from asknown._query.operators.any_within import AnyWithin
 from asknown._query.plan.job import Output
+from asknown._query.stages.columns import all_sources
 from asknown._query.values import Values, numbers, to_arrow
 from asknown._storage.dataset import Dataset
 from asknown._storage.sorting import match
@@ -33,7 +35,7 @@ def why_null(plan: Plan, empty: Collection[str], asked: Collection[str]) -> str 
     causes: dict[str, list[str]] = {}
     found: dict[tuple[Selection, bool], str | None] = {}
     for name in empty:
-        for source in plan.job.outputs[name].term.sources:
+        for source in all_sources([plan.job.outputs[name].term]):
             key = source, name in plan.labels
             if key not in found:
                 found[key] = _cause(plan, *key)
@@ -91,13 +93,15 @@ def _cause(plan: Plan, source: Selection, is_label: bool) -> str | None:
         return cause
     if not dataset.spec.keys:
         return None
-    known = universe.entities(source, plan.job.cutoff.last_visible(dataset), plan.job.budget)
+    known = tables.entities(source, plan.job.cutoff.last_visible(dataset), plan.job.budget)
     keys = [to_arrow(*known[key]) for key in source.free_keys]
     if not len(known["released_at"].values):
         fixed, time = key_filter(source.fixed, ()), plan.job.cutoff.last_visible(dataset)
         return (
             unmatched(dataset, fixed, time, plan.job.budget) or f"{dataset.name!r} had no entity with a value"
         )
+    if not rows.keys.keys() >= set(source.free_keys):  # across, or a lookup, gives them
+        return None
     asked = [rows.keys[key] for key in source.free_keys]
     if keys and match(asked, keys, rows.length).max() < 0:
         ours, theirs = (

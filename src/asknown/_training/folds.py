@@ -15,6 +15,7 @@ import pandas as pd
 from asknown._lazy import lazy
 from asknown._query.cutoff import interpret
 from asknown._query.deliver.merge import collect
+from asknown._query.stages.columns import all_sources
 from asknown._query.values import Columns, Typed, concatenate, frame_of, is_null, numbers, to_pandas
 from asknown._storage.arrays import slices
 from asknown._time.calendar import Calendar
@@ -88,7 +89,8 @@ class Splitter:
         self.labels = {
             name: columns[name] for each in plan.labels if each in columns for name in (each, known_at(each))
         }
-        zone = plan.job.outputs[label].term.sources[0].dataset.spec.timezone
+        read = [source.dataset for source in all_sources([plan.job.outputs[label].term])] or plan.datasets
+        zone = read[0].spec.timezone if read else None
         self.zone = self.decided.zone or zone
         self.window = None if window is None else duration(window, "window")
         self.refits = interpret(_refit_times(refits, self.decided, self.zone), plan.datasets, "refits")

@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._query import universe
 from asknown._query.fetch import tables
 from asknown._query.fetch.readings import Selection
 from asknown._query.fetch.scan import Scan
@@ -29,7 +28,7 @@ def unmatched(
         or to_table(tables.releases(Scan(dataset, budget, None, wanted), time))
     ):
         return None
-    known, matched = to_table(universe.entities(Selection(dataset, {}), time, budget)), list[str]()
+    known, matched = to_table(tables.entities(Selection(dataset, {}), time, budget)), list[str]()
     for key in (key for key in dataset.spec.keys if key in wanted and known):
         asked = f"{key}={' or '.join(map(repr, wanted[key][:3]))}"
         left = known.filter(pc.is_in(known[key], pa.array(wanted[key], known[key].type)))

@@ -6,17 +6,18 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from asknown._model.nodes import Node
-from asknown._query.bind.binder import Binder
 from asknown._query.cutoff import Cutoff, interpret
 from asknown._query.operators import binder_for
 from asknown._query.plan.job import Job, Output
 from asknown._query.plan.rows import Rows
-from asknown._query.vintage_table import check_key_types
+from asknown._query.stages.binder import StagingBinder
+from asknown._query.stages.columns import key_types, known_from_decision, needed_keys
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
 from asknown._storage.log import unknown
 from asknown._storage.state import StoreState
 from asknown._training.decisions import DECIDED_AT, Decisions
+from asknown._training.given import GivenColumns, check_given
 from asknown.errors import InputError
 
 
@@ -30,7 +31,7 @@ class Plan:
     decisions: Decisions
     features: Mapping[str, Node]
     labels: Mapping[str, Node]
-    binder: Binder
+    binder: StagingBinder
     job: Job
     rows: Rows
 
@@ -46,18 +47,19 @@ class Plan:
     ) -> Plan:
         _check_roles(features, labels)
         _check_names([*decisions.names, *decisions.index_names, *features, *labels, *map(known_at, labels)])
-        binder = binder_for(state)
+        check_given(features, labels)
+        given = GivenColumns(decisions, state, [*features.values(), *labels.values()])
+        binder = binder_for(state, given)
         outputs = {name: Output(binder.term(node)) for name, node in features.items()}
         for name, node in labels.items():
-            term = binder.term(node)
+            term = known_from_decision(binder.term(node), name)
             outputs |= {name: Output(term, "label"), known_at(name): Output(term, "known")}
         cutoff = cutoff.interpreted(binder.columns)
         job = Job(outputs, binder.columns, cutoff, budget, frozenset(binder.surveyed))
-        owners = {key: source for source in job.sources for key in source.free_keys}
-        keys = {
-            key: decisions.key(key, kind, owners[key]) for key, kind in check_key_types(job.sources).items()
-        }
-        rows = Rows(len(decisions), keys, interpret(decisions.times, binder.columns, DECIDED_AT))
+        needed = list(needed_keys(output.term for output in outputs.values()))
+        keys = {key: decisions.key(key, kind, dict(needed)[key]) for key, kind in key_types(needed).items()}
+        decided = interpret(decisions.times, binder.columns, DECIDED_AT)
+        rows = Rows(len(decisions), keys, decided, supplied=given.supplied())
         return cls(state, decisions, features, labels, binder, job, rows)
 
     @property
@@ -66,7 +68,7 @@ class Plan:
 
     @property
     def datasets(self) -> list[Dataset]:
-        return list(self.job.columns)
+        return [dataset for dataset in self.job.columns if dataset.is_stored]
 
     def only(self, names: Iterable[str]) -> Job:
         return replace(self.job, outputs={name: self.job.outputs[name] for name in names})

@@ -47,7 +47,13 @@ def with_everything(block: Block) -> Block:
 
     def build() -> Block:
         newest = replace(block.cutoff, limits=(), cutoff=EVERYTHING, hindsight=False)
-        return Block(block.decision, replace(newest, outcomes=True), replace(newest, hindsight=True), None)
+        return Block(
+            block.decision,
+            replace(newest, outcomes=True),
+            replace(newest, hindsight=True),
+            None,
+            block.supplied,
+        )
 
     return block.remembered("everything", build)
 
@@ -85,9 +91,16 @@ class Replay:
     strands: tuple[Strand, ...]
 
     @classmethod
+    def whole(cls, term: Term, block: Block) -> Replay:
+        """With every strand that the term has."""
+        return cls(
+            term, block, tuple((leaf, s) for leaf in dict.fromkeys(leaves(term)) for s in leaf.sources)
+        )
+
+    @classmethod
     def ways(cls, term: Term, block: Block) -> list[Replay]:
         """A table may take one dataset or part honestly, and another from today's download."""
-        strands = [(leaf, source) for leaf in dict.fromkeys(leaves(term)) for source in leaf.sources]
+        strands = list(cls.whole(term, block).strands)
         groups = [
             strands,
             [strand for strand in strands if honest(strand[0], block).outcomes],

@@ -178,7 +178,7 @@ class _Trial:
 
 def joined_by_date(term: Term, block: Block, rows: Array, claims: Claims) -> Array:
     """A short cut: the rows that hold today's value for the decision's period, or the last, before it was out."""
-    replay, found = Replay.ways(term, block)[0], np.zeros(len(rows), bool)
+    replay, found = Replay.whole(term, block), np.zeros(len(rows), bool)
     axes = [part.series.axis for part in replay.parts.values()]
     for step in (0, -1) if axes else ():
         if not len(cells := np.flatnonzero(~found & ~is_null(claims.values))):

@@ -11,9 +11,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from asknown._lazy import lazy
+from asknown._query.cutoff import EVERYTHING
 from asknown._query.deliver.merge import collect
-from asknown._query.evaluate.terms import Block, Term, leaves
+from asknown._query.evaluate.terms import Block, Supplied, Term, leaves
 from asknown._query.plan.job import Output
+from asknown._query.stages.columns import all_sources
 from asknown._query.values import Columns, Typed, Values, is_null, time_type, to_frame
 from asknown._time.times import Array
 from asknown._training.plan import Plan
@@ -54,6 +57,7 @@ class Verdicts:
         unsettled = {name: np.flatnonzero(codes == UNEXPLAINED) for name, codes in self.codes.items()}
         for name, found in self._search(unsettled, ()).items():
             self.codes[name][unsettled[name]] = found["verdict"].values
+        self._screen_stages()
         self._behind = self._columns_behind()
         for name in self._behind:
             self.codes[name][is_leak(self.codes[name])] = STALE
@@ -61,6 +65,17 @@ class Verdicts:
     def origins(self, cells: Mapping[str, Array]) -> dict[str, pd.DataFrame]:
         """For these rows of each column: what was known, and the period and release that the cell holds."""
         return {name: to_frame(found) for name, found in self._search(cells, self._behind).items()}
+
+    def _screen_stages(self) -> None:
+        """The search leaves a stage's keys and peers as they were known. This tries today's vintage of those."""
+        for name, codes in self.codes.items():
+            output, rows = self._plan.job.outputs[name], np.flatnonzero(codes == UNEXPLAINED)
+            if len(rows) and (
+                any(all_sources(output.term.supplied)) or any(s.mapped for s in output.term.sources)
+            ):
+                job = replace(self._plan.job, outputs={name: output}, cutoff=EVERYTHING, hindsight=True)
+                today = collect(job, self._plan.rows.take(rows))[name].values
+                codes[rows[self._claims[name].take(rows).equal(today)]] = REVISED
 
     def _columns_behind(self) -> list[str]:
         """Coarse values recur, so a table that is merely old matches later releases by chance."""
@@ -103,6 +118,10 @@ class _Screen(Term):
 
     output: Output
     claims: Claims
+
+    @lazy
+    def supplied(self) -> tuple[Supplied, ...]:
+        return self.output.term.supplied
 
     def _values(self, block: Block) -> Values:
         assert block.period is not None
@@ -158,6 +177,10 @@ class _Seeker:
 class _Field(Term):
     seeker: _Seeker
     name: str
+
+    @lazy
+    def supplied(self) -> tuple[Supplied, ...]:
+        return self.seeker.output.term.supplied
 
     def _values(self, block: Block) -> Values:
         if self.name == "known":

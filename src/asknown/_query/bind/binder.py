@@ -51,6 +51,25 @@ class Binder:
             return self.once(("latest", node), lambda: self._operator("latest")(self, node, None))
         return self.once(node, lambda: self._bind(node))
 
+    def source(self, node: nodes.Column) -> Selection:
+        """The dataset that a column names, with the keys that it fixes."""
+        return self.selection(self._dataset(node.name.partition(".")[0]), node.where)
+
+    def selection(self, dataset: Dataset, fixed: tuple[tuple[str, Any], ...]) -> Selection:
+        for key, value in fixed:
+            check_key(dataset, key, value)
+        return self.once((dataset, frozenset(fixed)), lambda: Selection(dataset, dict(fixed)))
+
+    def column(self, source: Selection, name: str | None) -> Stored:
+        """A column of the source, which the query then reads. With no name, it is true for each row."""
+        if (needed := self.columns.setdefault(source.dataset, set())) is not None and name:
+            needed.add(name)
+        self.named.setdefault(source, set()).update([name] if name else [])
+        kind = source.dataset.manifest.columns[name] if name else "boolean"
+        return self.once(
+            (source, name), lambda: Stored(kind, _axis(source), (source,), StoredColumn(source, name))
+        )
+
     def existence(self, dataset: Dataset) -> Stored:
         """True wherever the dataset has anything."""
         self.columns[dataset] = None
@@ -110,8 +129,8 @@ class Binder:
 
     def _stored(self, node: nodes.Column) -> Series:
         name, _, column = node.name.partition(".")
-        dataset = self._dataset(name)
-        manifest = dataset.manifest
+        source = self.source(node)
+        manifest = source.dataset.manifest
         column = column or manifest.sole_column or ""
         if not column and manifest.columns and not manifest.spec.is_events:
             raise InputError(
@@ -120,17 +139,7 @@ class Binder:
             )
         if column and column not in manifest.columns:
             raise unknown("column", column, manifest.columns, f"dataset {name!r}")
-        for key, value in node.where:
-            check_key(dataset, key, value)
-        source = self.once((dataset, frozenset(node.where)), lambda: Selection(dataset, dict(node.where)))
-        if (needed := self.columns.setdefault(dataset, set())) is not None and column:
-            needed.add(column)
-        self.named.setdefault(source, set()).update([column] if column else [])
-        kind = manifest.columns[column] if column else "boolean"
-        return self.once(
-            (source, column),
-            lambda: Stored(kind, _axis(source), (source,), StoredColumn(source, column or None)),
-        )
+        return self.column(source, column or None)
 
     def _operation(
         self, node: nodes.Binary | nodes.Unary, bind: Callable[[Node], Any]

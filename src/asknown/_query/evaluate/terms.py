@@ -106,6 +106,8 @@ class Supplied(Term):
     """The terms that its stage evaluates."""
     dated_by: str | None = None
     """If it comes with the times since which its values have stood: `"day"` or `"instant"`."""
+    keys: Mapping[str, Selection] = field(default_factory=dict)
+    """The keys that its stage takes from the rows, each with a source that has it."""
 
     @property
     def by_instant(self) -> bool:

@@ -13,9 +13,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._model.expr import key_value
+from asknown._model.arguments import key_value
 from asknown._query.fetch import loading
 from asknown._query.fetch.cells import Cells
+from asknown._query.fetch.readings import Selection
 from asknown._storage.budget import Budget, in_order
 from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange
@@ -57,6 +58,12 @@ class Scan:
             for value in values:
                 check_key(dataset, key, value)
         return cls(dataset, budget, columns, wanted, *period_range(dataset.spec.calendar, start, end))
+
+    @classmethod
+    def of_source(cls, source: Selection, budget: Budget, columns: Iterable[str] | None) -> Scan:
+        """Over the entities that have the source's fixed keys."""
+        keys = {key: [value] for key, value in source.fixed.items()}
+        return cls(source.dataset, budget, None if columns is None else sorted(columns), keys)
 
     def map(self, work: Callable[[Cells], T]) -> list[T]:
         """At least one result, in the order of the keys."""

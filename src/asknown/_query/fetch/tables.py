@@ -9,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from asknown._query.fetch.cells import Cells
+from asknown._query.fetch.readings import Selection
 from asknown._query.fetch.scan import Scan
 from asknown._query.fetch.vintages import Vintages
 from asknown._query.values import Columns, Typed, concatenate, time_type
 from asknown._storage.arrays import expand_ranges, starts, successors
+from asknown._storage.budget import Budget
 from asknown._storage.columns import changes, plain, whole
 from asknown._storage.layout import PRESENT
 from asknown._storage.sorting import sort_order
@@ -86,6 +88,18 @@ def releases(scan: Scan, time: int) -> Columns:
         times = vintages.time(entity[owner], rank).astype(cells.release.dtype)
         released = Typed(pa.array(times, spec.clock.arrow_type), time_type(spec.dated_by))
         return keys_of(cells, entity[owner]) | {"released_at": released}
+
+    return stack(scan.map(read))
+
+
+def entities(source: Selection, time: int, budget: Budget) -> Columns:
+    """The keys of those that had a value by this release time, and when each first did."""
+    scan = Scan.of_source(source, budget, None)
+
+    def read(cells: Cells) -> Columns:
+        first = first_valued(cells)
+        entity = scan.selects_entities(cells, np.flatnonzero(first <= time))
+        return keys_of(cells, entity) | {"released_at": Typed(first[entity], "key")}
 
     return stack(scan.map(read))
 
