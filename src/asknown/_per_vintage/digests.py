@@ -49,23 +49,25 @@ def _rows(files: SortedFiles, span: KeyRange) -> tuple[Array, Array]:
     table = files.read(span)
     total = np.zeros(len(table), np.uint64)
     for name in (*files.layout.order, *files.layout.values):
-        total += _values(table[name]) * _salt(name)
+        words = _words(table[name])
+        words ^= words >> np.uint64(29)  # Round floats differ only in their high bits.
+        words *= _salt(name)
+        total += words ^ (words >> np.uint64(32))
     return integers(table["released_at"]), hash_array(total)
 
 
-def _values(column: ArrowColumn) -> Array:
-    """A null counts as 0, and an integer as the float to which a later release may widen it."""
+def _words(column: ArrowColumn) -> Array:
+    """64 bits for each value. A null is 0, and an integer is the float to which a later release may widen it."""
     array = whole(column)
     if is_text(array):
-        words = whole(array.dictionary_encode())
-        hashes = np.append(hash_array(words.dictionary.to_numpy(zero_copy_only=False)), np.uint64(0))
-        return hashes[words.indices.fill_null(-1).to_numpy()]
-    floats = numbers(array)
-    hashes = hash_array(floats) + np.uint64(1)
+        text = whole(array.dictionary_encode())
+        hashes = np.append(hash_array(text.dictionary.to_numpy(zero_copy_only=False)), np.uint64(0))
+        return hashes[text.indices.fill_null(-1).to_numpy()]
+    words = numbers(array).view(np.uint64) ^ np.float64(np.nan).view(np.uint64)
     if array.type == pa.int64():
         exact = array.fill_null(0).to_numpy()
-        hashes += hash_array(np.where(np.abs(exact) > LARGEST_EXACT, exact, 0))
-    return hashes * ~np.isnan(floats) if array.null_count else hashes
+        words += hash_array(np.where(np.abs(exact) > LARGEST_EXACT, exact, 0))
+    return words
 
 
 def _salt(text: str) -> np.uint64:

@@ -107,13 +107,13 @@ class Writer:
         return None if draft == live else draft.model_copy(update={"operation": "derive"})
 
     def _batches(self, frames: Sequence[pd.DataFrame], request: Request) -> Iterator[Batch]:
-        """Results that are alike go in one batch, since each batch costs more than a small vintage does."""
+        """Results with the same columns go in one batch, since each batch costs more than a small vintage does."""
         results = zip(self.timetable.releases[self.done :], frames, strict=False)
         assumed = tuple(note for each in self.timetable.inputs for note in each.manifest.assumptions)
         whole: dict[str, Any] = {"snapshot": "dataset", "archive": True, "assumptions": assumed}
         for likeness, group in groupby(
             results if self.done else dropwhile(lambda result: _is_empty(result[1]), results),
-            lambda result: None if _is_empty(result[1]) else result[1].dtypes.to_dict(),
+            lambda result: None if _is_empty(result[1]) else result[1].columns.tolist(),
         ):
             releases, alike = zip(*group, strict=True)
             times = self.timetable.clock.times(np.array(releases))
