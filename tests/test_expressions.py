@@ -60,7 +60,7 @@ def test_text_is_parsed_and_never_evaluated(text):
     [
         (lambda: x.lag(-1), r"lag\(-1\).*look ahead.*exact"),
         (lambda: x.rolling(3, min_periods=4), "from 1 to 3"),
-        (lambda: x.nth_release(1).diff(1), "mix vintages.*before .nth_release"),
+        (lambda: x.nth_release(1).diff(1), "mix vintages.*before it"),
         (lambda: x.nth_release(1).rolling(3).mean(), "mix vintages"),
         (lambda: x.exact(1).lag(1), "applies to a series"),
         (lambda: x.settled("3m"), "minutes or months"),

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from asknown._model.expr import Expr
+from asknown._model.functions import Function, FunctionName, find
+from asknown._model.grammar import parse
 from asknown._model.nodes import datasets_of
 from asknown._paths import local_path, store_beside
 from asknown._query.cutoff import EVERYTHING, Cutoff
@@ -18,6 +20,7 @@ from asknown._time.parse import read_time
 from asknown._training import provenance
 from asknown._training.comparison import first_difference
 from asknown._training.recipe import Recipe, parsed
+from asknown._wording import listing
 from asknown.audit import Audit
 from asknown.errors import InputError, StoreError
 from asknown.sources._decisions import read_decisions
@@ -48,6 +51,7 @@ def rebuild(
     *,
     store: str | os.PathLike[str] | Store | None = None,
     memory_limit: int | str | None = None,
+    functions: Iterable[Callable[..., Any]] = (),
 ) -> TrainingSet:
     """Builds the training set in a Parquet output again, and checks it against the file's values.
 
@@ -57,11 +61,18 @@ def rebuild(
         path: A file that `to_parquet` wrote. It names the dataset versions to read.
         store: Where those versions are now, if the store has moved.
         memory_limit: As for `Store`.
+        functions: Those that its expressions gave to `transform`. The file names them, and never holds one.
     """
+    given = Function.each(functions)
     with provenance.opened(path) as (manifest, decisions, file):
         view = _pinned_view(path, manifest, store, memory_limit)
+        calls = {name: [find(each, given).call for each in used] for name, used in manifest.functions.items()}
         try:
-            training = view.training_set(decisions, parsed(manifest.features), parsed(manifest.labels))
+            features, labels = (
+                {name: parse(text, calls.get(name, ())) for name, text in texts.items()}
+                for texts in (manifest.features, manifest.labels)
+            )
+            training = view.training_set(decisions, features, labels)
             if manifest.hindsight:
                 training = training.with_hindsight()
             difference = first_difference(file, training._tables(None)[1], manifest.outputs)
@@ -74,7 +85,8 @@ def rebuild(
         stored, rebuilt = ("null" if value is None else f"{value!s:.80}" for value in values)
         raise StoreError(
             f"The same versions now give another table than the one in {path}. In row {row} (counting from "
-            f"0), {column!r} is {stored} in the file and {rebuilt} now. {_cause(manifest)}"
+            f"0), {column!r} is {stored} in the file and {rebuilt} now. "
+            + (_functions_as_cause(manifest.functions.get(column, ()), given) or _cause(manifest))
         )
     return training
 
@@ -98,6 +110,15 @@ def _pinned_view(
     if manifest.made_at is not None:
         cutoff = replace(cutoff, made_at=read_time(manifest.made_at, "made_at").micros.item())
     return View(state, cutoff, opened._budget)
+
+
+def _functions_as_cause(used: Iterable[FunctionName], given: list[Function]) -> str:
+    """Says what may have changed in the user's functions behind a column, if it has any."""
+    if edited := [each.name for each in used if find(each, given).recorded != each]:
+        return f"The source of {listing(edited)} has changed since. Pass the function as it was."
+    if names := [each.name for each in used]:
+        return f"Check whether {listing(names)} is random, or depends on code or data that has changed."
+    return ""
 
 
 def _cause(manifest: provenance.Provenance) -> str:

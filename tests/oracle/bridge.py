@@ -12,6 +12,7 @@ import pyarrow as pa
 import asknown as ak
 
 from .decisions import SOME_TIME, Decision
+from .functions import FUNCTIONS
 from .model import ALWAYS
 from .periods import is_calendar, is_date, midnight, shown
 from .questions import Questions
@@ -22,7 +23,7 @@ CLOCKS = {"day": pa.date32(), "instant": pa.timestamp("us", "UTC")}
 
 
 def expressions(trees):
-    return {name: eval(code(tree), {"ak": ak}) for name, tree in trees.items()}
+    return {name: eval(code(tree), {"ak": ak, **FUNCTIONS}) for name, tree in trees.items()}
 
 
 def options(dataset):

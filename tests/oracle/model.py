@@ -205,11 +205,11 @@ class Vintage:
     def first_release_reaching(self, wall):
         return next((at for at in self.dataset_times if self.dataset.reach(at) >= wall), None)
 
-    def opening_stock(self):
-        """The newest finished period of the first vintage, if that holds several."""
+    def opening_stock(self, column=None):
+        """The newest finished period of the first vintage to hold anything, or the column, if it holds several."""
         for at in self.times:
             first = self.dataset.vintage(self.entity, at)
-            if first.periods:
-                finished = [p for p in first.periods if self.dataset.end(p) <= self.dataset.reach(at)]
+            if held := [p for p in first.periods if column is None or first.value(p, column) is not None]:
+                finished = [p for p in held if self.dataset.end(p) <= self.dataset.reach(at)]
                 return finished[-1] if len(finished) > 1 else None
         return None

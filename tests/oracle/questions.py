@@ -4,7 +4,9 @@ A tree's kind is "bool", "text", "number" or "exact". An exact number has met no
 safe to compare with another, to divide by, or to take the logarithm of.
 """
 
+from .functions import FUNCTIONS
 from .periods import is_calendar
+from .trees import nodes
 
 KINDS = {float: "exact", int: "exact", bool: "bool", str: "text"}
 COARSER = {"h": ["D"], "D": ["W-SAT", "W-TUE", "W-SUN", "M"], "M": ["Q", "Q", "Y"], "Q": ["Y"]}
@@ -131,9 +133,19 @@ class Questions:
         tree, name, kind = self.summary(tree, kind, ["mean", "sum", "last"])
         return ("resample", tree, self.rng.choice(COARSER[self.world.frequency]), name), kind
 
+    def transformed(self, tree, kind):
+        """Only of simple series in short worlds, as the oracle works out every period in every vintage.
+
+        It does not date a function's results where `settled` moves the input, so that has a test of its own.
+        """
+        steps = [node[0] for node in nodes(tree)]
+        if kind not in ("exact", "number") or self.world.is_long or len(steps) > 3 or "settled" in steps:
+            return tree, kind
+        return ("transform", tree, self.rng.choice(list(FUNCTIONS))), "number"
+
     def series(self, source=None):
         rng = self.rng
-        nth = rng.random() < 0.2
+        nth = rng.random() < 0.3
         if nth or self.world.frequency == "records":
             source = source or self.source()
         series = self.plain(rng.choice([0, 0, 1, 1, 2, 3]), source, settled=not nth)
@@ -145,8 +157,16 @@ class Questions:
             series = self.backward(*series, long=True)
             if rng.random() < 0.3:
                 series = rng.choice([self.backward, self.unary])(*series)
+        if rng.random() < 0.15:
+            series = self.transformed(*series)
+            series = self.backward(*series) if rng.random() < 0.4 else series
         if nth:
-            series = ("nth_release", series[0], rng.choice([1, 1, 2, 3])), series[1]
+            method, which = rng.choice(
+                [("nth_release", rng.choice([1, 1, 2, 3])), ("at_age", self.duration())]
+            )
+            series = (method, series[0], which), series[1]
+            if rng.random() < 0.25:
+                series = rng.choice([self.backward, self.backward, self.transformed])(*series)
             if rng.random() < 0.15:
                 series = ("settled", series[0], self.duration()), series[1]
             if rng.random() < 0.2 and not resample:

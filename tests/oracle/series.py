@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from .functions import ON_LISTS
 from .periods import AFTER, BEFORE, add, is_calendar, parts, period_of, shift
 from .trees import ELEMENTWISE, columns, elementwise, operands, or_null, statistic
 
@@ -18,7 +19,7 @@ class Reading:
     outcomes_only: bool = False
 
     def __post_init__(self):
-        self._vintages = {}
+        self._vintages, self._transformed = {}, {}
 
     def dataset(self, tree):
         return self.datasets[columns(tree)[0][1]]
@@ -98,6 +99,10 @@ class Reading:
         if tree[0] == "nth_release":
             at = self.nth_vintage(tree, period)
             return at and self.back_at(tree, at).value(tree[1], period)
+        if tree[0] == "at_age":
+            return self.at_age(tree, period).value(tree[1], period) if self.has_any(tree, period) else None
+        if tree[0] == "transform":
+            return self.transformed(tree).get(period)
         values = [self.value(o, p) for o in operands(tree) for p in self.periods_read(tree, period)]
         present = [value for value in values if value is not None]
         match tree:
@@ -126,11 +131,63 @@ class Reading:
                 return self.value(tree, period) is not None
             case ("nth_release", *_):
                 return self.holds(tree[1], period) and self.nth_vintage(tree, period) is not None
+            case ("at_age", operand, _):
+                then = self.at_age(tree, period)
+                return bool(then) and then.holds(operand, period) and self.holds(operand, period)
             case ("resample", operand, *_):
                 return all(self.holds(operand, part) for part in self.periods_read(tree, period))
             case ("settled", *_) if not self.is_settled(tree, period):
                 return False
         return all(self.holds(operand, period) for operand in operands(tree))
+
+    def has_any(self, tree, period):
+        """Whether any column that a tree names has a value, in the vintage from which the tree takes it."""
+        match tree:
+            case ("col", *_):
+                return self.holds(tree, period)
+            case ("nth_release", *_):
+                return self.nth_vintage(tree, period) is not None
+            case ("at_age", operand, _):
+                then = self.at_age(tree, period)
+                return bool(then) and then.has_any(operand, period)
+            case ("resample", operand, *_):
+                return any(self.has_any(operand, part) for part in self.periods_read(tree, period))
+        return any(self.has_any(operand, period) for operand in operands(tree))
+
+    def all_periods(self, tree):
+        """From the first period of which anything was ever stated to the last."""
+        frequency = self.frequency(tree)
+        if not is_calendar(frequency):
+            return self.observations(tree)
+        stated = [period_of(frequency, p) for col in columns(tree) for p in self.vintage(col).changes]
+        periods = sorted(stated)[:1]
+        while periods and periods[-1] < max(stated):
+            periods.append(shift(frequency, periods[-1], 1))
+        return periods
+
+    def transformed(self, tree):
+        """The function gets every period from the first with a value to the last."""
+        if tree not in self._transformed:
+            _, operand, function = tree
+            periods = self.all_periods(operand)
+            valued = [p for p in periods if self.has_any(operand, p) and self.value(operand, p) is not None]
+            periods = [p for p in periods if valued and valued[0] <= p <= valued[-1]]
+            values = [self.value(operand, period) for period in periods]
+            self._transformed[tree] = dict(zip(periods, values and ON_LISTS[function](values), strict=True))
+        return self._transformed[tree]
+
+    def reaches_age(self, tree, period):
+        """The moment at which a period is as old as `at_age` asks."""
+        return self.dataset(tree).first_moment_reaching(self.settling(tree, period))
+
+    def at_age(self, tree, period):
+        """This reading, gone back to when the period reached the age. None until then."""
+        if period in (BEFORE, AFTER):
+            return None
+        dataset, moment = self.dataset(tree), self.reaches_age(tree, period)
+        if not all(dataset.is_out(moment, limit) for limit in self.limits or dataset.times[-1:]):
+            return None
+        return self.back_at(tree, max(dataset.times_out(moment), default=None))
 
     def settling(self, tree, period):
         if period in (BEFORE, AFTER):  # nothing is stored there, so nothing can be provisional
@@ -146,7 +203,9 @@ class Reading:
         return earlier
 
     def is_opening_stock(self, tree, period):
-        newest = self.vintage(tree).opening_stock()
+        vintage = self.vintage(tree)
+        named = [] if self.frequency(tree) == "records" else map(self.column, columns(tree))
+        newest = max(filter(None, map(vintage.opening_stock, {None, *named})), default=None)
         if newest is None or period in (BEFORE, AFTER):
             return False
         return self.end(tree, period) <= self.dataset(tree).end(newest)
@@ -166,8 +225,17 @@ class Reading:
             return [self.vintage(tree).last_change(period, self.column(tree))]
         if tree[0] == "nth_release":
             return [self.nth_vintage(tree, period)]
+        if tree[0] == "at_age":
+            return [self.at_age(tree, period) and self.reaches_age(tree, period)]
+        if tree[0] == "transform" and lags:
+            return self.changes(tree[1], period, lags) + self._changes_anywhere(tree[1], period)
         periods = self.periods_read(tree, period) if lags or tree[0] == "resample" else [period]
         return [at for operand in operands(tree) for p in periods for at in self.changes(operand, p, lags)]
+
+    def _changes_anywhere(self, tree, period):
+        """A function's value may move with any period of its input."""
+        periods = [] if period in (BEFORE, AFTER) else self.all_periods(tree)
+        return [at for each in periods for at in self.changes(tree, each, lags=False)]
 
     def resolved(self, tree, period, wait):
         """The moments at which a label stopped waiting for each thing that it reads. Raises Pending."""
@@ -175,6 +243,12 @@ class Reading:
             return self._cell_resolved(tree, period, wait)
         if tree[0] == "nth_release":
             return self._nth_resolved(tree, period, wait)
+        if tree[0] == "at_age":
+            if period != BEFORE and not self.at_age(tree, period):
+                raise Pending
+            return self.changes(tree, period, lags=False)
+        if tree[0] == "transform":
+            return self.resolved(tree[1], period, wait) + self._changes_anywhere(tree[1], period)
         periods = self.periods_read(tree, period)
         moments = [at for o in operands(tree) for p in periods for at in self.resolved(o, p, wait)]
         if tree[0] == "settled" and period != BEFORE:

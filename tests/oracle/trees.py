@@ -100,6 +100,10 @@ def code(tree):
             return code(operand) + call("rolling", length, min_periods=min_periods) + call(name)
         case ("resample" | "within" as method, operand, argument, name):
             return code(operand) + call(method, argument) + call(name)
+        case ("transform", operand, function):
+            return f"{code(operand)}.transform({function})"
+        case ("nth_release" | "at_age" as method, operand, which):
+            return code(operand) + call(method, which, mix_vintages=True)
         case ("latest", operand, max_age):
             return code(operand) + call("latest", max_age=max_age)
         case ("any_within", operand, horizon, wait, gaps):

@@ -23,7 +23,7 @@ class Rekeyed(nodes.Column):
 
     keyed_by: tuple[str, ...] = ()
     operator = "where"
-    picks_vintages = False
+    vintage_picks = ()
 
     @property
     def mapped(self) -> dict[str, Node]:
@@ -57,8 +57,8 @@ class Across(nodes.Call):
         return self.operand.shape
 
     @cached_property
-    def picks_vintages(self) -> bool:
-        return self.operand.picks_vintages
+    def vintage_picks(self) -> tuple[nodes.PicksVintage, ...]:
+        return self.operand.vintage_picks
 
     def check(self) -> None:
         for option in ("by", "where"):

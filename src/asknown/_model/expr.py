@@ -11,9 +11,10 @@ from typing import Any, Literal, NoReturn
 from asknown._model import nodes
 from asknown._model.arguments import Length, count_or_duration, whole_number
 from asknown._model.entities import CrossSection, EntityMethods
+from asknown._model.functions import Function
 from asknown._model.nodes import MAX_PERIODS, Node
 from asknown._model.windows import Moments, Window, WindowMethods
-from asknown._time.duration import duration
+from asknown._time.duration import Duration, duration
 from asknown.errors import InputError
 
 
@@ -97,9 +98,61 @@ class Expr(EntityMethods, WindowMethods):
         advice = " A negative one would look ahead: use .at(k) for a forecast, or .exact(h) as a label."
         return Expr(nodes.LooksBack(self.node, operator, (whole_number(k, operator, 0, advice=advice),)))
 
-    def nth_release(self, n: int) -> Expr:
-        """Each period's value as computed in the nth vintage to hold it, counting from 1."""
-        return Expr(nodes.PicksVintage(self.node, "nth_release", (whole_number(n, "nth_release", 1),)))
+    def transform(self, function: Callable[[Any], Any]) -> Expr:
+        """Applies your own function to each entity's whole series, inside each vintage.
+
+        The function sees one vintage at a time, so even a filter that looks both ways cannot leak.
+
+        Args:
+            function: Takes a pandas Series of floats, indexed by `observed_at` from the first period with
+                a value to the last, with NaN for those missing between. It returns numbers on the same index.
+
+        Examples:
+            >>> import asknown as ak
+            >>> def demeaned(series):
+            ...     return series - series.mean()
+            >>> ak.col("gdp").pct_change(1).transform(demeaned)
+            ak.col("gdp").pct_change(1).transform(demeaned)
+        """
+        return Expr(nodes.LooksBack(self.node, "transform", (Function.of(function, "transform"),)))
+
+    def nth_release(self, n: int, *, mix_vintages: bool = False) -> Expr:
+        """Each period's value as computed in the nth vintage to hold it.
+
+        Args:
+            n: Which vintage, counting from 1.
+            mix_vintages: Allows a lag, window or `transform` after this, which then spans several vintages.
+
+        Examples:
+            >>> import asknown as ak
+            >>> ak.col("gdp").pct_change(1).nth_release(1, mix_vintages=True).rolling(4).mean()
+            ak.col("gdp").pct_change(1).nth_release(1, mix_vintages=True).rolling(4).mean()
+        """
+        return self._pick_vintage("nth_release", whole_number(n, "nth_release", 1), mix_vintages)
+
+    def at_age(self, age: Length, *, mix_vintages: bool = False) -> Expr:
+        """Each period's value as it stood a fixed time after the period ended.
+
+        It is null until then, and stays null if the period had no value at that time.
+
+        Args:
+            age: How long after the period's end, such as `"14d"`.
+            mix_vintages: Allows a lag, window or `transform` after this, which then spans several vintages.
+
+        Examples:
+            >>> import asknown as ak
+            >>> cases = ak.col("cases")
+            >>> cases.at_age("3d") / cases.at_age("60d")  # how complete a count is after three days
+            ak.col("cases").at_age("3d") / ak.col("cases").at_age("60d")
+        """
+        return self._pick_vintage("at_age", duration(age, "at_age"), mix_vintages)
+
+    def _pick_vintage(self, operator: str, which: int | Duration, mix_vintages: bool) -> Expr:
+        if not isinstance(mix_vintages, bool):
+            raise InputError(
+                f"mix_vintages={mix_vintages!r:.80} is neither True nor False. Give one of those."
+            )
+        return Expr(nodes.PicksVintage(self.node, operator, (which,), {"mix_vintages": mix_vintages or None}))
 
     def settled(self, after: Length) -> Expr:
         """Only the periods that ended at least this long before the time of reading."""

@@ -6,6 +6,7 @@ import hashlib
 import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from types import CodeType
@@ -41,6 +42,13 @@ class Function:
         digest = hashlib.sha256("\0".join(_parts(call)).encode(errors="backslashreplace")).hexdigest()
         return cls(call, FunctionName(_name(call), digest))
 
+    @classmethod
+    def each(cls, calls: Any) -> list[Function]:
+        """Checks what the user gave as `functions=`."""
+        if not isinstance(calls, Iterable) or not all(map(callable, calls := list(calls))):
+            raise InputError(f"functions={calls!r:.80} is not a list of functions. Write functions=[f, g].")
+        return [cls.of(call, "functions") for call in calls]
+
     def __repr__(self) -> str:
         return self.recorded.name
 
@@ -62,16 +70,21 @@ def find(wanted: FunctionName, given: Iterable[Function]) -> Function:
     named = [function for function in given if function.recorded.name == wanted.name]
     candidates = [function for function in named if function.recorded == wanted] or named
     if not candidates:
-        raise InputError(
-            f"This needs the function {wanted.name!r}, which is never stored or imported. "
-            f"Pass it, as in functions=[{wanted.name}]. Those given: {listing(map(str, given))}."
-        )
+        raise missing(wanted.name, given)
     if any(function != candidates[0] for function in candidates):
         raise InputError(
             f"Several of the functions could be {wanted.name!r}. Pass the one that was used, or give each a "
             "name of its own."
         )
     return candidates[0]
+
+
+def missing(name: str, given: Iterable[Function]) -> InputError:
+    """The error for a function that some text names and the caller did not pass."""
+    return InputError(
+        f"This needs the function {name!r}, which is never stored or imported. "
+        f"Pass it from Python, as in functions=[{name}]. Those given: {listing(map(str, given))}."
+    )
 
 
 def _name(call: Any) -> str:
@@ -98,7 +111,9 @@ def _parts(call: Any) -> Iterator[str]:
     yield from function.__code__.co_names  # Lambdas on one line share their source.
     yield from _plain(function.__code__.co_consts if function.__name__ == "<lambda>" else ())
     yield from _plain([*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()])
-    yield from _plain(inspect.getclosurevars(function).nonlocals.values())
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # The enclosing function has yet to assign this variable.
+            yield from _plain([cell.cell_contents])
     yield from _plain(getattr(getattr(call, "__self__", call), "__dict__", {}).values())
 
 

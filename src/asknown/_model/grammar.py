@@ -5,10 +5,12 @@ from __future__ import annotations
 import ast
 import operator
 import warnings
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from asknown._model.entities import CrossSection
 from asknown._model.expr import Expr, col
+from asknown._model.functions import Function, missing
 from asknown._model.given import decided_at, given, key
 from asknown._model.nodes import MAX_DEPTH
 from asknown._model.windows import Moments
@@ -35,8 +37,18 @@ _OPERATORS: dict[type, Any] = {
 }
 
 
-def parse(text: str) -> Expr:
-    """The expression that `text` spells, such as `'ak.col("gdp").pct_change(1)'`."""
+def parse(text: str, functions: Iterable[Callable[..., Any]] = ()) -> Expr:
+    """Reads an expression from its text, without running any of it.
+
+    Args:
+        text: An expression as it prints.
+        functions: Those that the text names in `transform`. Several of one name are taken in order.
+
+    Examples:
+        >>> import asknown as ak
+        >>> ak.parse('ak.col("gdp").pct_change(1) * 100')
+        ak.col("gdp").pct_change(1) * 100
+    """
     if not isinstance(text, str) or len(text) > _LONGEST:
         raise InputError(f"An expression is text of at most {_LONGEST:,} characters, not {text!r:.80}.")
     try:
@@ -46,7 +58,7 @@ def parse(text: str) -> Expr:
         reason = getattr(error, "msg", "it is nested too deeply")
         raise InputError(f"{text!r:.200} is not an expression: {reason}. Write it as in Python.") from None
     try:
-        built = _build(tree.body, 0)
+        built = _build(tree.body, 0, Function.each(functions))
     except (TypeError, ArithmeticError, RecursionError, ValueError) as error:
         raise InputError(f"In {text!r:.200}: {error}") from None
     if not isinstance(built, Expr):
@@ -54,21 +66,37 @@ def parse(text: str) -> Expr:
     return built
 
 
-def _build(tree: ast.expr, depth: int) -> Any:
+def _build(tree: ast.expr, depth: int, functions: list[Function]) -> Any:
     if depth > 2 * MAX_DEPTH + 2:  # a window and its statistic are two calls
         raise InputError(f"it is past the limit of {MAX_DEPTH} levels.")
     match tree:
         case ast.Constant(value):
             return value
         case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
-            return _apply(op, _build(operand, depth + 1))
+            return _apply(op, _build(operand, depth + 1, functions))
         case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
-            return _apply(op, _build(left, depth + 1), _build(right, depth + 1))
+            return _apply(op, _build(left, depth + 1, functions), _build(right, depth + 1, functions))
+        case ast.Call(ast.Attribute(_, "transform") as function, [ast.Name(name)], []):
+            return _function(function, depth, functions)(_take(name, functions))
         case ast.Call(function, arguments, keywords):
-            values = [_build(argument, depth + 1) for argument in arguments]
-            options = {name: _build(value, depth + 1) for item in keywords for name, value in _options(item)}
-            return _function(function, depth)(*values, **options)
+            values = [_build(argument, depth + 1, functions) for argument in arguments]
+            options = {
+                name: _build(value, depth + 1, functions)
+                for item in keywords
+                for name, value in _options(item)
+            }
+            return _function(function, depth, functions)(*values, **options)
     raise InputError(f"{ast.unparse(tree):.80} is not allowed. Use ak.col(), its methods and operators.")
+
+
+def _take(name: str, functions: list[Function]) -> Callable[..., Any]:
+    """The last function of a name serves for all its further uses."""
+    named = [function for function in functions if function.recorded.name == name]
+    if not named:
+        raise missing(name, functions)
+    if len(named) > 1:
+        functions.remove(named[0])
+    return named[0].call
 
 
 def _apply(op: ast.AST, *operands: Any) -> Any:
@@ -87,14 +115,14 @@ def _options(keyword: ast.keyword) -> list[tuple[str, ast.expr]]:
     raise InputError("** takes one name and its value, as in where(**{'a key': 1}).")
 
 
-def _function(tree: ast.expr, depth: int) -> Any:
+def _function(tree: ast.expr, depth: int, functions: list[Function]) -> Any:
     match tree:
         case ast.Name(name) | ast.Attribute(ast.Name("ak"), name) if name in _FUNCTIONS:
             return _FUNCTIONS[name]
         case ast.Name("abs"):
             return operator.abs
         case ast.Attribute(owner, name) if not name.startswith("_"):
-            target = _build(owner, depth + 1)
+            target = _build(owner, depth + 1, functions)
             if isinstance(target, Expr | Moments | CrossSection) and callable(getattr(target, name, None)):
                 return getattr(target, name)
     raise InputError(f"{ast.unparse(tree):.80} is not a method of an expression. Check its spelling.")

@@ -10,6 +10,7 @@ from datetime import date
 from functools import cached_property
 from typing import Any, Literal
 
+from asknown._model.functions import Function
 from asknown._time.duration import Duration
 from asknown.errors import InputError
 
@@ -28,7 +29,7 @@ _IN_PLACE = "Apply it to the series itself, in place of what picks the period no
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """Two nodes are equal if they print alike."""
+    """Two nodes are equal if they print alike and hold the same functions, which print only their names."""
 
     def __post_init__(self) -> None:
         if self.depth > MAX_DEPTH or self.size > MAX_SIZE:
@@ -66,8 +67,14 @@ class Node:
         return 1 + sum(operand.size for operand in self.operands)
 
     @cached_property
-    def picks_vintages(self) -> bool:
-        return any(operand.picks_vintages for operand in self.operands)
+    def vintage_picks(self) -> tuple[PicksVintage, ...]:
+        """The calls in it that take each period from a vintage of its own."""
+        return tuple(pick for operand in self.operands for pick in operand.vintage_picks)
+
+    @cached_property
+    def functions(self) -> tuple[Function, ...]:
+        """The user's functions in it, in the order in which it prints them."""
+        return tuple(function for operand in self.operands for function in operand.functions)
 
     @cached_property
     def _text(self) -> str:
@@ -80,7 +87,7 @@ class Node:
         return hash(self._text)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Node) and self._text == other._text
+        return isinstance(other, Node) and self._text == other._text and self.functions == other.functions
 
     def within(self, precedence: int) -> str:
         return str(self) if self.precedence >= precedence else f"({self})"
@@ -198,6 +205,10 @@ class Call(Method):
     statistic: str = ""
     statistic_arguments: tuple[Any, ...] = ()
 
+    @cached_property
+    def functions(self) -> tuple[Function, ...]:
+        return *super().functions, *(each for each in self.arguments if isinstance(each, Function))
+
     def suffix(self) -> str:
         statistic = call(self.statistic, *self.statistic_arguments) if self.statistic else ""
         return call(self.operator, *self.arguments, **self.options) + statistic
@@ -225,20 +236,26 @@ class LooksBack(Call):
 
     def check(self) -> None:
         super().check()
-        if self.operand.picks_vintages:
-            raise InputError(
-                f"{self} would mix vintages, as each period's nth release comes from another one. "
-                f"Put {self.suffix()} before .nth_release()."
-            )
+        for pick in self.operand.vintage_picks:
+            if not pick.options["mix_vintages"]:
+                raise InputError(
+                    f"{self} would mix vintages, as {pick.suffix()} takes each period from another one. Put "
+                    f"{self.suffix()} before it or, if the series is never rebased and you mean to mix them, "
+                    f"write {call(pick.operator, *pick.arguments, mix_vintages=True)}."
+                )
 
 
 class PicksVintage(Call):
-    picks_vintages = True
+    """Takes each period from a vintage of its own."""
+
+    @cached_property
+    def vintage_picks(self) -> tuple[PicksVintage, ...]:
+        return (self,)
 
     def check(self) -> None:
         super().check()
-        if self.operand.picks_vintages:
-            raise InputError(f"{self} picks a vintage twice. Keep one .nth_release().")
+        if self.operand.vintage_picks:
+            raise InputError(f"{self} picks a vintage twice. Keep one .nth_release() or .at_age().")
 
 
 class Pick(Call):

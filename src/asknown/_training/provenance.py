@@ -12,7 +12,9 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import Field
 
+from asknown._model.functions import FunctionName
 from asknown._model.manifest import Pin
 from asknown._model.spec import Model
 from asknown._paths import local_path, writing
@@ -47,6 +49,8 @@ class Provenance(Model):
     """With no cutoff, the moment at which the view was made. It read nothing that was released later."""
     features: dict[str, str]
     labels: dict[str, str]
+    functions: dict[str, tuple[FunctionName, ...]] = Field(default_factory=dict)
+    """For each feature or label that calls functions of the user's, those functions in the order of its text."""
     hindsight: bool
     assumptions: dict[str, tuple[str, ...]]
     rows: int
@@ -165,6 +169,11 @@ def _describe(plan: Plan, given: Fingerprint, result: Fingerprint) -> Provenance
         made_at=None if cutoff.text else Times("zoned", np.array([cutoff.made_at])).text(),
         features={name: str(node) for name, node in plan.features.items()},
         labels={name: str(node) for name, node in plan.labels.items()},
+        functions={
+            name: tuple(function.recorded for function in node.functions)
+            for name, node in {**plan.features, **plan.labels}.items()
+            if node.functions
+        },
         hindsight=plan.job.hindsight,
         assumptions={d.name: d.manifest.assumptions for d in plan.datasets if d.manifest.assumptions},
         rows=plan.rows.length,

@@ -100,8 +100,17 @@ class Elementwise(Series):
         """An operand on another axis does its own looking back, so its offsets are not this series'."""
         parts = [operand for operand in operands if isinstance(operand, Series)]
         offsets = reduce(or_, (part.offsets for part in parts if part.axis == axis), 1)
-        causal = all(part.causal for part in parts)
-        return cls(kind, axis, sources_of(parts), operator, tuple(operands), causal=causal, offsets=offsets)
+        causal, costly = all(part.causal for part in parts), any(part.costly for part in parts)
+        return cls(
+            kind,
+            axis,
+            sources_of(parts),
+            operator,
+            tuple(operands),
+            causal=causal,
+            offsets=offsets,
+            costly=costly,
+        )
 
     @property
     def series(self) -> list[Series]:

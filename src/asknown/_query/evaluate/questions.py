@@ -11,7 +11,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from asknown._query.fetch.axis import Axis, Observations
+from asknown._query.fetch.axis import Axis, Observations, is_real
 from asknown._query.fetch.cells import UNOBSERVED
 from asknown._query.fetch.points import Points
 from asknown._query.fetch.readings import Readings, Selection
@@ -20,6 +20,7 @@ from asknown._query.fetch.stretches import earlier
 from asknown._query.fetch.vintages import opening_stock
 from asknown._query.values import aligned
 from asknown._storage.dataset import Dataset
+from asknown._time.calendar import Calendar
 from asknown._time.duration import Duration
 from asknown._time.times import Array
 
@@ -62,6 +63,16 @@ class Kept(HasValue):
 
 
 @dataclass(frozen=True)
+class AnyValue(Question):
+    """Whether any column named has a value."""
+
+    is_yes_or_no = True
+
+    def of_cell(self, column: StoredColumn, points: Points) -> Array:
+        return column.has_value(points)
+
+
+@dataclass(frozen=True)
 class NextRelease(Question):
     """The first release after the time of reading. It only guides a search that stops at that time."""
 
@@ -74,14 +85,17 @@ class NextRelease(Question):
 
 
 @dataclass(frozen=True)
-class PastOpening(Question):
-    """Whether the period is newer than the archive's opening stock."""
+class OpeningStock(Question):
+    """The newest period of a calendar that was already history, all of it, when a column's archive began."""
 
-    is_yes_or_no = True
+    calendar: Calendar
 
     def of_cell(self, column: StoredColumn, points: Points) -> Array:
-        cursor = points.readings.cursor(column.source)
-        return points.period > opening_stock(cursor.cells).take(cursor.entity)
+        cursor, stored = points.readings.cursor(column.source), column.source.dataset.spec.calendar
+        newest = opening_stock(cursor.cells, column.witness).take(cursor.entity)
+        if stored.unit == self.calendar.unit:
+            return newest
+        return np.where(is_real(newest), self.calendar.containing(stored, newest + 1) - 1, newest)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +120,7 @@ class Changed(Question):
     whole: bool = True
 
     dates_vintages: ClassVar[bool] = True
-    """Whether `nth_release` answers with the time of its vintage, and not with that of its cells."""
+    """Whether `nth_release` and `at_age` answer with the time of their vintage, and not that of its cells."""
 
     @property
     def reaches_back(self) -> bool:

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from asknown._query.evaluate.questions import Question
+from asknown._query.evaluate.questions import OpeningStock, Question
 from asknown._query.fetch import stretches
 from asknown._query.fetch.axis import Axis, is_real
 from asknown._query.fetch.cells import NO_PERIOD
@@ -35,6 +35,8 @@ class Series:
     """Whether a period's value can change only through a release for that period or an earlier one."""
     offsets: int = field(default=1, kw_only=True)
     """How far it looks back: bit k is set if a value needs the period k before its own."""
+    costly: bool = field(default=False, kw_only=True)
+    """Whether it calls a user's function. It is then always held, so that all its lags share one call."""
 
     def values(self, points: Points) -> Values:
         """The value at each point, as that point's reading sees it."""
@@ -43,6 +45,12 @@ class Series:
     def ask(self, question: Question, points: Points) -> Array:
         """A fact about the cells behind each value."""
         return points.remembered((self, question), lambda: self._ask(question, points))
+
+    def is_past_opening(self, points: Points) -> Array:
+        """Whether each period is newer than the opening stock, whose first releases the archive lacks."""
+        newest = self.ask(OpeningStock(self.axis.calendar), points)
+        # A resampled period that has no parts, such as a day that the clocks skip, has no answer.
+        return np.isfinite(newest) & (points.period > newest)
 
     def anchor(self, readings: Readings) -> Points:
         """The period that `latest` reads."""
@@ -84,7 +92,11 @@ class Derived(Series):
     @classmethod
     def of(cls, operand: Series, *fields: Any, **unlike: Any) -> Self:
         """A series like the operand, except for what is given by name."""
-        like: dict[str, Any] = {"causal": operand.causal, "offsets": operand.offsets}
+        like: dict[str, Any] = {
+            "causal": operand.causal,
+            "offsets": operand.offsets,
+            "costly": operand.costly,
+        }
         return replace(cls(operand.type, operand.axis, operand.sources, operand, *fields, **like), **unlike)
 
     def newest(self, readings: Readings, upper: Array | None) -> Points:
@@ -107,7 +119,9 @@ def over_held(
     """
     axis, offsets = graph[0].axis, reduce(or_, (series.offsets for series in graph))
     sources = list(dict.fromkeys(source for series in graph for source in series.sources))
-    if points.consecutive_on == axis or not len(points) or not is_worth_holding(points, sources, offsets):
+    if points.consecutive_on == axis or not len(points):
+        return None
+    if not any(series.costly for series in graph) and not is_worth_holding(points, sources, offsets):
         return None
     causal = causal and all(series.causal for series in graph)
     back, uses = offsets.bit_length() - 1, None

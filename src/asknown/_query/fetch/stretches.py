@@ -54,7 +54,7 @@ def hold(
         return
     order = None
     if not is_sorted(
-        columns := [*_shared(points, axis, sources, causal), *_times(points, sources), points.period]
+        columns := [*in_common(points, axis, sources, causal), *_times(points, sources), points.period]
     ):
         real = points.period[is_real(points.period)]
         columns[-1] = np.clip(points.period, real.min(initial=0) - 1, real.max(initial=0) + 1)
@@ -124,7 +124,7 @@ def _longest(back: int | Array, ahead: int | Array) -> int:
 def _sees_another_past(points: Points, axis: Axis, sources: Sequence[Selection], causal: bool) -> Array:
     """Which readings would not see the point before theirs, and its past, as that point's own reading does."""
     readings, period = points.readings, points.period
-    differs = starts(_shared(points, axis, sources, causal), len(points))
+    differs = starts(in_common(points, axis, sources, causal), len(points))
     differs[1:] |= period[1:] < period[:-1]
     for source in sources if causal and not readings.at_one_time else ():
         cursor, stored = readings.cursor(source), source.dataset.spec.calendar
@@ -140,7 +140,7 @@ def _sees_another_past(points: Points, axis: Axis, sources: Sequence[Selection],
     return differs
 
 
-def _shared(points: Points, axis: Axis, sources: Sequence[Selection], causal: bool) -> list[Array]:
+def in_common(points: Points, axis: Axis, sources: Sequence[Selection], causal: bool) -> list[Array]:
     """What all the readings of a stretch have in common."""
     readings = points.readings
     entities = [readings.cursor(source).entity for source in sources]

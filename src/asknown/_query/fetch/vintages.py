@@ -51,15 +51,18 @@ class Vintages:
         return time
 
 
-def opening_stock(cells: Cells) -> Array:
-    """For each entity, the newest period that was already history when its archive began."""
+def opening_stock(cells: Cells, column: str | None) -> Array:
+    """For each entity, the newest period that was already history when its archive, or the column's, began."""
     stated = cells.stated or cells
-    return stated.remembered("opening stock", lambda: _opening_stock(stated))
+    return stated.remembered(
+        ("opening stock", pattern := stated.pattern(column)),
+        lambda: np.maximum.reduce([_opening_stock(stated, each) for each in {None, pattern}]),
+    )
 
 
-def _opening_stock(cells: Cells) -> Array:
+def _opening_stock(cells: Cells, column: str | None) -> Array:
     spec, entities = cells.dataset.spec, len(cells.entity_rows) - 1
-    valued, entity, period = cells.first_valued(None), cells.entity_of_cell, cells.period[:-1]
+    valued, entity, period = cells.first_valued(column), cells.entity_of_cell, cells.period[:-1]
     first_vintage = np.full(entities, cells.never, valued.dtype)
     np.minimum.at(first_vintage, entity, valued)
     opening = np.flatnonzero((valued == first_vintage[entity]) & (valued < cells.never))

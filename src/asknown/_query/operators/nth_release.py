@@ -9,11 +9,11 @@ import numpy as np
 from asknown._model.nodes import Call
 from asknown._query.bind.binder import Binder
 from asknown._query.evaluate.questions import (
+    AnyValue,
     Changed,
     HasValue,
     Kept,
     NextRelease,
-    PastOpening,
     Question,
     Resolved,
     Settling,
@@ -29,7 +29,7 @@ from asknown._time.times import Array
 from asknown.errors import InputError
 
 
-def bind(binder: Binder, node: Call, n: int) -> Series:
+def bind(binder: Binder, node: Call, n: int, mix_vintages: bool | None) -> Series:
     operand = binder.periodic(node)
     if len(operand.sources) > 1:
         raise InputError(
@@ -54,7 +54,7 @@ class NthRelease(Derived):
 
     def newest(self, readings: Readings, upper: Array | None) -> Points:
         def next_upper(points: Points) -> Array:
-            is_history = ~self.operand.ask(PastOpening(), points)
+            is_history = ~self.operand.is_past_opening(points)
             return np.where(is_history, NO_PERIOD, points.period - (self.vintage(points) == NEVER))
 
         return retreat(self.operand.newest(readings, upper), self.operand.newest, next_upper)
@@ -63,7 +63,7 @@ class NthRelease(Derived):
         """Goes from one release of the period to the next, counting the vintages that held it between."""
         vintages = Vintages.of(points.readings.cursor(self.source).cells)
         found = np.full(len(points), NEVER)
-        seeking = np.flatnonzero(self.operand.ask(PastOpening(), points))
+        seeking = np.flatnonzero(self.operand.is_past_opening(points))
         wanted = np.full(len(seeking), self.n)
         since = np.full(len(seeking), -points.readings.cursor(self.source).cells.never)
         while len(seeking):
@@ -91,6 +91,8 @@ class NthRelease(Derived):
         return blank(self.operand.values(then), vintage == NEVER)
 
     def _ask(self, question: Question, points: Points) -> Array:
+        if isinstance(question, AnyValue) and not points.readings.hindsight:
+            return self.vintage(points) < NEVER
         if isinstance(question, Kept):
             return self.operand.ask(question, points) & (self.vintage(points) < NEVER)
         if not (isinstance(question, Changed) and question.dates_vintages):
@@ -99,7 +101,7 @@ class NthRelease(Derived):
         published = question.stamp(self.source.dataset, np.where(is_out, self.vintage(points), -np.inf))
         if not isinstance(question, Resolved):
             return published
-        will_come = self.operand.ask(HasValue(), points) & self.operand.ask(PastOpening(), points)
+        will_come = self.operand.ask(HasValue(), points) & self.operand.is_past_opening(points)
         is_out, published, will_come, settled, resolved = aligned(
             is_out,
             published,
