@@ -10,6 +10,7 @@ import numpy as np
 from asknown._time.times import Array
 
 _MANY_RUNS = 1000
+_PIECE = 2**16
 
 
 def starts(columns: Iterable[Array], length: int) -> Array:
@@ -36,9 +37,17 @@ def group_ids_from_sizes(counts: Array) -> Array:
     return np.repeat(np.arange(len(counts)), counts)
 
 
-def gathered(values: Any, index: Array) -> Any:
-    """From a NumPy array or an Arrow one, by an index that is not negative. NumPy is then fastest when it clips."""
-    return values.take(index, mode="clip") if isinstance(values, np.ndarray) else values.take(index)
+def gathered(values: Any, index: Array, out: Array | None = None) -> Any:
+    """Takes from a NumPy array or an Arrow one, by an index that is not negative.
+
+    NumPy is fastest when it may clip. It first widens the index, so it gets pieces that stay in the cache.
+    """
+    if not isinstance(values, np.ndarray):
+        return values.take(index)
+    out = np.empty(len(index), values.dtype) if out is None else out
+    for start in range(0, len(index), _PIECE):
+        values.take(index[start : start + _PIECE], out=out[start : start + _PIECE], mode="clip")
+    return out
 
 
 def successors(values: Array, first: Array, none: int) -> Array:

@@ -130,29 +130,29 @@ def _collect_pass(
     sharing: dict[tuple[int, ...], list[str]] = {}
     for name, column in blocks.items():
         sharing.setdefault(tuple(id(block.runs) for block in column), []).append(name)
-    found, each = dict[str, Values](), mapper(len(places))
+    each = mapper(len(places))
+    indexes = each(lambda names: _index(blocks[names[0]], places), sharing.values())
+    index = {name: found for names, found in zip(sharing.values(), indexes, strict=True) for name in names}
 
-    def restore(index: Array, name: str) -> Values:
+    def restored(name: str) -> Values:
         parts, kind = [block.values for block in blocks.pop(name)], outputs[name].type
         if name in into:
-            return np.concatenate(parts).take(index, out=into[name], mode="clip")
-        return form(concatenate(parts, kind), kind, partial(gathered, index=index))
+            return gathered(np.concatenate(parts), index.pop(name), into[name])
+        return form(concatenate(parts, kind), kind, partial(gathered, index=index.pop(name)))
 
-    for names in sharing.values():
-        found |= zip(names, each(partial(restore, _index(blocks[names[0]], places)), names), strict=True)
-    return found
+    return dict(zip(names := list(blocks), each(restored, names), strict=True))
 
 
 def _index(blocks: list[RunLength], places: Array) -> Array:
     """For each row as it was given, where its value is among those of the blocks."""
     if all(block.runs is None for block in blocks):
-        return places.astype(np.intp)
+        return places
     numbers, before = [], 0
     for values, runs in blocks:
         own = np.arange(len(values)) if runs is None else runs.ids
         numbers.append(np.add(own, before, dtype=places.dtype, casting="unsafe"))
         before += len(values)
-    return gathered(np.concatenate(numbers), places).astype(np.intp)
+    return gathered(np.concatenate(numbers), places)
 
 
 def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None) -> list[Path]:
