@@ -259,3 +259,9 @@ def test_partitions_are_one_download(store, tmp_path, partition):
     frame.to_parquet(tmp_path / "parts", partition_cols=[partition])
     store.ingest("x", tmp_path / "parts")
     assert changes(store, "x") == CHANGES
+
+
+def test_downloads_of_different_periods_in_one_window_withdraw_nothing(store, tmp_path):
+    store.ingest("x", window(tmp_path / "a.csv", "2021-04-05", "2021-04-30", jan=1, feb=2, mar=3))
+    store.ingest("x", window(tmp_path / "b.csv", "2021-04-05", "2021-04-30", mar=3, apr=4))
+    assert list(series(store, "x").values()) == [1, 2, 3, 4]

@@ -5,7 +5,7 @@ import pytest
 import asknown as ak
 
 
-@pytest.mark.parametrize("name", ["scd2", "sql", "delta", "git", "sdmx", "triangle"])
+@pytest.mark.parametrize("name", ak.sources.__all__)
 def test_a_readers_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (example,) = doctest.DocTestFinder().find(getattr(ak.sources, name), globs={})

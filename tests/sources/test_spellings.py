@@ -100,6 +100,7 @@ def test_numbered_quarters_as_headers_are_not_months(store, tmp_path):
         ("time,2021q2,2021q3,2021q4\nreleased,25.05.2021,29.08.2021,26.11.2021", "05-25 08-29 11-26"),
         (",,2021-08-29,2021-11-26\ntime,2021q2,2021q3,2021q4", "06-30 08-29 11-26"),
         ("data to,2021-03-31,2021-06-30,2021-09-30\ndate,2021q2,2021q3,2021q4", "06-30 09-30 12-31"),
+        (",2021-05-25,2021-08-29,2021-11-26\n,,,\ntime,2021q2,2021q3,2021q4", "05-25 08-29 11-26"),
         ("Updated,2022-01-15,,\ntime,2021q2,2021q3,2021q4", "06-30 09-30 12-31"),
     ],
 )
@@ -160,6 +161,7 @@ def test_row_numbers_are_no_revisions(store, load_by, tmp_path, name, options):
     ("text", "periods"),
     [
         ("year,quarter,value\n2019,4,1\n2020,1,2", ["2019-10-01", "2020-01-01"]),
+        ("year,quarter,value\n2019.0,4.0,1\n2020.0,1.0,2", ["2019-10-01", "2020-01-01"]),
         ("Qtr,Year,value\nQ4,2019,1\nQ1,2020,2", ["2019-10-01", "2020-01-01"]),
         ("year,month,value\n2019,3,1\n2019,04,2", ["2019-03-01", "2019-04-01"]),
         ("year,month,value\n2019,March,1\n2019,Apr,2", ["2019-03-01", "2019-04-01"]),
@@ -228,6 +230,16 @@ def test_one_run_tells_of_every_bad_column(store, load_by, tmp_path):
     assert "types={'a': 'text', 'b': 'text'}" in message
     load_by(path, delay="1d", types={"a": "text", "b": "text"})
     assert series(store, "x", column="c") == {"2020-02-01": 2, "2020-03-01": 3}
+
+
+def test_a_matrix_may_have_its_periods_last(store, tmp_path):
+    store.ingest("x", write(tmp_path / "a.csv", "2021-03,2021-04,month\n1,1,2021-01\n2,3,2021-02"))
+    assert series(store, "x", "2021-03-31") == {"2021-01-01": 1, "2021-02-01": 2}
+
+
+def test_a_key_whose_accents_are_encoded_in_two_ways_is_refused(load_by, tmp_path):
+    path = write(tmp_path / "a.csv", "shop,period,v\nCaf\u00e9,2020-01,1\nCafe\u0301,2020-02,2")
+    assert "row 3, column shop" in load_by.refusal(path, keys=["shop"], delay="1d")
 
 
 def test_a_lone_surrogate_in_json_is_named(load_by, tmp_path):

@@ -38,10 +38,28 @@ def alfred(
     blanks: _matrix.Blanks | None = None,
     **options: Unpack[Options],
 ) -> Source:
-    """Any of ALFRED's four downloads, `alfredgraph.csv`, or a saved reply of the FRED API.
+    r"""Reads any of ALFRED's four downloads, `alfredgraph.csv`, or a saved reply of the FRED API.
 
-    `first_releases` says that a long form holds first releases only, so that its ends withdraw nothing.
-    `blanks` is as for `vintage_matrix`.
+    Args:
+        source: A path, a glob, a folder, a list of those, or a table.
+        first_releases: Whether a long form holds first releases only, so that its ends withdraw nothing.
+        whole: Whether each download is of all periods, so that a period which a later one lacks was
+            withdrawn. It is needed only where the files leave that open.
+        blanks: As for `vintage_matrix`.
+        **options: How the cells are spelt, as for `file`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import asknown as ak
+        >>> _ = Path("X.csv").write_text(
+        ...     "period_start_date,X,realtime_start_date,realtime_end_date\n"
+        ...     "2021-01-01,6.3,2021-02-05,2022-01-06\n"
+        ...     "2021-01-01,6.4,2022-01-07,9999-12-31\n"
+        ... )
+        >>> store = ak.Store("example.store")
+        >>> _ = store.ingest("x", ak.sources.alfred("X.csv"), frequency="M")
+        >>> [store.as_of(day).read("x")["value"].item() for day in ("2022-01-06", "2022-01-07")]
+        [6.3, 6.4]
     """
     require_choice("blanks", blanks, (None, "absent", "unchanged"))
 

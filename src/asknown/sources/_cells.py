@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import unicodedata
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -9,7 +11,7 @@ from asknown._storage.columns import is_text
 from asknown._text import FORMULA
 from asknown.sources._dates import clock
 from asknown.sources._numbers import floats, number_like, numbers, without_missing
-from asknown.sources._sheet import Cells, Sheet, blank_out, first_true
+from asknown.sources._sheet import Cells, Sheet, blank_out, first_true, text_bytes
 
 _TRUE, _FALSE = ["true", "yes"], ["false", "no"]
 _ISO_DAY = r"^\d{4}-\d\d-\d\d"
@@ -28,7 +30,24 @@ def text(sheet: Sheet, column: str) -> Cells:
 def key(sheet: Sheet, column: str) -> Cells:
     if sheet.typed:
         return sheet.table[column]
-    return values(sheet, column) if sheet.declared_type(column) == "integer" else text(sheet, column)
+    if sheet.declared_type(column) == "integer":
+        return values(sheet, column)
+    _refuse_twins(sheet, column, cells := text(sheet, column))
+    return cells
+
+
+def _refuse_twins(sheet: Sheet, column: str, cells: Cells) -> None:
+    """Unicode has two ways to write é. A key in both would be two entities that look like one."""
+    if not any((part < 0).any() for part in text_bytes(cells)):  # as signed bytes, all of ASCII is positive
+        return
+    spellings: dict[str, str] = {}
+    for name in pc.unique(cells).drop_null().to_pylist():
+        if spellings.setdefault(unicodedata.normalize("NFC", name), name) != name:
+            raise sheet.bad_cell(
+                column,
+                pc.index(cells, name).as_py(),
+                "looks like a key in an earlier row, but its accents are encoded differently. Write them alike.",
+            )
 
 
 def measurements(sheet: Sheet, column: str) -> Cells:

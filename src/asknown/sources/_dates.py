@@ -165,7 +165,7 @@ def _not_a_date(text: str, column: Sequence[str]) -> Unreadable:
         return Unreadable(
             f"{problem} It may be Unix time: convert it, as with pd.to_datetime(column, unit=...)."
         )
-    return Unreadable(f"{problem} Correct it, or give its strptime format as date_format=.")
+    return Unreadable(f"{problem} Correct it, remove its row, or give its strptime format as date_format=.")
 
 
 def _orders(texts: Iterable[str]) -> set[bool]:

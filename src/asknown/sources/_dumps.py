@@ -25,9 +25,26 @@ from asknown.sources._sheet import Sheet
 def dumps(
     source: Any, *, whole: bool = True, lag_days: int | None = None, **options: Unpack[Options]
 ) -> Source:
-    """Copies of a table, each released on the date in its name or its folder's.
+    r"""Reads copies of a table, each released on the date in its name or its folder's.
 
-    What a copy lacks is withdrawn. With `whole=False` the files hold only new and changed rows.
+    Args:
+        source: A path, a glob, a folder, or a list of those.
+        whole: Whether each copy is the whole table, so that what it lacks is withdrawn. Pass False for files
+            of new and changed rows.
+        lag_days: How many days after the date in its name each file came out. It is needed where a file is
+            named after the last week or month that it covers.
+        **options: How the cells are spelt, as for `file`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import asknown as ak
+        >>> _ = Path("sales_2024-02-05.csv").write_text("period,sales\n2024-01,10\n")
+        >>> _ = Path("sales_2024-03-05.csv").write_text("period,sales\n2024-01,11\n2024-02,12\n")
+        >>> store = ak.Store("example.store")
+        >>> print(store.ingest("sales", ak.sources.dumps("sales_*.csv")))
+        sales: 2 new, 1 revised, 0 withdrawn, 0 unchanged (version 1)
+        >>> store.as_of("2024-03-04").read("sales")["sales"].tolist()
+        [10]
     """
     check_lag(lag_days)
     return reader(source, options, partial(read, whole=whole, lag_days=lag_days), may_split)

@@ -27,9 +27,21 @@ _WEEK = np.timedelta64(7, "D")
 
 
 def epidata(source: Any, *, lag_days: int | None = None, **options: Unpack[Options]) -> Source:
-    """A Delphi Epidata table with an `issue` column, by day or by MMWR week.
+    r"""Reads a table of Delphi Epidata: from the V5 API, an older endpoint, or an epiprocess archive.
 
-    Where a fluview issue has no `release_date`, `lag_days` says how long after its week it was released.
+    Args:
+        source: A path, a glob, a folder, a list of those, or a table.
+        lag_days: Where a fluview issue has no `release_date`, how many days after its week it came out.
+        **options: How the cells are spelt, as for `file`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import asknown as ak
+        >>> _ = Path("flu.csv").write_text("region,epiweek,issue,wili\nnat,202001,202001,5.9\n")
+        >>> store = ak.Store("example.store")
+        >>> _ = store.ingest("flu", ak.sources.epidata("flu.csv", lag_days=6))
+        >>> store.as_of().history("flu")[["observed_at", "released_at"]].astype(str).values.tolist()
+        [['2020-01-04', '2020-01-10']]
     """
     check_lag(lag_days)
     return reader(source, options, partial(read, lag_days=lag_days), must_join=must_join)

@@ -34,11 +34,28 @@ def fred(
     retries: int = 4,
     backoff: float = 1.0,
 ) -> Source:
-    """Every vintage of a series, or those from `since` to `until`. Nothing is fetched until it is ingested.
+    """Fetches the vintages of a series from the FRED API. Nothing is fetched until it is ingested.
 
-    The key is read from `FRED_API_KEY`. A failed request is tried `retries` more times, after `backoff`
-    seconds and then twice as long each time. The fetch starts at the last vintage before `since`, against
-    which a withdrawal on that day shows.
+    Args:
+        series_id: FRED's id, such as `UNRATE`.
+        since: The first vintage that is wanted. The one before it is fetched too, so that a withdrawal on
+            that day shows.
+        until: The last vintage that is wanted.
+        api_key: Your key. The default is the environment's `FRED_API_KEY`.
+        base_url: The address of the API. The key is sent to it.
+        retries: How many more times a failed request is tried.
+        backoff: The seconds before the first retry. Each later one waits twice as long.
+
+    Examples:
+        >>> import asknown as ak
+        >>> unrate = ak.sources.fred("UNRATE", since="2020-05", until="2020-05")
+
+        Loading it needs the network and a key. April 2020 was first published as 14.7:
+
+        >>> store = ak.Store("example.store")
+        >>> _ = store.ingest("unrate", unrate)  # doctest: +SKIP
+        >>> store.as_of("2020-05-08").read("unrate", start="2020-04")["value"].tolist()  # doctest: +SKIP
+        [14.7]
     """
     if not isinstance(series_id, str) or not re.fullmatch(r"[A-Za-z0-9_]{1,60}", series_id):
         raise InputError(f"{series_id!r} is not a FRED series id. Give one id, such as 'UNRATE'.")

@@ -20,7 +20,23 @@ _WHY_UNDATED = (
 
 
 def fred_csv(source: Any, **options: Unpack[Options]) -> Source:
-    """FRED's plain CSV or workbook. It has no release dates, so `ingest` needs `released_at=` or `delay=`."""
+    r"""Reads FRED's plain CSV or workbook, which holds today's values and no release dates.
+
+    Give `ingest` the day of the download as `released_at=`, or `delay=` if the series is never revised.
+
+    Args:
+        source: A path, a glob, a folder, a list of those, or a table.
+        **options: How the cells are spelt, as for `file`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import asknown as ak
+        >>> _ = Path("RATE.csv").write_text("observation_date,RATE\n2024-01-01,4.1\n2024-02-01,4.2\n")
+        >>> store = ak.Store("example.store")
+        >>> _ = store.ingest("rate", ak.sources.fred_csv("RATE.csv"), delay="1d")
+        >>> store.as_of("2024-02-15").read("rate")["value"].tolist()
+        [4.1]
+    """
     return reader(source, options, read)
 
 

@@ -37,12 +37,43 @@ _TRANSFORMS = {
 
 
 def fred_md(source: Any, **options: Unpack[Options]) -> Source:
-    """FRED-MD or FRED-QD. A file is dated the last day of the month in its name, or by `released_at=`."""
+    r"""Reads FRED-MD or FRED-QD, in which each file is one vintage of many series.
+
+    A file is dated the last day of the month in its name, unless `ingest` is given `released_at=`.
+
+    Args:
+        source: A path, a glob, a folder, or a list of those.
+        **options: How the cells are spelt, as for `file`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import asknown as ak
+        >>> _ = Path("2021-03.csv").write_text("sasdate,A,B\nTransform:,2,5\n1/1/2021,10,5\n2/1/2021,12,6\n")
+        >>> store = ak.Store("example.store")
+        >>> _ = store.ingest("md", ak.sources.fred_md("2021-03.csv"))
+        >>> store.as_of("2021-03-31").read("md")["A"].tolist()
+        [10.0, 12.0]
+    """
     return reader(source, options, read)
 
 
 def fred_md_transforms(path: Any, dataset: str, **options: Unpack[Options]) -> dict[str, Expr]:
-    """Each series' transformation code in one FRED-MD or FRED-QD file, as an expression on `dataset`."""
+    r"""Turns the transformation codes of a FRED-MD or FRED-QD file into an expression for each series.
+
+    Args:
+        path: One file. The codes change between vintages.
+        dataset: The name under which the series are stored.
+        **options: How the cells are spelt, as for `file`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import asknown as ak
+        >>> _ = Path("2021-03.csv").write_text("sasdate,A,B\nTransform:,2,5\n1/1/2021,10,5\n2/1/2021,12,6\n")
+        >>> for name, expression in ak.sources.fred_md_transforms("2021-03.csv", "md").items():
+        ...     print(name, expression)
+        A ak.col("md.A").diff(1)
+        B ak.col("md.B").log().diff(1)
+    """
     sheets = open_sheets(path, Sheet(Request(), checked(options)))
     sheet = next(sheets)
     if next(sheets, None) is not None:

@@ -54,7 +54,12 @@ def named_header(head: Sequence[Row], sheet: Sheet) -> int | None:
 def find_header(head: Sequence[Row], sheet: Sheet) -> int:
     """The header's row, or the lower of two."""
     first = _first_header(head, sheet)
-    return first + 1 if _stacked(head[first : first + 2]) else first
+    second = next((index for index in range(first + 1, len(head)) if _is_filled(head[index])), None)
+    return second if second and _stacked([head[first], head[second]]) else first
+
+
+def _is_filled(row: Row) -> bool:
+    return any(map(label, row))
 
 
 def _stacked(rows: Sequence[Row]) -> list[list[str]] | None:
@@ -77,7 +82,7 @@ def _first_header(head: Sequence[Row], sheet: Sheet) -> int:
 
 def under_header(sheet: Sheet, head: Sequence[Row], columns: Sequence[Cells], rows: np.ndarray) -> Sheet:
     """`head` ends with the header; `columns` and their row numbers are what lies below it."""
-    stacked = _stacked(head[-2:])
+    stacked = _stacked(list(filter(_is_filled, head))[-2:])
     names = merged(stacked[0], stacked[1], sheet) if stacked else list(map(label, head[-1]))
     names += [""] * len(columns)
     trimmed = list((in_order if len(rows) > _THREADED_FROM else map)(_trimmed, columns))

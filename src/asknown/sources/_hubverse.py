@@ -31,9 +31,27 @@ _AS_OF_IS_NO_RELEASE = (
 
 
 def hubverse(source: Any, *, lag_days: int | None = None, **options: Unpack[Options]) -> Source:
-    """A forecast hub's target time series, keyed by its task ids and dated by `as_of`.
+    r"""Reads a forecast hub's target time series, keyed by its task ids and dated by `as_of`.
 
-    Where an `as_of` is just the newest period held, `lag_days` says how much later it was released.
+    Each `as_of` restates the locations that it holds, from its oldest period on.
+
+    Args:
+        source: A path, a glob, a folder, a list of those, or a table.
+        lag_days: Where an `as_of` is just the newest period that it holds, how many days later it came out.
+        **options: How the cells are spelt, as for `file`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import asknown as ak
+        >>> _ = Path("time-series.csv").write_text(
+        ...     "as_of,location,target_end_date,observation\n"
+        ...     "2025-01-25,01,2025-01-18,8\n"
+        ...     "2025-01-25,01,2025-01-25,9\n"
+        ... )
+        >>> store = ak.Store("example.store")
+        >>> _ = store.ingest("flu", ak.sources.hubverse("time-series.csv", lag_days=4))
+        >>> store.as_of().releases("flu")["released_at"].astype(str).tolist()
+        ['2025-01-29']
     """
     check_lag(lag_days)
     return reader(source, options, partial(read, lag_days=lag_days), must_join=must_join)

@@ -22,7 +22,21 @@ Readings = dict[str, Callable[[], Cells]]
 
 
 def table(source: Any, **options: Unpack[Options]) -> Source:
-    """A long table of your own, even if its columns look like a publisher's."""
+    """Reads a long table of your own, even if its columns look like a publisher's.
+
+    Args:
+        source: A path, a glob, a folder, a list of those, or a table.
+        **options: How the cells are spelt, as for `file`.
+
+    Examples:
+        >>> import pandas as pd
+        >>> import asknown as ak
+        >>> rows = pd.DataFrame({"period": ["2024-01"], "issue": [7], "time_value": [1.5]})
+        >>> store = ak.Store("example.store")
+        >>> _ = store.ingest("bonds", ak.sources.table(rows), delay="5d")
+        >>> store.describe("bonds").columns
+        {'issue': 'integer', 'time_value': 'float'}
+    """
     return reader(source, options, read, may_split=lambda _: True)
 
 

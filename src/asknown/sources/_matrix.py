@@ -60,11 +60,25 @@ def vintage_matrix(
     dates: Mapping[str, Any] | None = None,
     **options: Unpack[Options],
 ) -> Source:
-    """A revision triangle whose headers are dates, months or quarters.
+    r"""Reads a revision triangle: a row for each period, and a column for each vintage.
 
-    `blanks` says whether an empty cell is `"absent"` from that vintage or `"unchanged"` in it, and `vintages`
-    whether they are the `"columns"` or the `"rows"`. A vintage known only by its month is dated that month's
-    last day, or its `day`; `dates` maps a header to its true release.
+    Args:
+        source: A path, a glob, a folder, a list of those, or a table.
+        blanks: Whether an empty cell is `"absent"` from that vintage or `"unchanged"` in it.
+        vintages: Whether they are the `"columns"` or the `"rows"`.
+        day: The day of the month for a vintage that names only a month or a quarter. The default is the last.
+        dates: The true release of a vintage, by its header or by a name such as `2008-12`. A header that is
+            listed here need not name a date.
+        **options: How the cells are spelt, as for `file`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import asknown as ak
+        >>> _ = Path("gdp.csv").write_text("period,2024-04,2024-07\n2024Q1,100,101\n2024Q2,,103\n")
+        >>> store = ak.Store("example.store")
+        >>> _ = store.ingest("gdp", ak.sources.vintage_matrix("gdp.csv", day=15))
+        >>> [store.as_of(day).read("gdp")["value"].tolist() for day in ("2024-07-14", "2024-07-15")]
+        [[100.0], [101.0, 103.0]]
     """
     require_choice("blanks", blanks, (None, "absent", "unchanged"))
     require_choice("vintages", vintages, (None, "columns", "rows"))
@@ -75,10 +89,24 @@ def vintage_matrix(
 def philadelphia_fed(
     source: Any, *, day: int | None = None, dates: Mapping[str, Any] | None = None, **options: Unpack[Options]
 ) -> Source:
-    """A workbook of the Real-Time Data Set for Macroeconomists.
+    r"""Reads a workbook of the Philadelphia Fed's Real-Time Data Set for Macroeconomists.
 
-    A vintage is dated the last day of its month (the middle month, if quarterly), or that month's `day`.
-    `dates` maps a header, or a name such as `2008-12` or `2008Q4`, to its true release.
+    A vintage is dated the last day of its month. A quarterly one falls in the quarter's middle month.
+
+    Args:
+        source: A path, a glob, a folder, a list of those, or a table.
+        day: The day of the month to use in place of the last.
+        dates: The true release of a vintage, by its header or by a name such as `2008-12` or `2008Q4`.
+        **options: How the cells are spelt, as for `file`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import asknown as ak
+        >>> _ = Path("jobs.csv").write_text("DATE,JOBS08M11,JOBS08M12\n2008:10,100,99\n2008:11,#N/A,97\n")
+        >>> store = ak.Store("example.store")
+        >>> _ = store.ingest("jobs", ak.sources.philadelphia_fed("jobs.csv", dates={"2008-12": "2008-12-05"}))
+        >>> store.as_of().releases("jobs")["released_at"].astype(str).tolist()
+        ['2008-11-30', '2008-12-05']
     """
     return vintage_matrix(source, blanks="absent", vintages="columns", day=day, dates=dates, **options)
 
@@ -185,8 +213,15 @@ def _parts(sheet: Sheet) -> tuple[list[str], str | None, list[str]]:
     """The columns of keys, the column of periods, and the rest."""
     keys = [column for column in sheet.columns if sheet.our_name(column) in (sheet.request.keys or ())]
     others = [column for column in sheet.columns if column not in keys]
-    period = sheet.find(*PERIOD_HEADERS) or next(iter(others), None)
+    period = sheet.find(*PERIOD_HEADERS) or _unnamed_periods(others)
     return keys, period, [column for column in others if column != period]
+
+
+def _unnamed_periods(columns: Sequence[str]) -> str | None:
+    """The periods come first. But a spreadsheet's user may have moved them behind the vintages."""
+    if len(columns) > 1 and looks_dated(columns[0]) and not looks_dated(columns[-1]):
+        return columns[-1]
+    return next(iter(columns), None)
 
 
 def _without_remarks(

@@ -45,10 +45,22 @@ _ASSUMPTION = (
 
 
 def nber(through: str | dt.date | pd.Period | None = None) -> Source:
-    """1 from the month after a peak through the month of the trough, else 0, as known on each day.
+    """Gives US recessions as they were known on each day, from the NBER's announcements.
 
-    `through` is the last month. It defaults to the last one for which the chronology was checked; a later
-    one is the caller's word that no turning point has been announced since.
+    The value is 1 from the month after a peak through the month of the trough, and otherwise 0.
+
+    Args:
+        through: The last month. The default is the last one for which the chronology was checked. A later one
+            is your word that no turning point has been announced since.
+
+    Examples:
+        >>> import asknown as ak
+        >>> store = ak.Store("example.store")
+        >>> _ = store.ingest("recession", ak.sources.nber())
+        >>> for day in ("2008-11-30", "2008-12-01"):
+        ...     print(day, store.as_of(day).read("recession", start="2008-01", end="2008-01")["value"].item())
+        2008-11-30 0
+        2008-12-01 1
     """
     months = np.arange(
         _FIRST_MONTH, _last_month(CHECKED_THROUGH if through is None else through) + _MONTH, _MONTH

@@ -54,7 +54,7 @@ def numbers(sheet: Sheet, column: str, *, integers: bool = True) -> Cells:
 def _not_numbers(sheet: Sheet, column: str, bad: Cells) -> str:
     count = f" It has {len(bad):,} such cells." * (len(bad) > 1)
     words = pc.unique(bad)
-    are_markers = len(words) <= _MOST_MARKERS and not pc.any(number_like(words)).as_py()
+    are_markers = len(words) <= _MOST_MARKERS and not pc.any(pc.match_substring_regex(words, r"\pN")).as_py()
     markers = [*sheet.options.get("missing", ()), *words.to_pylist()] if are_markers else "[...]"
     return (
         f"is not a number, in a column of numbers.{count} Correct that, or read the file with "

@@ -40,9 +40,26 @@ _LAYOUTS = (
 
 
 def file(source: Any, *, lag_days: int | None = None, **options: Unpack[Options]) -> Source:
-    """Any layout that `ingest` recognises, with options for how its cells are spelt.
+    r"""Reads any layout that `ingest` recognises, with options for how its cells are spelt.
 
-    `lag_days` is as for `epidata` or, on any other file, `hubverse`.
+    Args:
+        source: A path, a glob, a folder, a list of those, or a table.
+        lag_days: As for `epidata` or, on any other file, `hubverse`.
+        **options: Every reader of files takes these. `date_format` is a `strptime` format for dates that are
+            not ISO. `decimal` is `"."` or `","`. `missing` lists more spellings of no value. `types` maps a
+            column to `"float"`, `"integer"`, `"boolean"`, `"text"`, `"date"` or `"timestamp"`. `sheet` names
+            a workbook's sheet, and `encoding` that of a text file. `short_rows="pad"` accepts rows that end
+            early.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import asknown as ak
+        >>> _ = Path("prices.csv").write_text("date;price\n01.01.24;1,5\n01.02.24;n.d.\n01.03.24;2\n")
+        >>> store = ak.Store("example.store")
+        >>> prices = ak.sources.file("prices.csv", date_format="%d.%m.%y", missing=["n.d."])
+        >>> _ = store.ingest("prices", prices, delay="10d")
+        >>> store.as_of("2024-04-10").read("prices")["price"].tolist()
+        [1.5, 2.0]
     """
     if lag_days is None:
         return reader(source, options, lambda sheet: recognise(sheet)(sheet), may_split, must_join)

@@ -15,9 +15,17 @@ _DATING = (
 
 
 def uk_outturns() -> Source:
-    """Sample data: UK GDP, prices, unemployment and earnings in 90 quarterly vintages, keyed by `variable`.
+    """Gives sample data: UK GDP, prices, unemployment and earnings in 90 quarterly vintages.
 
-    Series of the Office for National Statistics, as compiled by the Bank of England (MIT licence).
+    The key is `variable`. The series are the Office for National Statistics', as compiled by the Bank of
+    England (MIT licence).
+
+    Examples:
+        >>> import asknown as ak
+        >>> store = ak.Store("example.store")
+        >>> _ = store.ingest("uk", ak.sources.uk_outturns())
+        >>> len(store.as_of().releases("uk")["released_at"].unique())
+        90
     """
 
     def read(_: Request) -> Iterator[Batch]:

@@ -32,7 +32,28 @@ _DAYS_IN_MONTH = 365.25 / 12
 
 
 def sec_facts(source: Any, *, tags: Collection[str] | None = None, **options: Unpack[Options]) -> Source:
-    """SEC companyfacts, keyed by `cik`, `taxonomy`, `tag`, `unit` and `span`. `tags` keeps only those."""
+    r"""Reads SEC companyfacts as they were filed, keyed by `cik`, `taxonomy`, `tag`, `unit` and `span`.
+
+    The dataset is irregular, so a lag counts filed figures. For lags in quarters, use `sec_quarters`.
+
+    Args:
+        source: The companyfacts files of one company or several, or a flat table of their facts.
+        tags: The tags to load, if not all. A company need not have every one.
+        **options: How the cells are spelt, as for `file`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import asknown as ak
+        >>> _ = Path("facts.csv").write_text(
+        ...     "cik,tag,unit,start,end,val,filed\n"
+        ...     "12,Revenues,USD,2023-01-01,2023-03-31,10,2023-05-01\n"
+        ...     "12,Revenues,USD,2023-01-01,2023-06-30,25,2023-08-01\n"
+        ... )
+        >>> store = ak.Store("example.store")
+        >>> _ = store.ingest("facts", ak.sources.sec_facts("facts.csv"))
+        >>> store.as_of().read("facts")[["span", "value"]].values.tolist()
+        [['3mo', 10.0], ['6mo', 25.0]]
+    """
     return companies(source, options, read, tags)
 
 

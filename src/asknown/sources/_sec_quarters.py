@@ -97,9 +97,28 @@ class _FiscalCalendar:
 
 
 def sec_quarters(source: Any, *, tags: Collection[str] | None = None, **options: Unpack[Options]) -> Source:
-    """SEC companyfacts by quarter, keyed by `cik`, `taxonomy`, `tag` and `unit`, so that lags count quarters.
+    r"""Reads SEC companyfacts as one figure a quarter, keyed by `cik`, `taxonomy`, `tag` and `unit`.
 
-    A flow is as reported or, for money, the year to date less the year to the quarter before.
+    An amount of money that was not reported for a quarter is the year to date less the year to the quarter
+    before. A plain path is read this way too.
+
+    Args:
+        source: The companyfacts files of one company or several, or a flat table of their facts.
+        tags: The tags to load, if not all. A company need not have every one.
+        **options: How the cells are spelt, as for `file`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import asknown as ak
+        >>> _ = Path("facts.csv").write_text(
+        ...     "cik,tag,unit,start,end,val,filed\n"
+        ...     "12,Revenues,USD,2023-01-01,2023-03-31,10,2023-05-01\n"
+        ...     "12,Revenues,USD,2023-01-01,2023-06-30,25,2023-08-01\n"
+        ... )
+        >>> store = ak.Store("example.store")
+        >>> _ = store.ingest("quarters", ak.sources.sec_quarters("facts.csv", tags=["Revenues"]))
+        >>> store.as_of().read("quarters")["value"].tolist()
+        [10.0, 15.0]
     """
     return _sec.companies(source, options, read, tags)
 

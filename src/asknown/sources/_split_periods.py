@@ -41,7 +41,7 @@ def period_parts(sheet: Sheet, taken: Collection[str]) -> list[str]:
 
 
 def joined_periods(sheet: Sheet, parts: list[str]) -> Cells:
-    year, part, *day = (text(sheet, column) for column in parts)
+    year, part, *day = (pc.replace_substring_regex(text(sheet, column), r"\.0$", "") for column in parts)
     if parts[1] == sheet.find(*_QUARTER):
         spelt = pc.binary_join_element_wise(year, pc.utf8_trim(part, "Qq0"), "Q")
     else:

@@ -82,7 +82,8 @@ def _joins(
     """Each day on which one window opens after another, with the rows of the earlier and of the later."""
     joins, opens = [], own["release"].min()
     if own["carried"].any() and (others["release"].max() < opens or _opens_next(others, opens)):
-        joins.append((opens, others[others["release"] <= opens], own))
+        settled = others["period"][others["release"] == opens]
+        joins.append((opens, others[(others["release"] < opens) & ~others["period"].isin(settled)], own))
     if _opens_next(others, closes + 1):
         later = others["release"][others["release"] > closes].min()
         joins.append((later, own, others))
