@@ -117,6 +117,7 @@ class Case:
     snapshots: bool = False
     keys: tuple[str, ...] = ()
     arguments: dict[str, Any] = field(default_factory=dict)
+    reader: Callable[[Path], Any] = ak.sources.file
 
 
 CASES = [
@@ -131,7 +132,7 @@ CASES = [
     Case("fred_?d/*.csv", fred_md, snapshots=True),
     Case("hubverse/*.csv", hubverse, keys=("location", "target"), arguments={"on_conflict": "last"}),
     Case("cdc/*.csv", cdc, keys=("location",), arguments={"released_at": DOWNLOADED}),
-    Case("sec/*.json", sec, keys=("taxonomy", "tag", "unit", "start")),
+    Case("sec/*.json", sec, keys=("taxonomy", "tag", "unit", "start"), reader=ak.sources.sec_facts),
 ]
 
 
@@ -168,7 +169,9 @@ def stored_rows(store: Path) -> int:
 
 
 def file_row(path: Path, case: Case, scratch: Path, repeats: int) -> str:
-    ours, store = fastest(lambda out: ak.Store(out).ingest("x", path, **case.arguments), scratch, repeats)
+    ours, store = fastest(
+        lambda out: ak.Store(out).ingest("x", case.reader(path), **case.arguments), scratch, repeats
+    )
     scripts = [case.script, *([partial(case.script, engine="calamine")] if path.suffix == ".xlsx" else [])]
     times = []
     for script in scripts:
