@@ -53,6 +53,8 @@ def assert_is_the_snapshot(store):
         ("Valid From,Valid To", {}),
         ("__START_AT,__END_AT", {}),
         ("start_date,end_date", {"rename": {"start_date": "released_at"}}),
+        ("effective_date,end_date", {"rename": {"effective_date": "released_at"}}),
+        ("valid_from,expiry_date", {"rename": {"valid_from": "released_at"}}),
     ],
 )
 def test_an_end_is_a_withdrawal_and_never_a_value(store, tmp_path, header, arguments):
@@ -202,6 +204,25 @@ def test_ends_that_were_known_at_the_release_stay_values(store, tmp_path):
     path = write(tmp_path / "contracts.csv", "id,valid_from,valid_to\n1,2024-01-01,2024-06-30")
     store.ingest("x", path, keys="id", frequency="records", released_at="2024-02-01")
     assert store.as_of().read("x")["valid_to"].tolist() == [pd.Timestamp("2024-06-30")]
+
+
+def test_a_release_beside_a_range_is_refused_until_the_user_says_when_its_end_was_known(
+    store, other, tmp_path
+):
+    path = write(tmp_path / "a.csv", "id,released_at,valid_from,valid_to\n1,2024-02-01,2024-01-01,2024-06-30")
+    with refused(store, r"ak.sources.scd2\(source\).*ak.sources.table\(source\)"):
+        store.ingest("x", path)
+    store.ingest("x", ak.sources.scd2(path))
+    assert store.describe("x").first_release == pd.Timestamp("2024-02-01")
+    assert [len(store.as_of(day).read("x")) for day in ("2024-06-29", "2024-06-30")] == [1, 0]
+    other.ingest("x", ak.sources.table(path), keys="id", frequency="records")
+    assert list(other.as_of().read("x")) == ["id", "valid_from", "valid_to"]
+
+
+def test_a_start_is_no_period_for_a_delay_to_count_from(store, tmp_path):
+    with refused(store, "its release and not its period"):
+        path = write(tmp_path / "a.csv", SNAPSHOT)
+        store.ingest("x", path, rename={"dbt_valid_from": "observed_at"}, delay="0d")
 
 
 def test_ends_in_a_dated_copy_stay_values(store, tmp_path):

@@ -87,6 +87,19 @@ def test_eurostats_tsv_as_people_save_it(tmp_path):
     assert_any_spelling_loads_alike(tmp_path, TSV.replace("\t", ","))
 
 
+def test_labels_are_known_in_a_file_that_has_lost_a_column(store, tmp_path):
+    store.ingest("x", write(tmp_path / "a.csv", NAMES.replace("STRUCTURE_NAME,", "").replace("GDP,", "")))
+    assert store.describe("x").spec.keys == ("freq", "geo")
+
+
+def test_columns_in_another_order_need_their_keys(store, tmp_path):
+    path = write(tmp_path / "a.csv", "OBS_VALUE,TIME_PERIOD,geo,revdate\n1,2020,EA,2021-06-08")
+    with refused(store, "keys="):
+        store.ingest("x", path)
+    store.ingest("x", path, keys=["geo"])
+    assert series(store, "x", geo="EA") == {"2020-01-01": 1}
+
+
 def test_a_flag_is_loaded_only_if_it_is_asked_for(store, tmp_path):
     store.ingest("x", write(tmp_path / "a.csv", CODES), columns=["value", "obs_flag"])
     assert store.as_of("2021-06-08").read("x")["obs_flag"].tolist()[1] == "p"

@@ -110,6 +110,14 @@ def test_a_weeks_delays_count_from_its_last_day(store, tmp_path):
     assert changes(store, "x")[:2] == [("2024-03-10", "2024-03-10", 5), ("2024-03-10", "2024-03-17", 7)]
 
 
+def test_cells_that_are_still_to_come_and_empty_columns_are_left_out(store, tmp_path):
+    header, *rows = [*SHAPES["long by delay"].split(), "2024-03-16,2,NA", "2024-03-17,1,", "2024-03-17,2,"]
+    store.ingest(
+        "x", increments(write(tmp_path / "a.csv", ",\n".join([f"{header},note\n{rows[0]}", *rows[1:]]) + ","))
+    )
+    assert changes(store, "x") == history(ADDED_UP)
+
+
 def test_columns_of_words_are_keys(store, tmp_path):
     header, *rows = SHAPES["long by delay"].split()
     path = write(tmp_path / "a.csv", "\n".join([f"age,{header}", *(f"{a},{r}" for r in rows for a in "ab")]))
@@ -121,6 +129,8 @@ def test_columns_of_words_are_keys(store, tmp_path):
     ("shape", "old", "new", "message"),
     [
         ("wide by delay", "5,2,1", "5,,1", "row 2, column value_1d is empty"),
+        ("long by delay", "15,1,2", "15,1,NA", "row 3 is empty"),
+        ("wide by delay", "value_1d", "premium", r"drop=\['premium'\]"),
         ("long by delay", "15,1,2", "15,0,2", "same period and report"),
         ("long by delay", "15,1,2", "15,-1,2", "is not a delay"),
         ("long by report", "17,2024-03-17,6", "17,2204-03-17,6", "future"),

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 
+from asknown._storage.arrays import group_ids, starts
 from asknown._storage.columns import integers, is_text, plain
+from asknown._storage.sorting import sort_order
 from asknown._time.duration import DAY
 from asknown._time.times import Array
 from asknown.sources._sheet import Cells
@@ -40,3 +43,13 @@ def compact(micros: Array) -> Array:
     """Times in as few bits as keep their order, since a sort takes a pass for each word of bits."""
     days = micros // DAY
     return days if (days * DAY == micros).all() else micros
+
+
+def greatest(values: Array, groups: pa.Table) -> Array:
+    """For each row, the greatest value in its group."""
+    columns = codes([groups])
+    order = sort_order(columns, len(values))
+    opens = starts((column[order] for column in columns), len(values))
+    found = np.empty_like(values)
+    found[order] = np.maximum.reduceat(values[order], np.flatnonzero(opens))[group_ids(opens)]
+    return found

@@ -57,6 +57,8 @@ _SPANS = {
     "effective_date": "expiration_date",
     "start": "end",
 }
+_STARTS = _TOOLS | _VALIDITY | _SPANS
+_ENDS = (*_STARTS.values(), "expiry_date")
 
 _DELETED = "dbt_is_deleted"
 _CLOCK_SKEW = 300 * SECOND
@@ -106,9 +108,7 @@ def recognises(sheet: Sheet) -> bool:
         return False
     if is_kept_by_tool(sheet) or (sheet.find(*_VALIDITY.values()) and sheet.find(*_VALIDITY, "released_at")):
         return True
-    start, end = next(
-        ((sheet.find(a), sheet.find(b)) for a, b in _SPANS.items() if sheet.find(a)), (None, None)
-    )
+    start, end = sheet.find(*_STARTS), sheet.find(*_ENDS)
     if start is None or end is None:
         return False
     others = [column for column in sheet.columns if column not in (start, end)]
@@ -140,9 +140,8 @@ class Columns:
 
     @classmethod
     def of(cls, sheet: Sheet, valid_from: str | None = None, valid_to: str | None = None) -> Columns:
-        usual = _TOOLS | _VALIDITY | _SPANS
-        start = _named(sheet, "valid_from", valid_from, "released_at", *usual)
-        end = _named(sheet, "valid_to", valid_to, usual.get(plain(start), "valid_to"), *usual.values())
+        start = _named(sheet, "valid_from", valid_from, "released_at", *_STARTS)
+        end = _named(sheet, "valid_to", valid_to, _STARTS.get(plain(start), "valid_to"), *_ENDS)
         if sheet.our_name(start) == "observed_at":
             raise sheet.refuse(
                 f"{start} says when a row began to hold, which is its release and not its period. "

@@ -100,20 +100,29 @@ def _id(header: str) -> str:
     return header.partition(":")[0].strip()
 
 
+def _has_stray_labels(sheet: Sheet) -> bool:
+    """Whether columns may have been taken out of a file of codes and labels, which then no longer alternate."""
+    if _VALUE.upper() not in sheet.columns or not sheet.find("structure_id"):
+        return False
+    if sheet.find("structure_name"):
+        return bool(sheet.request.drop)
+    is_prose = any(" " in header and not _FIXED.fullmatch(plain(header)) for header in sheet.columns)
+    return is_prose or "structure_name" in map(plain, sheet.request.drop)
+
+
 def _without_labels(sheet: Sheet) -> Sheet:
     """Labels either follow the code in one cell, or follow its column in a column of their own."""
-    dropped = [plain(name) for name in sheet.request.drop]
-    named = bool(sheet.find("structure_name")) or "structure_name" in dropped
+    is_paired, by_spelling = sheet.find("structure_name") is not None, _has_stray_labels(sheet)
     kept, is_label = dict[str, Cells](), False
     for header in sheet.columns:
         name = plain(_id(header))
-        if named and dropped:  # the columns may no longer come in pairs
-            is_label = not _ID.fullmatch(header)
-        if is_label and not (header.isupper() and name in (_PERIOD, _VALUE) and name not in map(plain, kept)):
+        if by_spelling:
+            is_label = not (_ID.fullmatch(header) or _FIXED.fullmatch(name))
+        if is_label and not ("_" in header and name in (_PERIOD, _VALUE) and name not in map(plain, kept)):
             is_label = False
             continue
         kept[_id(header)] = sheet.table[header]
-        is_label = named and not _FIXED.fullmatch(name)
+        is_label = is_paired and not _FIXED.fullmatch(name)
     return replace(sheet, table=pa.table(kept)).with_plain_names()
 
 
@@ -133,6 +142,11 @@ def _keys(sheet: Sheet, vintage: str | None) -> list[str]:
         keys = [sheet.require(plain(key)) for key in sheet.request.keys]
     else:
         before = sheet.columns[: sheet.columns.index(sheet.require(_PERIOD))]
+        if sheet.require(_VALUE) in before:
+            raise sheet.refuse(
+                "its columns are not in the usual order, so dimensions cannot be told from attributes. "
+                "Name the dimensions in keys=."
+            )
         keys = [
             c
             for c in before

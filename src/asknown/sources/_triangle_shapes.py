@@ -18,7 +18,7 @@ from asknown._time.times import Array
 from asknown.sources import _cells
 from asknown.sources._dates import clock, times
 from asknown.sources._delays import Counting
-from asknown.sources._groups import encoded
+from asknown.sources._groups import encoded, greatest
 from asknown.sources._numbers import floats, numbers
 from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet, plain
 from asknown.sources._vintages import looks_dated
@@ -34,7 +34,7 @@ _REPORTS = _spellings("report_date", "valuation_date", "evaluation_date", "devel
 _DELAYS = _spellings("delay", "development_lag", "development_period", "development")
 _STEPS = ("released_at", *_REPORTS, "valuation", *_DELAYS, "lag", "dev")
 _DELAY_HEADER = re.compile(
-    r"(?P<word>delay|dev|lag|value|d|x)?_?(?P<delay>\d{1,3})_?(?P<unit>d|days?|w|weeks?|m|mo|months?|y|years?)?"
+    r"(?P<word>delay|dev|lag|value|d|x)?_?(?P<delay>[0-9]{1,3})(\.0)?_?(?P<unit>d|days?|w|weeks?|m|mo|months?|y|years?)?"
 )
 _UNITS = {"d": "1d", "w": "1w", "m": "1mo", "y": "1y"}
 
@@ -82,10 +82,12 @@ def reports_of(sheet: Sheet, counting: Counting) -> Reports:
         )
     reported = has_value(figures.values(), len(sheet.table))
     if not reported.all():
-        sheet, figures = (
-            sheet.keep(reported),
-            {name: cells.filter(reported) for name, cells in figures.items()},
+        # A blank before a later report stays, as it means something else than one that is still to come.
+        steps = times(sheet, step).micros if (delays := _delays(sheet, step)) is None else delays
+        kept = steps <= greatest(
+            np.where(reported, steps, steps.min() - 1), sheet.table.select([*keys, period])
         )
+        sheet, figures = sheet.keep(kept), {name: cells.filter(kept) for name, cells in figures.items()}
     columns = {sheet.our_name(key): encoded(_cells.key(sheet, key)) for key in keys} | figures
     return _dated(sheet, period, step, columns, len(keys), counting, sheet.where)
 
@@ -106,6 +108,11 @@ def _wide(sheet: Sheet, counting: Counting) -> Reports:
     if counting.unit is None and len(units := {match["unit"] for match in delays.values()} - {None}) == 1:
         counting = replace(counting, unit=duration(_UNITS[units.pop()[0]]))
     keys, undated = _keys_and_figures(sheet, [column for column in others if column != period])
+    if undated:
+        raise sheet.refuse(
+            f"column {next(iter(undated))} holds numbers, but names no delay or report. Correct its header, "
+            f"name it in keys=, or leave it out with drop={list(undated)}."
+        )
 
     figures = [numbers(sheet, header) for header in steps]
     kind = (
@@ -117,7 +124,6 @@ def _wide(sheet: Sheet, counting: Counting) -> Reports:
         [chunk for each in figures for chunk in each.cast(kind, safe=False).chunks], kind
     )
     filled = np.asarray(pc.invert(pc.is_null(cells, nan_is_null=True))).reshape(len(steps), -1)
-    # A blank before a later report stays, as it means something else than one that is still to come.
     later = np.logical_or.accumulate(filled[::-1])[::-1]
     kept = later & np.logical_or.accumulate(filled) if not delays else later
     step, row = np.nonzero(kept)
@@ -138,10 +144,6 @@ def _wide(sheet: Sheet, counting: Counting) -> Reports:
         ),
         rows=np.asarray(np.arange(len(sheet.table)) + 1 if sheet.rows is None else sheet.rows)[row],
         typed=True,
-        assumptions=(
-            *sheet.assumptions,
-            *(f"The column {name!r} names no report, and was left out." for name in undated),
-        ),
     )
     return _dated(
         long,
@@ -168,6 +170,8 @@ def _keys_and_figures(sheet: Sheet, columns: list[str]) -> tuple[list[str], dict
             keys.append(column)
         elif request.keys is None or request.columns is None or name in request.columns:
             cells = _cells.values(sheet, column)
+            if cells.null_count == len(cells) > 0:
+                continue
             if is_text(cells) and request.keys is None:
                 keys.append(column)
             elif is_text(cells):

@@ -11,14 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from asknown._model.batch import BASIS, IMPLIED, Batch, Request, Source, locate
-from asknown._storage.arrays import group_ids, starts
-from asknown._storage.sorting import sort_order
 from asknown._time.parse import read_times
-from asknown._time.times import TIMESTAMP, Array, BadTime
+from asknown._time.times import TIMESTAMP, BadTime
 from asknown.errors import InputError
 from asknown.sources import _scd2
 from asknown.sources._batches import concatenated
-from asknown.sources._groups import codes
+from asknown.sources._groups import greatest
 from asknown.sources._sheet import Sheet
 
 _TICK = dt.timedelta(microseconds=1)
@@ -89,19 +87,9 @@ def _newest(batch: Batch, request: Request) -> Batch:
     keys = [key for key in request.keys or batch.defaults.get("keys", ()) if key in table.column_names]
     periods = ["observed_at"] if "observed_at" in table.column_names and request.frequency != "events" else []
     whole = [*keys, *periods] if not batch.snapshot else keys if batch.snapshot == "entity" else []
-    kept = released == _greatest(released, table.select(whole))
+    kept = released == greatest(released, table.select(whole))
     if BASIS in table.column_names:
         kept &= table[BASIS].to_numpy() != IMPLIED
     rows = np.flatnonzero(kept)
     names = [name for name in table.column_names if name not in ("released_at", BASIS)]
     return replace(batch, table=table.select(names).take(rows), locate=lambda row: locate(place, rows[row]))
-
-
-def _greatest(values: Array, groups: pa.Table) -> Array:
-    """For each row, the greatest value in its group."""
-    columns = codes([groups])
-    order = sort_order(columns, len(values))
-    opens = starts((column[order] for column in columns), len(values))
-    greatest = np.empty_like(values)
-    greatest[order] = np.maximum.reduceat(values[order], np.flatnonzero(opens))[group_ids(opens)]
-    return greatest
