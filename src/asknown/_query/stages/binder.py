@@ -67,7 +67,11 @@ class StagingBinder(Binder):
             return self.once(lookups, lambda: self._scope(_lookups=lookups, _outer=self)).term(node)
         if parts and isinstance(node, nodes.Label):
             return self.once(("label", node), lambda: self._scope(label=node, _outer=self)).term(node)
-        if node.shape == "series" and (series := self.series(node)).axis == self._axis:
+        if (
+            self._axis
+            and node.shape == "series"
+            and _lines_up((series := self.series(node)).axis, self._axis)
+        ):
             return self.once(
                 ("in period", node), lambda: InPeriod(series.type, series.sources, series, False)
             )
@@ -210,6 +214,10 @@ class StagingBinder(Binder):
         kind = _check_key(node, dataset, key, "integer" if is_given_number else term.type)
         name = f"{key}={mapped}"
         return outer.once((name, kind), lambda: Supplied(kind, (), name, map_keys, (term,)))
+
+
+def _lines_up(axis: Axis, other: Axis) -> bool:
+    return (axis.frequency, axis.calendar.grid) == (other.frequency, other.calendar.grid)
 
 
 def _events_of(column: nodes.Column | None) -> object:

@@ -69,14 +69,12 @@ class CrossSections:
         found = {key: np.full(rows.length, np.nan) for pairs in outputs.values() for key in pairs}
         step = max(job.budget.held_bytes // (PAIR_BYTES * max(len(roster), 1)), 1)
         is_own = any(term.statistic in PER_MEMBER for term in terms)
-        for start in range(0, times.length if len(roster) else 0, step):
+        for start in range(0, times.length, step):
             asked = slice(None) if times.length <= step else np.flatnonzero(time // step == start // step)
             some = times.take(slice(start, start + step))
             members = self.members(roster, some, rows.take(asked), time[asked] - start, is_own, job, executor)
             _answer(members, found, asked, job, executor)
         for term, (value, *known) in outputs.items():
-            if term.statistic == "count" and self.peers.by is None:
-                np.nan_to_num(found[value], copy=False)
             columns: Mapping[str, Values] = {term.name: found[value]}
             if known:
                 since = np.where(np.isnan(found[known[0]]), -np.inf, found[known[0]])
@@ -123,7 +121,7 @@ class CrossSections:
 
         families, asked = roster.own_families(), roster.families(rows.keys, rows.length)
         ids = (families[:, None] * times.length + np.arange(times.length))[counts]
-        group = np.where(asked < 0, -1, asked * times.length + time)
+        group = np.where(asked < 0, families.max(initial=0) + 1, asked) * times.length + time
         if peers.by is not None:
             values = [evaluate([peers.by], job, each, executor)[0] for each in (pairs(counts), rows)]
             both = split(np.append(ids, group), concatenate(values, peers.by.type), peers.by.type)
@@ -132,8 +130,8 @@ class CrossSections:
         member = group[:0]
         if is_own:
             entity = roster.find(rows.keys, rows.length)
-            place = entity * times.length + time
-            member = np.where((entity >= 0) & counts.take(place), np.cumsum(counts).take(place) - 1, -1)
+            number = np.where(counts.ravel(), np.cumsum(counts) - 1, -1)
+            member = np.append(number, -1).take(np.where(entity < 0, -1, entity * times.length + time))
         return _Members(pairs(counts), Groups(ids, max(ids.max(initial=0), group.max()) + 1), group, member)
 
 
