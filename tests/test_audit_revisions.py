@@ -87,3 +87,29 @@ def test_a_key_named_as_a_statistic_is_kept(store, key):
     store.ingest("g", pd.DataFrame(rows), keys=key, frequency="M")
     row = store.as_of().revisions("g").table.iloc[0]
     assert (row[f"{key}_key"], row["first"], row["revision"], row["lag"].days) == ("a", 1, 2, 10)
+
+
+@pytest.mark.parametrize("base", [1, 0.5])
+def test_a_rebased_column_is_measured_by_its_growth_and_says_so(store, base):
+    """Each quarter is first released 1% too low. The last release may also change the base."""
+    quarters = pd.date_range("2020-01-01", periods=10, freq="QS")
+    for count in range(2, 11):
+        values = [100.0] * (count - 1) + [99.0]
+        rows = pd.DataFrame({"observed_at": quarters[:count], "value": values})
+        rows["value"] *= base if count == 10 else 1
+        store.ingest("gdp", rows, frequency="Q", released_at=quarters[count - 1] + pd.DateOffset(months=4))
+    view = store.as_of()
+    found, levels = view.revisions("gdp"), view.revisions("gdp", growth=False)
+    assert levels.mean == pytest.approx((100 * base - 99) * 7 / 8)
+    assert found.mean == pytest.approx(7 / 8)
+    assert ("growth=False" in repr(found)) == ("pct_change" in str(found.expression)) == (base != 1)
+    assert view.revisions(ak.col("gdp") * 1).mean == levels.mean
+    assert view.revisions("gdp", growth=True).table["first"].dropna().tolist() == pytest.approx([-1] * 8)
+
+
+def test_real_gdp_is_found_to_be_rebased_and_unemployment_is_not(store, real_data):
+    store.ingest("gdp", real_data / "alfred" / "GDPC1_2_Vintages_Starting_1991_12_04.txt")
+    store.ingest("unrate", real_data / "alfred" / "UNRATE.parquet")
+    gdp, unrate = (store.as_of().revisions(name) for name in ("gdp", "unrate"))
+    assert gdp.note and 0.1 < gdp.mean_absolute < 0.5
+    assert not unrate.note

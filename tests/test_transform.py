@@ -212,3 +212,22 @@ def test_text_names_only_the_functions_that_are_passed():
     assert ak.parse(str(made), [demeaned]).node == made.node
     with pytest.raises(ak.InputError, match="never stored or imported"):
         ak.parse('ak.col("sales").transform(print)')
+
+
+def test_a_label_is_known_from_when_its_input_last_settled(store, view):
+    label = {"y": sales.settled("45d").transform(demeaned).exact(0)}
+    rows = pd.DataFrame({"shop": ["a"], "decided_at": ["2020-09-15"]})
+    frame = store.as_of("2021-03-31").training_set(rows, labels=label).to_pandas()
+    assert frame["y"][0] == pytest.approx(demeaned(vintage("a", "2021-03-31")[:"2021-01"])["2020-09-01"])
+    assert frame["y_known_at"][0] == pd.Timestamp("2021-03-17")
+
+
+def test_it_goes_before_and_after_a_statistic_across_entities(view):
+    rows = decisions()[["decided_at"]].drop_duplicates()
+    features = {
+        "before": sales.transform(demeaned).across("shop").sum().lag(2),
+        "after": sales.across("shop").sum().transform(demeaned).lag(2),
+    }
+    for row in view.training_set(rows, features).to_pandas().itertuples():
+        total = demeaned(vintage("a", row.decided_at) + vintage("b", row.decided_at))
+        assert (row.before, row.after) == pytest.approx([total.iloc[-3]] * 2)

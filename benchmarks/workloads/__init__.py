@@ -14,6 +14,7 @@ from benchmarks.workloads import (
     revised,
     rolling,
     sql,
+    transform,
     vintages,
     warm,
     wide,
@@ -34,6 +35,7 @@ _IN_ORDER = (
     retail,
     one_entity,
     sql,
+    transform,
     vintages,
     own_code,
 )

@@ -300,12 +300,29 @@ class View:
         return audit(self, table, features, labels, tolerance)
 
     def revisions(
-        self, expression: Expr | str, n: int = 2, *, keys: Any = None, start: Any = None, end: Any = None
+        self,
+        expression: Expr | str,
+        n: int = 2,
+        *,
+        keys: Any = None,
+        start: Any = None,
+        end: Any = None,
+        growth: bool | None = None,
     ) -> Revisions:
-        """Each period's first, nth and latest values, how far they moved, and how late they came."""
+        """Each period's first, nth and latest values, how far they moved, and how late they came.
+
+        Args:
+            expression: A series, or the name of a dataset or column.
+            n: Which release to show between the first and the latest.
+            keys: As for `read`.
+            start: A time in the first period to measure.
+            end: A time in the last.
+            growth: Whether to measure the percent change on the period before, in place of the level. By
+                default it is chosen for a column that has been rebased, and the result's `note` says so.
+        """
         from asknown.audit import revisions
 
-        return revisions(self, expression, n, keys, start, end)
+        return revisions(self, expression, n, keys, start, end, growth)
 
     def _vintage(self, cutoff: Cutoff, only: Sequence[str] | None = None) -> View:
         return _Vintage(VintageState(self._unchecked, cutoff, self._budget, only), cutoff, self._budget)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from asknown import _html
 from asknown._model.expr import Expr
+from asknown._model.nodes import Column
 from asknown._query.bind.binder import Binder
 from asknown._query.deliver.merge import collect
 from asknown._query.evaluate.questions import Changed
@@ -29,6 +30,19 @@ from asknown.audit._claims import NOISE
 from asknown.audit._keys import beside
 from asknown.errors import InputError
 
+# Ordinary revisions move a level up to a few times as much as its growth, and a change of base far more.
+_REBASED_RATIO = 10
+_CAPTIONS = {
+    "periods": "periods with a first release",
+    "revised": "of those, revised since",
+    "mean": "mean revision, latest less first",
+    "mean_absolute": "mean absolute revision",
+    "median_lag": "median wait from a period's end to its first release",
+    "max_lag": "longest wait",
+    "left_out": "periods left out, as the archive lacks their first release",
+    "left_out_changed": "of those, changed since",
+}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Revisions:
@@ -40,6 +54,8 @@ class Revisions:
     first was `released_at`, and its `lag` behind the period's end."""
     left_out_changed: int
     """How many of the periods `left_out` have had a stored value changed since the archive took them in."""
+    note: str = ""
+    """Says so, if growth was chosen in place of the level that was asked for."""
 
     @property
     def left_out(self) -> int:
@@ -87,16 +103,57 @@ class Revisions:
         return pd.Series({name: getattr(self, name) for name in names}, name="revisions", dtype=object)
 
     def __repr__(self) -> str:
-        return f"Revisions of {self.expression}\n{self.summary().to_string()}"
+        return "\n".join(
+            filter(None, [f"Revisions of {self.expression}", self.note, self.summary().to_string()])
+        )
 
     def _repr_html_(self) -> str:
-        return _html.paragraph(f"Revisions of {self.expression}") + _html.facts(self.summary())
+        paragraphs = filter(None, [f"Revisions of {self.expression}", self.note])
+        facts = self.summary().rename(_CAPTIONS)
+        return "".join(map(_html.paragraph, paragraphs)) + _html.facts(facts)
 
 
 def revisions(
-    view: Readable, expression: Expr | str, n: int = 2, keys: Any = None, start: Any = None, end: Any = None
+    view: Readable,
+    expression: Expr | str,
+    n: int = 2,
+    keys: Any = None,
+    start: Any = None,
+    end: Any = None,
+    growth: bool | None = None,
 ) -> Revisions:
-    series = expression_of(expression)
+    """What `View.revisions` gives."""
+    if not isinstance(growth, bool | None):
+        raise InputError(f"growth={growth!r:.80} is not True, False or None. Give one of those.")
+    series, asked = expression_of(expression), (n, keys, start, end)
+    if growth:
+        return _measure(view, _growth(series), *asked)
+    levels = _measure(view, series, *asked)
+    if growth is False or not isinstance(series.node, Column) or not (moved := _relative_revision(levels)):
+        return levels
+    rates = _measure(view, _growth(series), *asked)
+    if not moved > _REBASED_RATIO * rates.mean_absolute:
+        return levels
+    note = (
+        f"These are revisions of growth, in percentage points. Releases have rescaled {series} as a whole, as "
+        "a rebasing does, and revisions of its level would measure little else. For those, pass growth=False."
+    )
+    return replace(rates, note=note)
+
+
+def _growth(series: Expr) -> Expr:
+    return series.pct_change(1) * 100
+
+
+def _relative_revision(levels: Revisions) -> float:
+    """The mean size of a revision, in log points. It is 0 for a series whose growth would mean nothing."""
+    both = levels.table[["first", "latest"]].dropna()
+    if not levels.revised or (both <= 0).any(axis=None):
+        return 0.0
+    return float(np.log(both["latest"] / both["first"]).abs().mean() * 100)
+
+
+def _measure(view: Readable, series: Expr, n: int, keys: Any, start: Any, end: Any) -> Revisions:
     binder = binder_of(view)
     first = binder.series(series.nth_release(1).node)
     (source,) = first.sources

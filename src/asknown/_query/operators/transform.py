@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.arrays import DatetimeArray
 
 from asknown._model.functions import Function
 from asknown._model.nodes import Call
@@ -64,18 +65,17 @@ class Transform(Derived):
                 found[asking] = _at(points.period.take(asking), periods[span], result)
         return defined(found)
 
-    def _dates(self, periods: Array) -> pd.DatetimeIndex:
+    def _dates(self, periods: Array) -> DatetimeArray:
         """The periods as `view.read` shows them."""
         calendar = self.axis.calendar
         micros = np.multiply(calendar.shown(periods), 1 if calendar.stamped else DAY, dtype=np.int64)
-        return pd.DatetimeIndex(
-            micros.view("M8[us]"), tz="UTC" if calendar.stamped else None, name="observed_at"
-        )
+        return pd.DatetimeIndex(micros.view("M8[us]"), tz="UTC" if calendar.stamped else None).array
 
-    def _call(self, values: Array, dates: pd.DatetimeIndex, vintages: Points, vintage: int) -> Array:
+    def _call(self, values: Array, dates: DatetimeArray, vintages: Points, vintage: int) -> Array:
         """The function gets copies, since the block that these are slices of holds other vintages too."""
+        index = pd.DatetimeIndex(dates.copy(), name="observed_at", copy=False)
         try:
-            result = self.function.call(pd.Series(values.copy(), dates.copy(deep=True), copy=False))
+            result = self.function.call(pd.Series(values.copy(), index, copy=False))
         except Exception as error:
             raise InputError(
                 f"{self._describe(vintages, vintage, len(dates))} raised {type(error).__name__}: {error}"
@@ -133,7 +133,7 @@ def _at(wanted: Array, periods: Array, values: Array) -> Array:
     return np.where(periods.take(place, mode="clip") == wanted, values.take(place, mode="clip"), np.nan)
 
 
-def _numbers_on(dates: pd.DatetimeIndex, result: Any) -> Array:
+def _numbers_on(dates: DatetimeArray, result: Any) -> Array:
     """A copy of what the function returned. An array, as SciPy's filters give, is taken in the input's order."""
     if not isinstance(result, pd.Series | np.ndarray):
         raise TypeError(f"it is a {type(result).__name__}")
@@ -143,7 +143,7 @@ def _numbers_on(dates: pd.DatetimeIndex, result: Any) -> Array:
         raise TypeError(f"it holds {result.dtype}")
     if isinstance(result, np.ndarray):
         return np.ma.filled(result.astype(float), np.nan)
-    if not result.index.equals(dates):
-        if not (result := result.sort_index()).index.equals(dates):
+    if result.index.dtype != dates.dtype or (result.index.asi8 != dates.asi8).any():
+        if not (result := result.sort_index()).index.equals(pd.DatetimeIndex(dates)):
             raise ValueError("it has another index")
     return result.to_numpy(float, copy=True, na_value=np.nan)
