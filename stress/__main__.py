@@ -4,10 +4,10 @@ import argparse
 import sys
 from tempfile import TemporaryDirectory
 
-from stress import cluster, kills, memory, races
+from stress import cluster, kills, memory, races, text
 from stress.panel import SHAPES
 
-RUNS = ("races", "kills", "memory", "dask")
+RUNS = ("races", "kills", "memory", "text", "dask")
 
 
 def main():
@@ -32,6 +32,8 @@ def main():
                         print(kills.run(folder, given.kills))
                     case "memory":
                         within &= memory.run(folder, given.rows, shape, given.memory_limit)
+                    case "text":
+                        within &= text.run(folder)
                     case "dask":
                         print(cluster.run(folder, given.rows))
     sys.exit(None if within else "A peak was past the memory limit.")

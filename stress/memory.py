@@ -14,8 +14,7 @@ def run(folder, rows, shape, limit):
     """Whether every peak was within `limit` bytes. The answers are checked too."""
     panel, within = Panel(rows, shape), True
     for step in (_generate, _ingest, _revise, _compact, _train, _check):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            seconds, peak = process.submit(_measured, step, Path(folder), panel, limit).result()
+        seconds, peak = measure_apart(step, Path(folder), limit, panel)
         if step not in (_generate, _check):
             print(
                 f"{shape}, {rows:,} rows: {step.__name__[1:]} {seconds:.0f} s, {peak / 1e9:.2f} GB",
@@ -25,9 +24,15 @@ def run(folder, rows, shape, limit):
     return within
 
 
-def _measured(step, folder, panel, limit):
+def measure_apart(step, folder, limit, *arguments):
+    """Runs `step(store, folder, *arguments)` in a new process, and returns its seconds and its peak bytes."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(_measured, step, folder, limit, *arguments).result()
+
+
+def _measured(step, folder, limit, *arguments):
     began = time.perf_counter()
-    step(ak.Store(folder / "store", memory_limit=limit), folder, panel)
+    step(ak.Store(folder / "store", memory_limit=limit), folder, *arguments)
     # getrusage would count the memory of the process that started this one.
     peak = re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
     return time.perf_counter() - began, int(peak[1]) * 1024

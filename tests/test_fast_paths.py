@@ -30,6 +30,7 @@ SOMETIMES = {
     "_query.fetch.search._MOST_BITS_EACH": 0,
     "_storage.budget._MANY_ROWS": 1,
     "_query.plan.passes._MOST_ROWS": 16,
+    "_query.plan.wide.MOST_OUTPUTS": 5,
     "_storage.factorise._MOST_DISTINCT": 1,
     "_storage.factorise._MOST_POSSIBLE": 50,
     "_storage.factorise._SAMPLE": 4,

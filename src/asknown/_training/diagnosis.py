@@ -12,18 +12,15 @@ from asknown._query.cutoff import starts_later
 from asknown._query.deliver.merge import collect
 from asknown._query.evaluate.questions import Lacked
 from asknown._query.evaluate.terms import Block, Term, leaves
-from asknown._query.fetch import tables
 from asknown._query.fetch.axis import Periods
 from asknown._query.fetch.readings import Selection
-from asknown._query.fetch.scan import key_filter
 from asknown._query.operators.any_within import AnyWithin
 from asknown._query.plan.job import Output
 from asknown._query.stages.columns import all_sources
-from asknown._query.values import Values, numbers, to_arrow
+from asknown._query.values import Values, numbers
 from asknown._storage.dataset import Dataset
-from asknown._storage.sorting import match
 from asknown._time.duration import duration
-from asknown._training.mismatch import unmatched
+from asknown._training.mismatch import no_entity
 from asknown._training.plan import Plan
 from asknown.errors import InputError
 
@@ -93,22 +90,7 @@ def _cause(plan: Plan, source: Selection, is_label: bool) -> str | None:
         return cause
     if not dataset.spec.keys:
         return None
-    known = tables.entities(source, plan.job.cutoff.last_visible(dataset), plan.job.budget)
-    keys = [to_arrow(*known[key]) for key in source.free_keys]
-    if not len(known["released_at"].values):
-        fixed, time = key_filter(source.fixed, ()), plan.job.cutoff.last_visible(dataset)
-        return (
-            unmatched(dataset, fixed, time, plan.job.budget) or f"{dataset.name!r} had no entity with a value"
-        )
-    if not rows.keys.keys() >= set(source.free_keys):  # across, or a lookup, gives them
-        return None
-    asked = [rows.keys[key] for key in source.free_keys]
-    if keys and match(asked, keys, rows.length).max() < 0:
-        ours, theirs = (
-            dict(zip(source.free_keys, (c[0].as_py() for c in side), strict=True)) for side in (asked, keys)
-        )
-        return f"no key matched: the decisions have {ours}, where {dataset.name!r} has such as {theirs}"
-    return None
+    return no_entity(source, rows, plan.job.cutoff.last_visible(dataset), plan.job.budget)
 
 
 def refuse_biased(plan: Plan, label: str) -> None:

@@ -70,7 +70,7 @@ def collect(
 
 def stream(job: Job, rows: Rows, executor: Executor | None = None) -> Iterator[tuple[slice, Columns]]:
     """The answers for consecutive rows. Those that do not fit the budget wait on disk."""
-    step = max(job.budget.held_bytes // (32 * max(len(job.outputs), 1)), rows.length // 1000 + 1)
+    step = max(job.budget.held_bytes // (4 * job.row_bytes + 1), rows.length // 1000 + 1)
     if rows.length <= 4 * step or not job.outputs:
         yield slice(0, rows.length), collect(job, rows, executor)
         return

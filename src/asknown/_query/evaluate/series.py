@@ -121,7 +121,8 @@ def over_held(
     sources = list(dict.fromkeys(source for series in graph for source in series.sources))
     if points.consecutive_on == axis or not len(points):
         return None
-    if not any(series.costly for series in graph) and not is_worth_holding(points, sources, offsets):
+    costly = any(series.costly for series in graph)
+    if not costly and not is_worth_holding(points, sources, offsets):
         return None
     causal = causal and all(series.causal for series in graph)
     back, uses = offsets.bit_length() - 1, None
@@ -133,7 +134,7 @@ def over_held(
             read(periods)
         return counted
 
-    if len(points) * back > stretches.BLOCK:
+    if len(points) * back > stretches.BLOCK and not costly:
         uses = sources[0].dataset.cache.get(tuple(reads), rehearse, lambda counted: 1000 * len(counted))
     results = [Assembly(len(points), numbers) for _, numbers in zip_longest(reads, into)]
     for held in hold(points, axis, sources, causal, back):

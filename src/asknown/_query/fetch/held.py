@@ -45,7 +45,7 @@ def _uses(dataset: Dataset) -> Iterator[int]:
 
 
 def _size(dataset: Dataset) -> int:
-    return dataset.files.rows * (8 * loading.width(dataset, None) + _INDEX_BYTES)
+    return dataset.files.rows * (8 * dataset.files.width() + _INDEX_BYTES)
 
 
 @dataclass(frozen=True, eq=False)

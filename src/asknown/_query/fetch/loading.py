@@ -18,13 +18,9 @@ from asknown._storage.keys import KeyRange
 from asknown._storage.layout import PRESENT
 
 
-def width(dataset: Dataset, columns: Collection[str] | None) -> int:
-    return len(dataset.files.layout.order) + len(dataset.manifest.columns if columns is None else columns)
-
-
 def is_small(dataset: Dataset, columns: Collection[str] | None, budget: Budget) -> bool:
     """Whether it is best read whole, and kept."""
-    return dataset.files.rows <= budget.range_rows(width(dataset, columns)) // 2
+    return dataset.files.rows <= budget.range_rows(dataset.files.width(columns)) // 2
 
 
 def cached(dataset: Dataset, span: KeyRange, columns: Iterable[str] | None) -> Cells:

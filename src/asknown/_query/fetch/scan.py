@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any, TypeVar
@@ -21,6 +21,7 @@ from asknown._storage.budget import Budget, in_order
 from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange
 from asknown._storage.log import unknown
+from asknown._storage.sorted_files import ranges_of
 from asknown._time.calendar import Calendar
 from asknown._time.parse import read_time
 from asknown._time.times import Array
@@ -66,18 +67,18 @@ class Scan:
         return cls(source.dataset, budget, None if columns is None else sorted(columns), keys)
 
     def map(self, work: Callable[[Cells], T]) -> list[T]:
-        """At least one result, in the order of the keys."""
+        """Returns what `work` gives for each range, in the order of the keys. There is at least one range."""
+        return list(self.lazily(work))
+
+    def lazily(self, work: Callable[[Cells], T]) -> Iterator[T]:
+        """Gives the results of `map` one by one, and reads only a few ranges ahead."""
         dataset = self.dataset
         if loading.is_small(dataset, self.columns, self.budget):
-            return [work(loading.cached(dataset, KeyRange(), self.columns))]
+            return iter([work(loading.cached(dataset, KeyRange(), self.columns))])
         dataset = self._without_other_periods()
-        spans = self._narrowed(
-            dataset.files.ranges(self.budget.range_rows(loading.width(dataset, self.columns)))
-        )
-        return list(
-            in_order(
-                lambda span: work(loading.load(dataset, span, self.columns)), spans or [KeyRange((), ())]
-            )
+        spans = self._narrowed(ranges_of(dataset.files.extents(self.columns), self.budget.range_bytes))
+        return in_order(
+            lambda span: work(loading.load(dataset, span, self.columns)), spans or [KeyRange((), ())]
         )
 
     def selects_entities(self, found: Cells, entity: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import reduce
 
 import numpy as np
@@ -93,15 +93,19 @@ def releases(scan: Scan, time: int) -> Columns:
 
 
 def entities(source: Selection, time: int, budget: Budget) -> Columns:
-    """The keys of those that had a value by this release time, and when each first did."""
-    scan = Scan.of_source(source, budget, None)
+    """Returns the keys of the entities that had a value by this release time, and when each first did."""
+    return stack(list(entities_by_range(Scan.of_source(source, budget, None), time)))
+
+
+def entities_by_range(scan: Scan, time: int) -> Iterator[Columns]:
+    """Gives the columns of `entities` a range at a time, for the entities that pass the scan's filters."""
 
     def read(cells: Cells) -> Columns:
         first = first_valued(cells)
         entity = scan.selects_entities(cells, np.flatnonzero(first <= time))
         return keys_of(cells, entity) | {"released_at": Typed(first[entity], "key")}
 
-    return stack(scan.map(read))
+    return scan.lazily(read)
 
 
 def first_valued(cells: Cells) -> Array:

@@ -12,10 +12,11 @@ from asknown._lazy import lazy
 from asknown._query.cutoff import Cutoff
 from asknown._query.evaluate.terms import Block, Term
 from asknown._query.fetch import loading
-from asknown._query.fetch.readings import Selection
+from asknown._query.fetch.readings import Selection, sources_of
 from asknown._query.values import RunLength, Values, blank, is_null
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
+from asknown._storage.sizes import CELL_BYTES
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,13 @@ class Job:
     def floats(self) -> list[str]:
         """The names of the outputs of type float."""
         return [name for name, output in self.outputs.items() if output.type == "float"]
+
+    @lazy
+    def row_bytes(self) -> int:
+        """About how much memory one row's answers take. Text counts as much as the stored row that it comes from."""
+        texts = sources_of(output.term for output in self.outputs.values() if output.type == "text")
+        widths = (source.dataset.files.width(self.columns[source.dataset]) for source in texts)
+        return CELL_BYTES * (len(self.outputs) + sum(widths))
 
     def is_small(self, dataset: Dataset) -> bool:
         return loading.is_small(dataset, self.columns[dataset], self.budget)

@@ -14,18 +14,20 @@ from asknown._lazy import lazy
 from asknown._query.evaluate.terms import leaves
 from asknown._query.fetch import loading
 from asknown._query.fetch.readings import Selection
+from asknown._query.plan import wide
 from asknown._query.plan.job import Job
 from asknown._query.plan.rows import Order, Rows
 from asknown._query.plan.task import Task, answer
 from asknown._query.values import RunLength
 from asknown._storage.budget import cores, in_order
 from asknown._storage.keys import KeyRange
-from asknown._storage.sorted_files import cuts
+from asknown._storage.sorted_files import ranges_of
 from asknown._time.times import Array
 
 # Threads take turns between NumPy's calls, so a task is large enough for each call to be long.
-_FEWEST_ROWS, _MOST_ROWS, _MOST_ANSWERS = 2**15, 2**18, 2**23
+_FEWEST_ROWS, _MOST_ROWS = 2**15, 2**18
 _MOST_STORED = 2**19
+_FEWEST_BYTES = 2**22
 
 
 def passes(job: Job, rows: Rows) -> Iterator[Pass]:
@@ -42,7 +44,11 @@ def passes(job: Job, rows: Rows) -> Iterator[Pass]:
             for term in output.term.supplied
             for name in term.columns
         }
-        yield Pass(part, Order(replace(rows, supplied=supplied), keys, None if others else grain))
+        whole = Pass(part, Order(replace(rows, supplied=supplied), keys, None if others else grain))
+        if len(names) > wide.MOST_OUTPUTS and len(whole.parts) > cores():
+            yield from (Pass(narrow, whole.order) for narrow in wide.narrow_jobs(part))
+        else:
+            yield whole
 
 
 class Piece(NamedTuple):
@@ -81,15 +87,17 @@ class Pass:
         keys, files, edges = [*lead.row_keys.values()], lead.dataset.files, {0, length}
         # A label takes about twice a feature's memory, since it has its time as well.
         most = _MOST_ROWS // (1 if all(output.part == "value" for output in job.outputs.values()) else 2)
-        most = min(most, _MOST_ANSWERS // len(job.outputs) + 1, max(length // cores() + 1, _FEWEST_ROWS))
+        fitting = max(job.budget.held_bytes, _FEWEST_BYTES) // (2 * cores() * job.row_bytes) + 1
+        most = min(most, fitting, max(length // cores() + 1, _FEWEST_ROWS))
         if keys and not job.is_small(lead.dataset):
             alike = {source.dataset for source in job.sources if [*source.row_keys.values()][:1] == keys[:1]}
-            cells_per_row = sum(d.files.rows * loading.width(d, job.columns[d]) for d in alike) // files.rows
+            width = sum(d.files.rows * d.files.width(job.columns[d]) for d in alike) // files.rows
             free = [place for place, key in enumerate(lead.dataset.spec.keys) if key in lead.row_keys]
-            stored = min(job.budget.range_rows(cells_per_row), _MOST_STORED)
+            stored = min(job.budget.range_rows(width), _MOST_STORED)
             rounds = max(files.rows // stored, (length - 1) // most) // cores() + 1
-            for cut in cuts(files.groups(), files.rows // (rounds * cores())):
-                edges.add(self.order.first_row_from(tuple(cut[place] for place in free), keys))
+            extents = files.extents(job.columns[lead.dataset])
+            for span in ranges_of(extents, sum(extent.size for extent in extents) // (rounds * cores()))[1:]:
+                edges.add(self.order.first_row_from(tuple(span.low[place] for place in free), keys))
             most += most // 2  # a part that its row groups make a little long stays whole
         return [
             slice(*edge)

@@ -27,6 +27,7 @@ from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange
 from asknown._storage.layout import TEXT_KEY, FileLayout
 from asknown._storage.snapshots import NEVER
+from asknown._storage.sorted_files import ranges_of
 from asknown._storage.sorting import distinct, match
 from asknown._time.clock import Clock
 from asknown._time.times import Array
@@ -176,7 +177,7 @@ class Log:
             *(column for lookup in self.lookups for column in lookup.keys.values()),
         }
         stored = None if self.lookups else needed & set(self.log.manifest.columns)
-        spans = self.log.files.ranges(budget.range_rows(loading.width(self.log, stored)))
+        spans = ranges_of(self.log.files.extents(stored), budget.range_bytes)
         return in_order(partial(self._piece, needed), enumerate(spans))
 
     def _piece(self, needed: set[str], part: tuple[int, KeyRange]) -> pa.Table:
