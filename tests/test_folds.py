@@ -31,6 +31,18 @@ def test_a_fold_trains_on_labels_by_when_they_were_published(store):
     assert (fold.train["row"].tolist(), fold.test["row"].tolist()) == (["r1", "r3"], ["r7", "r8"])
 
 
+def test_cv_keeps_its_folds_packed(store):
+    store.ingest("x", monthly(np.arange(400.0), "1980-01"))
+    times = pd.date_range("1980-03-31", periods=390, freq="ME")
+    training = store.as_of().training_set(times, {"x": x}, {"y": x.exact(0)})
+    _, _, cv = training.cv(refits=times[5:])
+    assert [len(train) for train, _ in cv] == list(range(5, 390))
+    assert [len(train) for train, _ in cv[-2:]] == [388, 389]
+    assert (
+        sum(part.nbytes for fold in cv._packed for part in fold) < sum(train.nbytes for train, _ in cv) / 20
+    )
+
+
 def test_a_fold_cut_before_the_announcement_holds_no_recession(store):
     store.ingest("recession", ak.sources.nber())
     times = pd.date_range("2005-01-31", "2010-12-31", freq="ME")

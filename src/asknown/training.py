@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from datetime import timedelta
@@ -116,7 +116,7 @@ class TrainingSet:
 
     def cv(
         self, label: str | None = None, *, refits: Any, window: str | timedelta | None = None
-    ) -> tuple[pd.DataFrame, pd.Series, list[tuple[Array, Array]]]:
+    ) -> tuple[pd.DataFrame, pd.Series, Sequence[tuple[Array, Array]]]:
         """`X, y, cv` for scikit-learn, with the folds of `walk_forward`.
 
         A row whose label was rewritten appears once for each version that a fold used.

@@ -3,16 +3,28 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from asknown._query.values import NUMERIC, Columns, Typed, concatenate, is_null, numbers, to_arrow, to_pandas
+from asknown._query.values import (
+    NUMERIC,
+    Columns,
+    Typed,
+    Values,
+    concatenate,
+    is_null,
+    numbers,
+    to_arrow,
+    to_pandas,
+)
 from asknown._storage.columns import differ
 from asknown._time.duration import DAY
 from asknown._time.times import Array
-from asknown._training.folds import Splitter
+from asknown._training.bitmaps import PackedFolds, packed
+from asknown._training.folds import Split, Splitter
 from asknown.errors import AsknownWarning, InputError
 
 
@@ -37,48 +49,63 @@ def xy(columns: Columns, name: str, label: Typed, index: pd.Index) -> tuple[pd.D
     )
 
 
-def cv(
-    columns: Columns, splitter: Splitter, index: pd.Index
-) -> tuple[pd.DataFrame, pd.Series, list[tuple[Array, Array]]]:
+def cv(columns: Columns, splitter: Splitter, index: pd.Index) -> tuple[pd.DataFrame, pd.Series, PackedFolds]:
     """A row of the result is a decision with one version of its label."""
     final, kind = splitter.labels[splitter.label]
-    count, published = len(final), ~is_null(final)
-    folds, empty, rewritten_rows, rewritten = [], [], [np.empty(0, np.int64)], [final[:0]]
+    candidates, folds = _Candidates(final, kind), []
+    for split, test in _usable(splitter):
+        train = candidates.numbers(split.train, split.labels[splitter.label].values)
+        candidates.is_used[test] = True
+        folds.append((packed(train, len(candidates.rows)), test))
+
+    used = np.flatnonzero(candidates.is_used)
+    value = to_arrow(candidates.labels.take(used), kind).dictionary_encode().indices.to_numpy()
+    _, first, place = np.unique(
+        candidates.rows[used] * len(used) + value, return_index=True, return_inverse=True
+    )
+    places = np.empty(len(candidates.rows), np.int64)
+    places[used], rows = place, candidates.rows[used[first]]
+    y = outcome(splitter.label, Typed(candidates.labels.take(used[first]), kind), index[rows])
+    return features(columns, rows, index), y, PackedFolds(folds, places)
+
+
+def _usable(splitter: Splitter) -> Iterator[tuple[Split, Array]]:
+    """The folds that have rows on both sides, each with its test rows whose label is published."""
+    published, empty = ~is_null(splitter.labels[splitter.label].values), []
     for split in splitter.splits():
-        test, stood = split.test[published[split.test]], split.labels[splitter.label].values
-        if not len(split.train) or not len(test):
+        if len(test := split.test[published[split.test]]) and len(split.train):
+            yield split, test
+        else:
             empty.append(split.cutoff)
-            continue
-        differs = differ([to_arrow(stood, kind)], [to_arrow(final.take(split.train), kind)], len(stood))
-        train = split.train.copy()
-        train[differs] = count + sum(map(len, rewritten_rows)) + np.arange(differs.sum())
-        folds.append((train, test))
-        rewritten_rows.append(split.train[differs])
-        rewritten.append(stood.take(np.flatnonzero(differs)))
-    if not folds:
+    if len(empty) == len(splitter):
         raise InputError("No fold has both training rows and published test labels. Choose other refits.")
     if empty:
         warnings.warn(
             f"{len(empty)} of {len(splitter)} folds have no training row or no published test label, and are "
             f"left out: {', '.join(map(str, empty[:5]))}.",
             AsknownWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
 
-    row, versions = (
-        np.concatenate([np.arange(count), *rewritten_rows]),
-        concatenate([final, *rewritten], kind),
-    )
-    used = np.zeros(len(row), bool)
-    for part in (part for fold in folds for part in fold):
-        used[part] = True
-    used = np.flatnonzero(used)
-    value = to_arrow(versions.take(used), kind).dictionary_encode().indices.to_numpy()
-    _, first, place = np.unique(row[used] * len(used) + value, return_index=True, return_inverse=True)
-    places = np.empty(len(row), np.int64)
-    places[used], rows = place, row[used[first]]
-    y = outcome(splitter.label, Typed(versions.take(used[first]), kind), index[rows])
-    return features(columns, rows, index), y, [(places[train], places[test]) for train, test in folds]
+
+class _Candidates:
+    """Pairs of a row and a version of its label: first each row with its final one, then those that folds used."""
+
+    def __init__(self, final: Values, kind: str) -> None:
+        self.rows, self.labels, self.is_used = np.arange(len(final)), final, np.zeros(len(final), bool)
+        self._kind, self._previous = kind, self.rows.copy()
+
+    def numbers(self, rows: Array, labels: Values) -> Array:
+        """The candidate for each of these pairs. Most are the one that the row had in the fold before."""
+        kind = self._kind
+        before = to_arrow(self.labels.take(self._previous[rows]), kind)
+        if len(changed := np.flatnonzero(differ([to_arrow(labels, kind)], [before], len(rows)))):
+            self._previous[rows[changed]] = len(self.rows) + np.arange(len(changed))
+            self.rows = np.append(self.rows, rows[changed])
+            self.labels = concatenate([self.labels, labels.take(changed)], kind)
+            self.is_used = np.append(self.is_used, np.zeros(len(changed), bool))
+        self.is_used[found := self._previous[rows]] = True
+        return found
 
 
 def _feature(column: Typed, rows: Array) -> Any:
