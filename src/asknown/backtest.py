@@ -14,6 +14,7 @@ from asknown import _html
 from asknown._lazy import lazy
 from asknown._model.expr import Expr
 from asknown._model.nodes import Node
+from asknown._progress import counted
 from asknown._query.deliver.merge import collect
 from asknown._query.values import NUMERIC, Columns, Typed, numbers, to_frame, to_pandas
 from asknown._storage.log import unknown
@@ -99,7 +100,7 @@ class Backtest:
         """Goes through the folds, and gives the forecasts for every row of the training set."""
         self.estimators, self._training_means = {}, dict[pd.Timestamp, float]()
         folds, predicted = [], []
-        for split in self._splitter.splits():
+        for split in counted(self._splitter.splits(), f"Fitting folds of {self.label}", len(self._splitter)):
             y = matrix.outcome(self.label, split.labels[self.label], numbered[split.train])
             skipped = _why_not(y, model.needs_two_classes)
             folds.append((split.cutoff, len(split.train), len(split.test), skipped))

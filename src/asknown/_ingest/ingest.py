@@ -21,6 +21,7 @@ from asknown._ingest.staging import Staged
 from asknown._model.batch import Request, Source
 from asknown._model.manifest import DataFile, Manifest
 from asknown._model.spec import column_names
+from asknown._progress import counted, progress
 from asknown._storage import parquet, release_log
 from asknown._storage.budget import Budget
 from asknown._storage.cache import Cache
@@ -50,7 +51,7 @@ def ingest(
 ) -> IngestReport:
     """Commits the source. `around` is given the change, to make it part of a larger one in the same commit."""
     filed = folded(name)
-    with ExitStack() as cleanup:
+    with progress(f"Loading {name}"), ExitStack() as cleanup:
         attempt = _Attempts(name, source, options, log.cache, budget, cleanup)
         manifest = commit(log, filed, attempt if around is None else partial(around, attempt))
     return IngestReport(name, manifest.version if manifest else 0, attempt.changed, **attempt.facts)
@@ -93,7 +94,7 @@ class _Attempts:
             return None
 
         stored = before.manifest
-        files = _write(before.files, rows)
+        files = _write(before.files, counted(rows, "Storing parts"))
         self.facts = changes.facts()
         mentions = _write(before.mentions, _new_mentions(before, staged.mentions))
         draft = stored.model_copy(
@@ -138,7 +139,7 @@ class _Attempts:
                 stored=partial(self._stored, base, folder),
                 part_bytes=max(self.budget.held_bytes // 4, _SMALLEST_PART_BYTES),
             )
-            self.staged.load(self.source.read(request))
+            self.staged.load(counted(self.source.read(request), "Reading parts"))
         return self.staged
 
     def _stored(self, base: Manifest | None, folder: Folder, values: Iterable[str]) -> Iterator[pa.Table]:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import closing
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from asknown._progress import counted
 from asknown._query.cutoff import Cutoff
 from asknown._storage.budget import in_order
 from asknown.errors import AsknownError, InputError
@@ -27,8 +27,7 @@ def results(
         step = len(cutoffs) // _MOST_TASKS + 1
         tasks = [cutoffs[start : start + step] for start in range(0, len(cutoffs), step)]
         found = (each for part in in_order(partial(_call_each, call), tasks, executor) for each in part)
-    with closing(_with_progress(found, len(cutoffs), doing)) as shown:
-        yield from shown
+    return counted(found, doing, len(cutoffs))
 
 
 def _call(call: Callable[[Cutoff], T], cutoff: Cutoff) -> T:
@@ -42,16 +41,3 @@ def _call(call: Callable[[Cutoff], T], cutoff: Cutoff) -> T:
 
 def _call_each(call: Callable[[Cutoff], T], cutoffs: Sequence[Cutoff]) -> list[T]:
     return [_call(call, cutoff) for cutoff in cutoffs]
-
-
-def _with_progress(items: Iterable[T], total: int, doing: str) -> Any:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    is_watched = console.is_terminal or console.is_jupyter
-    with Progress(console=console, transient=True, redirect_stdout=False, disable=not is_watched) as bar:
-        task = bar.add_task(doing, total=total)
-        for item in items:
-            yield item
-            bar.advance(task)

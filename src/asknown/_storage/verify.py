@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from asknown._model.manifest import DataFile
+from asknown._progress import counted
 from asknown._storage import parquet
 from asknown._storage.arrays import starts
 from asknown._storage.columns import integers
@@ -60,7 +61,8 @@ def verify(log: Log) -> VerifyReport:
         report.tags += 1
         with report._noting():
             tagged |= _check_tag(log, name)
-    for name in log.names():
+    names = log.names()
+    for name in counted(names, "Verifying", len(names)):
         with report._noting():
             _check_dataset(log, name, tagged, report)
     if not (report.datasets or report.problems):
@@ -114,7 +116,7 @@ def _check_rows(folder: Folder, file: DataFile, layout: FileLayout) -> None:
     if (rows := footer.metadata.num_rows) != file.rows:
         raise parquet.damaged(place, f"it has {rows:,} rows, not {file.rows:,}")
     last = layout.empty(names)
-    for group in range(len(footer.groups)):
+    for group in counted(range(len(footer.groups)), "Checking row groups", len(footer.groups)):
         table = pa.concat_tables([last, parquet.read_groups(folder, file, footer, [group], layout, names)])
         table = table.combine_chunks()
         columns = {name: integers(table[name]) for name in names}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from asknown._progress import counted
 from asknown._query.values import (
     NUMERIC,
     Columns,
@@ -72,7 +73,7 @@ def cv(columns: Columns, splitter: Splitter, index: pd.Index) -> tuple[pd.DataFr
 def _usable(splitter: Splitter) -> Iterator[tuple[Split, Array]]:
     """The folds that have rows on both sides, each with its test rows whose label is published."""
     published, empty = ~is_null(splitter.labels[splitter.label].values), []
-    for split in splitter.splits():
+    for split in counted(splitter.splits(), "Making folds", len(splitter)):
         if len(test := split.test[published[split.test]]) and len(split.train):
             yield split, test
         else:

@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
+from asknown._progress import progress
 from asknown.cli.arguments import Format
-from asknown.cli.output import complain, progress, show, show_table
+from asknown.cli.output import complain, show, show_table
 
 RecipePath = Annotated[
     str,

@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
+from asknown._progress import progress
 from asknown.cli.arguments import DryRun, Json, MemoryLimit
-from asknown.cli.output import progress, say, show_json
+from asknown.cli.output import say, show_json
 
 
 def backfill(

@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
+from asknown._progress import progress
 from asknown.cli.arguments import MemoryLimit
-from asknown.cli.output import progress, say
+from asknown.cli.output import say
 
 
 def build(

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from asknown._progress import progress
 from asknown.cli.arguments import AsOf, AtTag, DatasetName, StorePath, open_view
-from asknown.cli.output import complain, progress
+from asknown.cli.output import complain
 
 
 def export(

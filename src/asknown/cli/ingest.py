@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
+from asknown._progress import progress
 from asknown.cli.arguments import DatasetName, DryRun, Json, MemoryLimit, StorePath, pairs
-from asknown.cli.output import progress, show_report
+from asknown.cli.output import show_report
 
 
 def _option(help: str, panel: str, *names: str) -> Any:

@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 import asknown as ak
+from asknown._progress import progress
 from asknown.cli.arguments import DatasetName, DryRun, Json, MemoryLimit, OutputFormat, StorePath
-from asknown.cli.output import progress, show, show_report
+from asknown.cli.output import show, show_report
 
 AnyDataset = Annotated[str | None, typer.Argument(metavar="DATASET", help="By default, every dataset.")]
 

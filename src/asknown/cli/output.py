@@ -3,8 +3,6 @@
 import io
 import json
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -94,17 +92,3 @@ def harmless(text: str) -> str:
 
 def complain(kind: str, message: str) -> None:
     print(f"{kind}: {harmless(message)}", file=sys.stderr)
-
-
-@contextmanager
-def progress(doing: str) -> Iterator[None]:
-    if not sys.stderr.isatty():
-        yield
-        return
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
-    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        bar.add_task(harmless(doing), total=None)
-        yield

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from asknown._progress import progress
 from asknown.cli.arguments import (
     AsOf,
     AtTag,
@@ -15,7 +16,7 @@ from asknown.cli.arguments import (
     open_view,
     typed_keys,
 )
-from asknown.cli.output import progress, say, show, show_json
+from asknown.cli.output import say, show, show_json
 from asknown.errors import StoreError
 
 Keys = Annotated[list[str] | None, typer.Option("--key", help="KEY=VALUE: only these entities. Repeatable.")]

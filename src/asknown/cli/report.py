@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from asknown._progress import progress
 from asknown.cli.arguments import AsOf, AtTag, DatasetName, StorePath, open_view, typed_keys
 from asknown.cli.audit import RecipePath, TablePath, Tolerance
-from asknown.cli.output import progress, say
+from asknown.cli.output import say
 
 if TYPE_CHECKING:
     from asknown.report import Report

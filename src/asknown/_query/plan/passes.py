@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asknown._lazy import lazy
+from asknown._progress import counted
 from asknown._query.evaluate.terms import leaves
 from asknown._query.fetch import loading
 from asknown._query.fetch.readings import Selection
@@ -79,7 +80,7 @@ class Pass:
             Task(job, *order.entities_in(part), order.times_in(part), {name: a[part] for name, a in shared})
             for part in parts
         )
-        return map(Piece, parts, in_order(answer, tasks, executor))
+        return counted(map(Piece, parts, in_order(answer, tasks, executor)), "Computing parts", len(parts))
 
     @lazy
     def parts(self) -> list[slice]:
