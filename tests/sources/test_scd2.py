@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import asknown as ak
+from asknown.sources import _validity
 from tests.sources.helpers import changes, write
 from tests.sources.histories import (
     assert_any_spelling_loads_alike,
@@ -192,6 +193,30 @@ def test_a_successor_in_another_file_or_load_takes_over(store, other, tmp_path, 
     other.ingest("x", ak.sources.scd2(paths))
     assert_is_the_snapshot(store)
     assert_same(store, other)
+
+
+def test_a_large_table_is_sorted_some_entities_at_a_time(store, other, tmp_path, monkeypatch):
+    rows = [
+        f"e{n},{tier},2024-0{m}-01,2024-0{m + 1}-01" for m, tier in ((1, "a"), (2, "b")) for n in range(20)
+    ]
+    header = "id,tier,valid_from,valid_to"
+    paths = [write(tmp_path / f"{n}.csv", "\n".join([header, *rows[n::3]])) for n in range(3)]
+    other.ingest("x", ak.sources.scd2(paths))
+    monkeypatch.setattr(_validity, "_SORTED_ROWS", 8)
+    report = store.ingest("x", ak.sources.scd2(paths))
+    assert (report.new, report.revised, report.withdrawn, report.overruled) == (20, 20, 20, 0)
+    assert_same(store, other)
+    late = write(tmp_path / "late.csv", f"{header}\ne3,c,2024-01-15,2024-01-16")
+    with refused(store, r"0.csv, row 3 still holds when .*late.csv, row 2 begins"):
+        store.ingest("x", ak.sources.scd2([*paths, late]))
+
+
+def test_a_table_with_no_keys_and_no_periods(store, tmp_path):
+    store.ingest("x", write(tmp_path / "a.csv", "rate,valid_from,valid_to\n1.5,2024-01-01,2024-02-01"))
+    assert [store.as_of(day).read("x")["rate"].tolist() for day in ("2024-01-31", "2024-02-01")] == [
+        [1.5],
+        [],
+    ]
 
 
 def test_two_exports_of_one_table_are_no_overlap(store, tmp_path):

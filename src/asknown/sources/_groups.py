@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from asknown._storage.arrays import group_ids, starts
@@ -32,6 +33,16 @@ def codes(tables: Sequence[pa.Table]) -> list[Array]:
             cells = pa.chunked_array([chunk.indices for chunk in numbered.chunks], pa.int32())
         found.append(integers(cells))
     return found
+
+
+def buckets(keys: pa.Table, count: int) -> Array:
+    """Spreads the rows over that many buckets. The same keys fall in the same bucket in any table."""
+    hashes = np.zeros(len(keys), np.uint64)
+    for column in keys.columns:
+        cells = column.combine_chunks().dictionary_encode()
+        words = cells.dictionary.cast(pa.string()).to_numpy(zero_copy_only=False)
+        hashes += pd.util.hash_array(words, categorize=False)[cells.indices.fill_null(0)] if len(words) else 0
+    return (hashes % count).astype(np.min_scalar_type(count))
 
 
 def encoded(key: Cells) -> Cells:

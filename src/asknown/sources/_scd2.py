@@ -26,7 +26,7 @@ from asknown.sources._numbers import number_like
 from asknown.sources._options import Options, checked, require_choice
 from asknown.sources._reader import reader
 from asknown.sources._sheet import Sheet, plain
-from asknown.sources._validity import OPEN, Part, Successions, Validity, stamped
+from asknown.sources._validity import OPEN, Part, Successions, Validity, by_entities, stamped
 
 Closed = Literal["left", "both"]
 
@@ -197,18 +197,18 @@ class _Ranges:
         return batch
 
     def withdrawals(self) -> Iterator[Batch]:
-        rows = Successions(self._parts)
-        if self._closed is None and all(part.validity.is_by_day for part in self._parts):
-            _refuse_last_days(rows)
-        if (overlaps := rows.ends > rows.next_starts).any():
-            at = int(overlaps.argmax())
-            keys = self._parts[0].batch.defaults["keys"]
-            raise InputError(
-                f"{rows.locate(at)} still holds when {rows.locate(at + 1)} begins ({overlaps.sum():,} overlaps "
-                f"in all), and only one row can hold for {f'the same {list(keys)}' if keys else 'an entity'}. "
-                "Name every column that tells entities apart in keys=, or correct the ranges."
-            )
-        return rows.withdrawals()
+        keys = self._parts[0].batch.defaults["keys"]
+        for rows in map(Successions, by_entities(self._parts, keys)):
+            if self._closed is None and all(part.validity.is_by_day for part in self._parts):
+                _refuse_last_days(rows)
+            if (overlaps := rows.ends > rows.next_starts).any():
+                at = int(overlaps.argmax())
+                raise InputError(
+                    f"{rows.locate(at)} still holds when {rows.locate(at + 1)} begins, and only one row can "
+                    f"hold for {f'the same {list(keys)}' if keys else 'an entity'}. "
+                    "Name every column that tells entities apart in keys=, or correct the ranges."
+                )
+            yield from rows.withdrawals()
 
 
 def _named(sheet: Sheet, option: str, given: str | None, *usual: str) -> str:

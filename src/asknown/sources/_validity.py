@@ -22,13 +22,14 @@ from asknown._time.parse import read_times
 from asknown._time.times import Array, BadTime, Kind, Times
 from asknown.errors import InputError
 from asknown.sources._dates import clock
-from asknown.sources._groups import codes, compact
+from asknown.sources._groups import buckets, codes, compact
 from asknown.sources._numbers import without_missing
 from asknown.sources._sheet import Cells, Sheet
 
 OPEN = np.iinfo(np.int64).max
 _NO_END = r"(?i)^9999|^\d\d?[-/. ]\w+[-/. ]9999|^infinity$"
 _FIRST_ZONE_LEAD = 14 * HOUR
+_SORTED_ROWS = 2**20
 _TICKS = (1, 1000, 3000, SECOND)  # SQL Server's datetime steps by 3 ms
 
 
@@ -91,13 +92,28 @@ class Part:
     values: Sequence[str]
     validity: Validity
 
-    def withdrawing(self, rows: Array) -> Batch:
-        table = self.batch.table
-        columns = {name: table[name].take(rows) for name in table.column_names}
-        columns |= {name: pa.nulls(len(rows)) for name in self.values}
-        columns |= stamped(self.validity.column(self.validity.ends[rows]), IMPLIED)
+    def take(self, rows: Array) -> Part:
         place = replace(self.batch, table=pa.table({}))
-        return replace(place, table=pa.table(columns), locate=lambda at: locate(place, rows[at]))
+        batch = replace(place, table=self.batch.table.take(rows), locate=lambda at: locate(place, rows[at]))
+        return Part(batch, self.values, self.validity.take(rows))
+
+    def withdrawn(self) -> Batch:
+        """Each row's withdrawal at its end."""
+        table, ends = self.batch.table, self.validity.ends
+        columns = {name: table[name] for name in table.column_names}
+        columns |= {name: pa.nulls(len(ends)) for name in self.values}
+        return replace(self.batch, table=pa.table(columns | stamped(self.validity.column(ends), IMPLIED)))
+
+
+def by_entities(parts: Sequence[Part], keys: Sequence[str]) -> Iterator[Sequence[Part]]:
+    """The parts with some of the entities at a time, since sorting takes several times their memory."""
+    count = -(-sum(len(part.validity.starts) for part in parts) // _SORTED_ROWS)
+    if count < 2 or not keys or any(set(keys) - set(part.batch.table.column_names) for part in parts):
+        yield parts
+        return
+    found = [buckets(part.batch.table.select(keys), count) for part in parts]
+    for bucket in range(count):
+        yield [part.take(np.flatnonzero(own == bucket)) for part, own in zip(parts, found, strict=True)]
 
 
 class Successions:
@@ -144,7 +160,8 @@ class Successions:
             if len(rows):
                 waiting = due[due > now]
                 yield replace(
-                    part.withdrawing(rows[due <= now]), stale_at=int(waiting.min()) if len(waiting) else None
+                    part.take(rows[due <= now]).withdrawn(),
+                    stale_at=int(waiting.min()) if len(waiting) else None,
                 )
 
 
