@@ -69,6 +69,9 @@ def test_all_long_work_reports_and_none_stays_on_over_a_users_loop(store, view, 
     )
     unfinished = training.batches(5), training.walk_forward(refits="6mo")
     assert all(next(each) is not None for each in unfinished) and not _progress._under_way
+    with pytest.raises(ak.InputError) as kept:
+        store.ingest("x", pd.DataFrame({"observed_at": ["never"], "value": [1]}), delay="5d")
+    assert kept.traceback and not _progress._under_way
     training.cv(refits="6mo")
     training.backtest(ak.evaluate.simple_model("linear"), refits="6mo")
     store.derive("copy", "SELECT * FROM x", "x", ["2020-06-30"], frequency="M")

@@ -44,7 +44,9 @@ def progress(doing: str, total: int | None = None) -> Iterator[Work]:
         try:
             yield work
         finally:
-            _under_way.remove(work)
+            # An error's traceback can keep inner work from ending, so that ends here too.
+            if work in _under_way:
+                del _under_way[_under_way.index(work) :]
 
 
 def counted(items: Iterable[T], doing: str, total: int | None = None) -> Iterator[T]:
