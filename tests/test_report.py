@@ -1,5 +1,6 @@
 import json
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -85,6 +86,8 @@ def test_the_audit_page_keeps_names_as_text(recipe):
 def test_the_dataset_page(recipe, uk):
     page = written("dataset", uk.path, "uk", "--key", "variable=gdpkp", "--as-of", "2005-12-31")
     assert "gdpkp" in page.text and "2006-" not in page.text and len(page.sources) == 2
+    assert "is one series of" in page.text
+    assert "revisions of growth" in written("dataset", uk.path, "uk", "--key", "variable=gdpkp").text
 
 
 def test_the_backtest_pages(recipe):
@@ -93,6 +96,8 @@ def test_the_backtest_pages(recipe):
     page = written("backtest", recipe, "--refits", "2y")
     assert all(ak.evaluate.score_backtest(one).summary() in page.text for one in runs.values())
     assert len(page.sources) == 3
+    assert "'hindsight' reads its features from later" in page.text and "'real time' reads" not in page.text
+    assert str(GROWTH) in page.text and "not by its release day" in page.text
     assert "rmse" in written("backtest", recipe, "--model", "linear").text
 
 
@@ -105,7 +110,11 @@ def test_objects_show_in_a_notebook(uk, store, training):
     view = uk.as_of()
     shown = {
         "No datasets": store,
-        "vintages": uk,
+        "variable": uk,
+        "vintages": uk.describe(),
+        "as of 2010-01-01": uk.as_of("2010-01-01"),
+        "1 datasets": uk.verify(),
+        "uk": uk.ingest("uk", ak.sources.uk_outturns(), dry_run=True),
         "Europe/London": uk.describe("uk"),
         NAME: training,
         "28 of 28": view.audit(training.with_hindsight().to_pandas(), {NAME: GROWTH}),
@@ -116,6 +125,15 @@ def test_objects_show_in_a_notebook(uk, store, training):
     for text, subject in shown.items():
         page = Page(subject._repr_html_())
         assert text in page.text and "script" not in page.tags
+
+
+def test_showing_a_store_a_view_or_a_training_set_reads_no_data(store):
+    store.ingest("uk", ak.sources.uk_outturns())
+    for file in Path(store.path).rglob("*.parquet"):
+        file.unlink()
+    view = (store := ak.Store(store.path)).as_of("2010-01-01")
+    for subject in (store, view, view.training_set(TIMES, {"growth": GROWTH})):
+        assert "variable" in subject._repr_html_()
 
 
 def test_a_notebook_does_not_typeset_names_between_dollars(store):

@@ -12,6 +12,13 @@ import pandas as pd
 _AS_TEXT = 'class="tex2jax_ignore mathjax_ignore"'
 
 
+class ShownAsText:
+    """A notebook shows such an object as `print` does, and not as a list of its fields."""
+
+    def _repr_html_(self) -> str:
+        return f'<pre {_AS_TEXT} style="white-space:pre-wrap">{escape(str(self))}</pre>'
+
+
 def heading(text: str) -> str:
     return f"<h2 {_AS_TEXT}>{escape(text)}</h2>"
 

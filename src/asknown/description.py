@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,10 +108,7 @@ class Description:
             ("dated by", ", ".join(filter(None, dating))),
             ("keys", spec.keys and f"{', '.join(spec.keys)} ({self.entities:,} entities)"),
             ("events", ids and f"by {ids}, since {spec.since}, within {spec.reported_within}"),
-            (
-                "columns",
-                ", ".join(columns[:8]) + (f" and {len(columns) - 8} more" if len(columns) > 8 else ""),
-            ),
+            ("columns", _abridged(columns)),
             ("snapshot", self.snapshot),
             ("derived", self.derivation and self.derivation.summary()),
             ("periods", _between(self.first_period, self.last_period)),
@@ -156,6 +154,25 @@ class Catalog(dict[str, Description]):
 
     def __repr__(self) -> str:
         return "\n\n".join(map(repr, self.values())) or "No datasets."
+
+
+def outline(datasets: Iterable[Dataset]) -> str:
+    """An HTML table of what the datasets' manifests say, for which no data is read."""
+    rows = [
+        (m.name, m.spec.frequency, m.spec.dated_by, m.spec.keys, _abridged(list(m.columns)), m.assumptions)
+        for m in (dataset.manifest for dataset in datasets)
+    ]
+    names = ["dataset", "frequency", "dated by", "keys", "columns", "assumptions"]
+    hint = "describe() adds their periods, vintages and sizes."
+    return (
+        _html.table(pd.DataFrame(rows, columns=names)) + _html.paragraph(hint)
+        if rows
+        else _html.paragraph("No datasets.")
+    )
+
+
+def _abridged(names: list[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _between(first: pd.Timestamp | None, last: pd.Timestamp | None) -> str | None:

@@ -30,7 +30,7 @@ from asknown._storage.state import StoreState
 from asknown._storage.vacuum import VacuumReport, vacuum
 from asknown._storage.verify import VerifyReport, verify
 from asknown._time.duration import duration
-from asknown.description import Catalog, Description
+from asknown.description import Catalog, Description, outline
 from asknown.errors import InputError, StoreError
 from asknown.view import View
 
@@ -57,7 +57,8 @@ class Store:
         self._tag: Tag | None = None
 
     def _repr_html_(self) -> str:
-        return _html.paragraph(repr(self)) + self.describe()._repr_html_()
+        state = self._state()
+        return _html.paragraph(repr(self)) + outline(map(state.dataset, state.names()))
 
     def __repr__(self) -> str:
         return f"Store({self.path!r})" + (f".at({self._tag.name!r})" if self._tag else "")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, overload
 import numpy as np
 import pandas as pd
 
+from asknown import _html
 from asknown._model.expr import Expr, named_nodes, roles
 from asknown._model.functions import Function
 from asknown._model.nodes import datasets_of
@@ -35,7 +36,7 @@ from asknown._training.decisions import Decisions, at_one_time, decision_times, 
 from asknown._training.given import GivenColumns
 from asknown._training.mismatch import unmatched
 from asknown._training.plan import Plan
-from asknown.description import Catalog, Description
+from asknown.description import Catalog, Description, outline
 from asknown.errors import AsknownWarning, InputError
 from asknown.training import TrainingSet
 
@@ -54,6 +55,10 @@ class View:
     def __repr__(self) -> str:
         when = f"as of {self.cutoff}" if self.cutoff else "with no cutoff"
         return f"<View of {self._state.place} {when}>"
+
+    def _repr_html_(self) -> str:
+        state = self._unchecked
+        return _html.paragraph(repr(self).strip("<>")) + outline(map(state.dataset, state.names()))
 
     def __contains__(self, name: object) -> bool:
         return name in self._state

@@ -17,6 +17,7 @@ from asknown._backfill.plan import Entry, Fred, Plan, load
 from asknown._backfill.query import new_rows
 from asknown._backfill.target import Target
 from asknown._backfill.versions import newer_versions
+from asknown._html import ShownAsText
 from asknown._storage.folder import Folder
 from asknown._time.parse import read_time
 from asknown.errors import AsknownError, ConflictError, InputError
@@ -42,7 +43,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class BackfillReport:
+class BackfillReport(ShownAsText):
     outcomes: tuple[Outcome, ...]
     dry_run: bool
 

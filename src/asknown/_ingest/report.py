@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from asknown._html import ShownAsText
 from asknown._ingest.reconcile import Comparison
 from asknown._ingest.statements import OMITTED, PLAIN
 from asknown._wording import listing
 
 
 @dataclass(frozen=True)
-class IngestReport:
+class IngestReport(ShownAsText):
     """What a batch did. Each of its rows is in exactly one of the counts from `new` to `overruled`."""
 
     dataset: str

@@ -98,3 +98,8 @@ class Source:
     """What a reader in `ak.sources` returns. All its batches go into one commit."""
 
     read: Callable[[Request], Iterable[Batch]]
+
+    def __repr__(self) -> str:
+        return (
+            "<A source. Load it with store.ingest(name, source), or add dry_run=True to see what it holds.>"
+        )

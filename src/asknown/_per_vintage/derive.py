@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from asknown._html import ShownAsText
 from asknown._ingest.options import IngestOptions
 from asknown._model.functions import Function
 from asknown._model.manifest import Derivation
@@ -47,7 +48,7 @@ _COMMIT_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class DeriveReport:
+class DeriveReport(ShownAsText):
     """What one call of `derive` did."""
 
     dataset: str

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from asknown._html import ShownAsText
 from asknown._model.manifest import DATA_FILE, Manifest
 from asknown._storage.commit import DEADLINE, commit
 from asknown._storage.folder import Folder
@@ -20,7 +21,7 @@ _DRAFT = re.compile(r".+\.json\.[0-9a-f]{16}\.tmp")
 
 
 @dataclass(frozen=True)
-class VacuumReport:
+class VacuumReport(ShownAsText):
     """What was removed or, after a dry run, would be."""
 
     files: tuple[str, ...]

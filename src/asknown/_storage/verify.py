@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from asknown._html import ShownAsText
 from asknown._model.manifest import DataFile
 from asknown._progress import counted
 from asknown._storage import parquet
@@ -26,7 +27,7 @@ _CHUNK_BYTES = 2**24
 
 
 @dataclass
-class VerifyReport:
+class VerifyReport(ShownAsText):
     datasets: int = 0
     versions: int = 0
     files: int = 0

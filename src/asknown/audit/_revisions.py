@@ -136,7 +136,8 @@ def revisions(
         return levels
     note = (
         f"These are revisions of growth, in percentage points. Releases have rescaled {series} as a whole, as "
-        "a rebasing does, and revisions of its level would measure little else. For those, pass growth=False."
+        "a rebasing does, and revisions of its level would measure little else. "
+        "view.revisions gives those with growth=False."
     )
     return replace(rates, note=note)
 

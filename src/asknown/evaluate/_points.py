@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from asknown import _html
 from asknown._extras import require
 from asknown.errors import InputError
 from asknown.evaluate import _inputs
@@ -47,6 +48,12 @@ class Scorecard:
     per_unit: pd.Series
     offset: float
     pdo: float
+
+    def _repr_html_(self) -> str:
+        rule = f"{self.base:.6g} points to start. Even odds are {self.offset:g}, and {self.pdo:g} more double them."
+        return _html.paragraph(rule) + _html.table(
+            self.per_unit.rename_axis("feature").reset_index(name="points per unit")
+        )
 
     def breakdown(self, X: Any) -> pd.DataFrame:
         """The points that each feature gives each row."""

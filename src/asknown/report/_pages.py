@@ -17,6 +17,8 @@ from asknown._model.expr import col
 from asknown._paths import local_path, writing
 from asknown._query.values import NUMERIC
 from asknown._storage.log import unknown
+from asknown._training.plan import Plan
+from asknown._wording import listing
 from asknown.audit import Audit
 from asknown.backtest import Backtest, Backtests
 from asknown.errors import InputError
@@ -32,6 +34,7 @@ _MEANINGS = {
     "stale": "Public in time, but not the value that the expression asks for.",
     "unexplained": "It matches no vintage of any period nearby.",
 }
+_RELEASE_COLUMNS = {"nth": "second", "released_at": "first released", "lag": "wait"}
 _HALF = (4.8, 4.2)
 # Past this many rows a thousand resamples take minutes.
 _MOST_RESAMPLED = 50_000
@@ -83,7 +86,15 @@ def dataset(
         raise InputError(f"{name!r} has no entity with {keys} in this view. Check the keys.")
     series = col(f"{name}.{column}").where(**{key: entities[key].iloc[0] for key in described.spec.keys})
     revisions = view.revisions(series)
-    pieces += [heading("Revisions"), fragment(revisions)]
+    pieces.append(heading("Revisions"))
+    if described.entities > 1 or len(described.columns) > 1:
+        pieces.append(
+            paragraph(
+                f"This is one series of {described.entities * len(described.columns):,}, and the others may be "
+                "revised more or less. Choose another with keys= and column=, or --key and --column."
+            )
+        )
+    pieces.append(fragment(revisions))
     if len(revisions.table):
         recent = revisions.table["observed_at"].tail(120).iloc[0]
         pieces += [
@@ -91,9 +102,10 @@ def dataset(
                 "Recent periods, as each vintage had them",
                 partial(plots.vintages, view, series, start=recent),
             ),
-            picture("Revisions by period and vintage", partial(plots.triangle, view, series)),
+            picture("Revisions by period and vintage", partial(plots.triangle, view, revisions.expression)),
             heading("Newest periods"),
-            table(revisions.table.tail(12)),
+            paragraph(f"The releases of {revisions.expression}:"),
+            table(revisions.table.tail(12).rename(columns=_RELEASE_COLUMNS)),
         ]
     return Report(title, tuple(pieces))
 
@@ -102,18 +114,32 @@ def audit(result: Audit) -> Report:
     plan = result._plan
     named = {**plan.features, **plan.labels}
     pieces = [paragraph(result.summary())]
+    if leaky := list(result.counts.index[result.counts["leaks"] > 0]):
+        pieces.append(
+            paragraph(
+                f"Build these columns again, whole: {listing(leaky)}. Their correct cells may only be those in "
+                "which the later value happened to be the same."
+            )
+        )
     if plan.rows.length:
         size = (9.6, min(1.9 + 0.35 * len(named), 60))
         pieces.append(picture("Each column's verdicts through time", partial(plots.audit, result), size))
     pieces += [heading("Cells by column"), table(result.counts.reset_index())]
     if result.differences:
-        pieces += [heading("Examples"), table(result.examples())]
+        pieces += [
+            heading("Examples"),
+            paragraph(
+                "Your table holds the value, where it should hold what was known. That value is the one for the "
+                "period observed_at, and came out at knowable_at."
+            ),
+            table(result.examples()),
+        ]
     pieces += [
         heading("Verdicts"),
         table(pd.DataFrame(_MEANINGS.items()), header=False),
         heading("What each column should hold"),
         table(pd.DataFrame((name, str(node)) for name, node in named.items()), header=False),
-        *(paragraph(f"{d.name}: {note}") for d in plan.datasets for note in d.manifest.assumptions),
+        *_assumptions(plan),
     ]
     return Report("Audit" + (f" as of {plan.job.cutoff.text}" if plan.job.cutoff.text else ""), tuple(pieces))
 
@@ -144,13 +170,48 @@ def backtest(
         labels, pieces = first.labels, []
         for label in labels:
             pieces += [heading(label), *_scores({name: one[label] for name, one in named.items()}, threshold)]
-    return Report(f"Backtest of {', '.join(labels)}", (*pieces, heading("Folds"), fragment(first)))
+    plans = {name: _plan_of(one) for name, one in named.items()}
+    leaks = [
+        paragraph(
+            f"The run {name!r} reads its features from later vintages. Nobody could have had its scores."
+        )
+        for name, plan in plans.items()
+        if plan.job.hindsight
+    ]
+    inputs = _inputs(_plan_of(first), labels)
+    return Report(
+        f"Backtest of {', '.join(labels)}", (*leaks, *pieces, *inputs, heading("Folds"), fragment(first))
+    )
+
+
+def _plan_of(backtest: Backtest | Backtests) -> Plan:
+    one = backtest if isinstance(backtest, Backtest) else backtest[backtest.labels[0]]
+    return one._splitter.plan
+
+
+def _inputs(plan: Plan, labels: list[str]) -> list[str]:
+    rows = [(name, "label", str(plan.labels[name])) for name in labels]
+    rows += [(name, "feature", str(node)) for name, node in plan.features.items()]
+    return [
+        heading("What was forecast, and from what"),
+        table(pd.DataFrame(rows), header=False),
+        *_assumptions(plan),
+    ]
+
+
+def _assumptions(plan: Plan) -> list[str]:
+    return [paragraph(f"{d.name}: {note}") for d in plan.datasets for note in d.manifest.assumptions]
 
 
 def _scores(named: Mapping[str, Backtest], threshold: float | pd.DataFrame) -> list[str]:
     if all("probability" in one.predictions for one in named.values()):
         return _probabilities(named, threshold)
-    return [_errors(named), *(_quantiles(named) if all(one.quantiles for one in named.values()) else [])]
+    meaning = paragraph("Errors of the predictions, beside those of simple baselines. Nearer to 0 is better.")
+    return [
+        meaning,
+        _errors(named),
+        *(_quantiles(named) if all(one.quantiles for one in named.values()) else []),
+    ]
 
 
 def _quantiles(named: Mapping[str, Backtest]) -> list[str]:
@@ -179,7 +240,11 @@ def _probabilities(named: Mapping[str, Backtest], threshold: float | pd.DataFram
     pieces += [
         picture("Calibration", partial(plots.calibration, scores, bins=5), _HALF),
         heading("Scores"),
-        paragraph(f"A row is an alarm if its probability is at least {bar}."),
+        paragraph(
+            f"A row is an alarm if its probability is at least {bar}. Lower is better for brier, qps and log_loss. "
+            "The baseline always_no never raises an alarm, and base_rate always gives these rows' own share of "
+            "positives, which was not known in advance."
+        ),
         table(pd.concat([*metrics, baselines], axis=1).reset_index(names="metric", allow_duplicates=True)),
     ]
     if first.rows <= _MOST_RESAMPLED:
@@ -194,7 +259,7 @@ def _errors(named: Mapping[str, Backtest]) -> str:
     rows, baselines = [], list[dict[str, Any]]()
     for name, one in named.items():
         scored = one.predictions[[one.label, "prediction"]].dropna()
-        row = {"run": name, "rows": len(scored), "pending": one.predictions[one.label].isna().sum()}
+        row = {"run": name, "rows": len(scored), "no outcome": one.predictions[one.label].isna().sum()}
         classifies = any(hasattr(model, "classes_") for model in one.estimators.values())
         if classifies or not one._is_numeric:
             row["accuracy"] = (scored[one.label] == scored["prediction"]).mean()
