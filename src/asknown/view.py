@@ -38,6 +38,7 @@ from asknown._training.mismatch import unmatched
 from asknown._training.plan import Plan
 from asknown.description import Catalog, Description, outline
 from asknown.errors import AsknownWarning, InputError
+from asknown.prepared import Prepared
 from asknown.training import TrainingSet
 
 if TYPE_CHECKING:
@@ -265,6 +266,23 @@ class View:
                 "max_age= picks among a dataset's entities. Give its name, or leave max_age out."
             )
         return self.training_set(at_one_time(entities, keys, time, datasets), features)
+
+    def prepare(self, features: Mapping[str, Expr]) -> Prepared:
+        """Binds features once, for a service that asks about one entity at a time.
+
+        Args:
+            features: A name for each expression, as for `scoring_set`.
+
+        Examples:
+            >>> import tempfile, asknown as ak
+            >>> store = ak.Store(tempfile.mkdtemp())
+            >>> rows = {"shop": "a", "observed_at": ["2024-01", "2024-02"], "sales": [10.0, 12.0]}
+            >>> _ = store.ingest("sales", pd.DataFrame(rows), keys="shop", frequency="M", delay="5d")
+            >>> prepared = store.as_of().prepare({"growth": ak.col("sales").diff()})
+            >>> prepared.get(shop="a"), prepared.get("2024-02-20", shop="a")
+            ({'growth': 2.0}, {'growth': None})
+        """
+        return Prepared(self._state, self._cutoff, self._budget, named_nodes(features, "feature"))
 
     def slide(
         self, fn: Callable[[View], Any], times: Any, *, executor: Executor | None = None

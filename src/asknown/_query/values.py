@@ -31,6 +31,7 @@ Placing: TypeAlias = Callable[[Values], Values]
 NUMERIC = ("float", "integer", "boolean")
 ARROW_TYPES = {**layout.ARROW_TYPES, "duration": pa.duration("us")}
 LARGEST_EXACT = 2**53
+_PYTHON_TYPES = {"float": float, "integer": int, "boolean": bool}
 _NAT = np.iinfo(np.int64).min
 _ONE_TIME = pd.array(np.zeros(1, "M8[us]"))
 _MOST_BLOCKS = 80  # past 100 separate arrays, pandas warns at each column that the user adds
@@ -203,6 +204,14 @@ def to_pandas(values: Values, kind: str, placed: Placing = lambda values: values
     np.putmask(whole_numbers, missing, _NAT)
     times = placed(whole_numbers).view("m8[us]" if kind == "duration" else "M8[us]")
     return pd.array(times).tz_localize("UTC") if kind == "timestamp" else times
+
+
+def to_python(values: Values, kind: str) -> Any:
+    """Returns the first value as a plain Python one, or None if it is null."""
+    if kind not in NUMERIC or not isinstance(values, np.ndarray):
+        return to_arrow(values, kind)[0].as_py()
+    value = values.item(0)
+    return None if value != value else _PYTHON_TYPES[kind](value)
 
 
 def to_frame(columns: Mapping[str, Typed], index: pd.Index | None = None) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from asknown._model.nodes import Node
 from asknown._query.cutoff import Cutoff, interpret
+from asknown._query.fetch.readings import Selection
 from asknown._query.operators import binder_for
 from asknown._query.plan.job import Job, Output
 from asknown._query.plan.rows import Rows
@@ -34,6 +35,10 @@ class Plan:
     binder: StagingBinder
     job: Job
     rows: Rows
+    keys: Mapping[str, tuple[str, Selection]]
+    """The keys that the decisions carry, each with its type and a source that needs it."""
+    given: list[str]
+    """The columns of the decisions that are read as terms."""
 
     @classmethod
     def of(
@@ -57,10 +62,11 @@ class Plan:
         cutoff = cutoff.interpreted(binder.columns)
         job = Job(outputs, binder.columns, cutoff, budget, frozenset(binder.surveyed))
         needed = list(needed_keys(output.term for output in outputs.values()))
-        keys = {key: decisions.key(key, kind, dict(needed)[key]) for key, kind in key_types(needed).items()}
+        owners = {key: (kind, dict(needed)[key]) for key, kind in key_types(needed).items()}
+        keys = {key: decisions.key(key, *owner) for key, owner in owners.items()}
         decided = interpret(decisions.times, binder.columns, DECIDED_AT)
         rows = Rows(len(decisions), keys, decided, supplied=given.supplied())
-        return cls(state, decisions, features, labels, binder, job, rows)
+        return cls(state, decisions, features, labels, binder, job, rows, owners, list(given.found))
 
     @property
     def place(self) -> str:
@@ -69,6 +75,14 @@ class Plan:
     @property
     def datasets(self) -> list[Dataset]:
         return [dataset for dataset in self.job.columns if dataset.is_stored]
+
+    def for_decisions(self, decisions: Decisions, given: GivenColumns) -> Plan:
+        """The same job for other decisions. Their given columns must have the same types."""
+        for name in self.given:
+            given(name)
+        keys = {key: decisions.key(key, *owner) for key, owner in self.keys.items()}
+        rows = Rows(len(decisions), keys, decisions.times, supplied=given.supplied())
+        return replace(self, decisions=decisions, rows=rows)
 
     def only(self, names: Iterable[str]) -> Job:
         return replace(self.job, outputs={name: self.job.outputs[name] for name in names})

@@ -30,7 +30,7 @@ from asknown._query.values import (
 )
 from asknown._storage.arrays import gathered
 from asknown._storage.budget import mapper, pooled
-from asknown._storage.columns import whole
+from asknown._storage.columns import plain, whole
 from asknown._storage.sorting import sort_order
 from asknown._time.times import Array
 from asknown.errors import StoreError
@@ -55,6 +55,8 @@ def collect(
             for name, o in job.outputs.items()
         }
     rows = staged(job, rows, executor)
+    if rows.length == 1 and job.resident is not None:
+        return _one_row(job, rows)
     arrays = [pooled(rows.length, np.dtype(float)) for _ in job.floats] if floats is None else floats
     into, found = dict(zip(job.floats, arrays, strict=True)), dict[str, Values]()
     for name, values in _in_place(job, rows).items():
@@ -90,6 +92,14 @@ def stream(job: Job, rows: Rows, executor: Executor | None = None) -> Iterator[t
         raise StoreError(
             f"Could not spill to {tempfile.gettempdir()}: {error}. Set TMPDIR to a larger disk."
         ) from error
+
+
+def _one_row(job: Job, rows: Rows) -> Columns:
+    """One row needs no ordering, dividing or gathering, which would take most of its time."""
+    found = answer(
+        Task(job, pa.table({key: plain(c) for key, c in rows.keys.items()}), np.ones(1, int), rows)
+    )
+    return {name: Typed(found[name].decoded(), output.type) for name, output in job.outputs.items()}
 
 
 def _reading(job: Job) -> Job:

@@ -27,8 +27,13 @@ def cached(dataset: Dataset, span: KeyRange, columns: Iterable[str] | None) -> C
     return dataset.cache.get(
         (dataset.identity, span, None if columns is None else frozenset(columns)),
         lambda: load(dataset, span, columns),
-        lambda cells: 2 * cells.table.nbytes + 64 * len(cells),  # with the arrays that lookups add
+        size,
     )
+
+
+def size(cells: Cells) -> int:
+    """About how much memory the cells take, with the arrays that lookups add."""
+    return 2 * cells.table.nbytes + 64 * len(cells)
 
 
 def load(dataset: Dataset, span: KeyRange, columns: Iterable[str] | None) -> Cells:

@@ -15,6 +15,7 @@ from asknown._query.fetch import loading
 from asknown._query.fetch.readings import Selection, sources_of
 from asknown._query.values import RunLength, Values, blank, is_null
 from asknown._storage.budget import Budget
+from asknown._storage.cache import Cache
 from asknown._storage.dataset import Dataset
 from asknown._storage.sizes import CELL_BYTES
 
@@ -53,6 +54,8 @@ class Job:
     surveyed: frozenset[Dataset] = frozenset()
     """The datasets whose list of releases is needed."""
     hindsight: bool = False
+    resident: Cache | None = None
+    """If the job is run for one entity after another, this keeps the row groups that they lie in."""
 
     @lazy
     def sources(self) -> list[Selection]:

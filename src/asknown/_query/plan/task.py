@@ -12,7 +12,7 @@ import pyarrow as pa
 from asknown._lazy import Memo
 from asknown._query.evaluate.events import evaluate_by_operand
 from asknown._query.evaluate.terms import Block, evaluate_together
-from asknown._query.fetch import loading
+from asknown._query.fetch import loading, resident
 from asknown._query.fetch.cells import Cells
 from asknown._query.fetch.readings import Loaded, Readings, Selection
 from asknown._query.plan.job import Job
@@ -79,6 +79,10 @@ class _Loader(dict[Selection, Loaded], Memo):
     def __missing__(self, source: Selection) -> Loaded:
         task, dataset, count = self.task, source.dataset, len(self.task.counts)
         keys, free = dataset.spec.keys, source.row_keys
+        if task.job.resident is not None and count == 1:
+            key = tuple(task.entities[free[k]][0].as_py() if k in free else source.fixed[k] for k in keys)
+            self[source] = resident.find(task.job.resident, dataset, task.job.columns[dataset], key)
+            return self[source]
         wanted = [task.entities[free[k]] if k in free else pa.repeat(source.fixed[k], count) for k in keys]
         span = KeyRange()
         if keys and not task.job.is_small(dataset):
