@@ -1,5 +1,8 @@
 """A function that does nothing, called on each vintage of FRED-MD's industrial production."""
 
+from functools import partial
+
+import numpy as np
 import pandas as pd
 
 import asknown as ak
@@ -36,14 +39,14 @@ def ours(folder):
     return run
 
 
-def with_pandas(folder):
-    """Indexes the history once, so that each vintage is one NumPy mask."""
+def with_masks(clock, folder):
+    """Indexes the history once, so that each vintage is one mask over two columns of times."""
     decisions = pd.read_parquet(folder / "decisions.parquet")
 
     def run():
         rows = pd.read_parquet(folder / "changes.parquet").set_index("observed_at")
-        series, since = rows["value"], rows["released_at"].to_numpy()
-        until = rows["released_at"].groupby(level=0).shift(-1, fill_value=pd.Timestamp("9999")).to_numpy()
+        series, since = rows["value"], clock(rows["released_at"])
+        until = clock(rows["released_at"].groupby(level=0).shift(-1, fill_value=pd.Timestamp("9999")))
         times = decisions["decided_at"].to_numpy()
         return decisions.assign(value=[nothing(series[(since <= t) & (t < until)]).iloc[-1] for t in times])
 
@@ -56,7 +59,10 @@ ROWS = [
         "`transform` with a function that does nothing, on the 319 vintages of one series",
         Data("production", generate, ingest, SOURCE),
         ours,
-        {"pandas": with_pandas},
+        {
+            "pandas": partial(with_masks, pd.Series),
+            "pandas with NumPy masks": partial(with_masks, np.asarray),
+        },
         must=2,
     )
 ]
