@@ -7,6 +7,7 @@ from calendar import monthrange
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -162,6 +163,7 @@ def _read_texts(texts: list[str], round_up: bool) -> Times:
     return Times(kinds[0], np.array(micros, np.int64), names[0] if len(set(names)) == 1 else None)
 
 
+@lru_cache(4096)  # the batches of one source share most of their periods
 def _read_text(text: str, round_up: bool) -> tuple[Kind, int, str | None]:
     if period := _PERIOD.fullmatch(text):
         year, quarter, month = period.groups()

@@ -152,6 +152,6 @@ def _fit(head: list[list[str]], sheet: Sheet) -> tuple[bool, bool, float, int]:
 
 
 def _usual_width(rows: list[list[str]]) -> tuple[int, float]:
-    widths = Counter(len(row) for row in reversed(rows) if any(cell.strip() for cell in row))
+    widths = Counter(len(row) for row in reversed(rows) if "".join(row).strip())
     width, count = widths.most_common(1)[0] if widths else (0, 0)
     return width, count / max(widths.total(), 1)

@@ -64,6 +64,19 @@ def as_iso(time: dt.datetime, date_format: str) -> str:
     return time.isoformat()[:4]
 
 
+def advice(text: str, column: Sequence[str]) -> str:
+    """What to do about a cell that is no date to us. A format should also fit the cells that are spelt alike."""
+    if re.fullmatch(r"[1-6]\d{4}(\.\d+)?", text):
+        return "It may be a spreadsheet's serial number: format the column as dates there."
+    marks = re.sub(r"\w+", "", text)
+    alike = [other for other in column if re.sub(r"\w+", "", other) == marks]
+    if words := suggestion([text, *alike]) or suggestion([text]):
+        return f"Say how it is spelt: {words}."
+    if re.fullmatch(r"\d{9,19}(\.\d+)?", text):
+        return "It may be Unix time: convert it, as with pd.to_datetime(column, unit=...)."
+    return "Correct it, remove its row, or give its strptime format as date_format=."
+
+
 def suggestion(texts: Sequence[str], *, within: bool = False) -> str | None:
     """The words to add for the usual formats that fit all these texts, or a part of each if `within`."""
     read = found_in if within else parsed

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ from asknown._time.parse import read_times
 from asknown._time.times import BadTime, Times
 from asknown._wording import listing
 from asknown.errors import InputError
-from asknown.sources._date_formats import as_iso, parsed, suggestion
+from asknown.sources._date_formats import advice, as_iso, parsed
 from asknown.sources._quarters import are_quarters, as_quarter
 from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet, plain
 
@@ -52,6 +53,13 @@ _EITHER_ORDER = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?\d{4}\b")
 
 class Unreadable(Exception):
     """Completes a sentence that begins with the cell's text."""
+
+
+class _NotADate(Unreadable):
+    """Holds the text and its column. The advice takes long to find, and is seldom shown."""
+
+    def __str__(self) -> str:
+        return f"is not a date with a four-digit year, nor a period such as 2008Q4. {advice(*self.args)}"
 
 
 def clock(sheet: Sheet, column: str, *, month_first: bool = False, is_period: bool = False) -> Cells:
@@ -115,16 +123,21 @@ def respell(
         # A format that was given for other cells, such as a matrix's headers, leaves these to their own order.
         if _EITHER_ORDER.match(text) and (day_first is None or re.search(r"%[dm]\W+%[dm]", date_format)):
             raise Unreadable(f"does not fit date_format={date_format!r}. Correct either.")
+    if (spelt := _in_a_usual_spelling(text, day_first)) is None:
+        raise _NotADate(text, column)
+    return spelt
+
+
+@lru_cache(4096)  # the files of one source share most of their periods
+def _in_a_usual_spelling(text: str, day_first: bool | None) -> str | None:
     lowered = _WEEKDAY.sub("", text.strip().lower())
     time = _TIME.search(lowered)
     day = lowered[: time.start()] if time else lowered
     match = next(filter(None, (spelling.fullmatch(day) for spelling in _SPELLINGS)), None)
     try:
-        if match:
-            return _period(match.groupdict(), day_first) + (_time_of_day(time) if time else "")
+        return match and _period(match.groupdict(), day_first) + (_time_of_day(time) if time else "")
     except (ValueError, KeyError):
-        pass
-    raise _not_a_date(text, column)
+        return None
 
 
 def _period(parts: dict[str, str], day_first: bool | None) -> str:
@@ -148,24 +161,6 @@ def _time_of_day(time: re.Match[str]) -> str:
         hour = hour % 12 + 12 * (time["half"] == "pm")
     zone = time["zone"] or ""
     return f"T{hour:02}:{time['minute']}{time['second'] or ':00'}{'Z' if zone.isalpha() else zone}"
-
-
-def _not_a_date(text: str, column: Sequence[str]) -> Unreadable:
-    problem = "is not a date with a four-digit year, nor a period such as 2008Q4."
-    if re.fullmatch(r"[1-6]\d{4}(\.\d+)?", text):
-        return Unreadable(
-            f"{problem} It may be a spreadsheet's serial number: format the column as dates there."
-        )
-    shape = re.sub(r"\w+", "", text)
-    if advice := suggestion(
-        [text, *(other for other in column if re.sub(r"\w+", "", other) == shape)]
-    ) or suggestion([text]):
-        return Unreadable(f"{problem} Say how it is spelt: {advice}.")
-    if re.fullmatch(r"\d{9,19}(\.\d+)?", text):
-        return Unreadable(
-            f"{problem} It may be Unix time: convert it, as with pd.to_datetime(column, unit=...)."
-        )
-    return Unreadable(f"{problem} Correct it, remove its row, or give its strptime format as date_format=.")
 
 
 def _orders(texts: Iterable[str]) -> set[bool]:

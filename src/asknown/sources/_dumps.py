@@ -94,8 +94,9 @@ def _names_newest_period(sheet: Sheet, batch: Batch, named: str) -> bool:
     if not (frequency or _hubverse.recognises(sheet) or (len(days) > 1 and np.diff(days).min() >= 7)):
         return False
     name = read_time(named, "The date in its name")
-    first_day = pd.Period(name.text(), name.named or "D").start_time.value // (1000 * DAY)
-    return first_day <= days[-1] <= name.days[0]
+    if name.named is None:
+        return bool(days[-1] == name.days[0])
+    return pd.Period(np.datetime64(int(days[-1]), "D"), name.named) == pd.Period(named)
 
 
 def _later(named: str, days: int) -> str:

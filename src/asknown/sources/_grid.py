@@ -42,13 +42,22 @@ def named_header(head: Sequence[Row], sheet: Sheet) -> int | None:
     """The fullest row that names a clock, a key or a renamed column."""
     request = sheet.request
     known = {plain(name) for name in (*_CLOCK_HEADERS, *request.rename, *(request.keys or ()))}
+    if (
+        head
+        and _widths(head[:1])[0] == min(max(map(len, head)), _HEAD_COLUMNS)
+        and _names_any(head[0], known)
+    ):
+        return 0  # as in most files, and no other row can be fuller
     widths = _widths(head)
     widest = max(widths, default=0)
     for index in sorted(range(len(head)), key=lambda index: -widths[index]):
-        names = (cell for cell in head[index][:_HEAD_COLUMNS] if isinstance(cell, str))
-        if 2 * widths[index] > widest and any(plain(name) in known for name in names):
+        if 2 * widths[index] > widest and _names_any(head[index], known):
             return index
     return None
+
+
+def _names_any(row: Row, known: set[str]) -> bool:
+    return any(isinstance(cell, str) and plain(cell) in known for cell in row[:_HEAD_COLUMNS])
 
 
 def find_header(head: Sequence[Row], sheet: Sheet) -> int:
@@ -140,7 +149,7 @@ def _trimmed(cells: Cells) -> Cells:
 
 def _widths(head: Sequence[Row]) -> list[int]:
     return [
-        sum(1 for cell in row[:_HEAD_COLUMNS] if not isinstance(cell, str) or cell.strip()) for row in head
+        len([cell for cell in row[:_HEAD_COLUMNS] if type(cell) is not str or cell.strip()]) for row in head
     ]
 
 

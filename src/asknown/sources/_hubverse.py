@@ -67,7 +67,7 @@ def recognises(sheet: Sheet) -> bool:
 
 def must_join(sheet: Sheet) -> bool:
     """What an `as_of` means depends on all the periods that it holds, in whichever file."""
-    return bool(sheet.find("as_of"))
+    return bool(sheet.find("as_of")) and not sheet.request.dated
 
 
 def read(sheet: Sheet, *, lag_days: int | None = None) -> Batch:

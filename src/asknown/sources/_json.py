@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -30,12 +31,18 @@ def read_json_lines(data: bytes, sheet: Sheet) -> Sheet:
     return from_records(records, sheet, rows=list(lines))
 
 
-def from_records(records: Sequence[Any], sheet: Sheet, rows: Sequence[int] | None = None) -> Sheet:
+def from_records(
+    records: Sequence[Any],
+    sheet: Sheet,
+    rows: Sequence[int] | None = None,
+    wanted: Collection[str] | None = None,
+) -> Sheet:
+    """A row for each record, and a column for each field, or each that is `wanted`."""
     rows = range(1, len(records) + 1) if rows is None else rows
     for row, record in zip(rows, records, strict=True):
         if not isinstance(record, dict):
             raise sheet.refuse(f"row {row} is {str(record)[:80]!r}. Each row must be a JSON object.")
-    names = dict.fromkeys(name for record in records for name in record)
+    names = [name for name in dict.fromkeys(chain.from_iterable(records)) if wanted is None or name in wanted]
     table = pa.table({name: _column([record.get(name) for record in records]) for name in names})
     sheet = replace(sheet, table=table, rows=rows, typed=False, memo={})
     for name in names:

@@ -83,6 +83,8 @@ def _cast(cells: Cells, integers: bool) -> Cells | None:
 
 def _bare(cells: Cells) -> Cells:
     """Without currency signs, spaces between thousands, and other ways to write a minus."""
+    if pc.all(pc.match_substring_regex(cells, r"^-?[\d.,]+$")).as_py():
+        return cells
     for pattern, replacement in (
         (r"^\s+|\s+$|^\+", ""),
         (r"^([-−(]?)[$€£¥]\pZ?|\pZ?[$€£¥]$", r"\1"),  # noqa: RUF001

@@ -153,7 +153,7 @@ def flattened(sheet: Sheet) -> Sheet:
         ) from error
     if not records:  # many registrants, such as funds, have filed none
         return replace(sheet, envelope={}, table=pa.schema([(n, pa.string()) for n in _FIELDS]).empty_table())
-    return from_records(records, replace(sheet, envelope={}))
+    return from_records(records, replace(sheet, envelope={}), wanted=(*_FIELDS, "form", "accn"))
 
 
 def has_tag(sheet: Sheet, tags: Collection[str]) -> pa.ChunkedArray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from itertools import groupby, product
 from typing import Any, NamedTuple, Unpack
 
@@ -229,6 +230,7 @@ def _on_one_basis(one: _Figure, other: _Figure, derived_on: int | None) -> bool:
     )
 
 
+@lru_cache(4096)
 def _quarters(opens: int, end: int) -> int:
     """How many a span covers, up to a year's; 0 if it is no whole number of them."""
     count = round((length := end - opens) / _QUARTER)
@@ -240,6 +242,7 @@ def _last_ended_by(day: int) -> int:
     return int(np.datetime64(day + 1, "D").astype("M8[M]").astype(int)) // 3 - 1
 
 
+@lru_cache(4096)
 def _adds_up(tag: str | None, unit: str | None) -> bool:
     is_money = re.fullmatch("[A-Z]{3}", unit or "")
     return bool(is_money) and not re.search("Average|Maximum|Minimum|PerShare|PerUnit", tag or "")

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -25,6 +25,7 @@ PERIOD_HEADERS = ("observed_at", "observation_date", "period_start_date", "date"
 _OUR_NAMES = ("observed_at", "released_at", "value")
 
 
+@lru_cache(4096)
 def plain(name: str) -> str:
     """A column's name without the case and spacing that people vary."""
     return re.sub(r"[\s_]+", "_", name.strip()).casefold()

@@ -60,7 +60,7 @@ def parse_headers(sheet: Sheet, headers: Sequence[str], dates: Mapping[str, Any]
         except Unreadable as problem:
             name = (found := _by_format(header, date_format)) or header
             if not found and header not in dates:
-                unread[header] = str(problem)
+                unread[header] = problem
         vintages.append(Vintage(header, name))
     if unread:
         raise sheet.refuse(f"it looks like a vintage matrix, but {_unread_headers(unread)}")
@@ -109,8 +109,9 @@ def _by_format(header: str, date_format: str | None) -> str | None:
     return f"19{name[2:]}" if "%y" in date_format and time.year >= 2050 else name
 
 
-def _unread_headers(problems: Mapping[str, str]) -> str:
-    header, problem = next(iter(problems.items()))
+def _unread_headers(problems: Mapping[str, Unreadable]) -> str:
+    header = next(iter(problems))
+    problem = str(problems[header])
     if "ak.sources.file" not in problem and (advice := suggestion(list(problems), within=True)):
         problem = f"has no date that we can read. Say how it is spelt: {advice}."
     return f"the header {header!r} {problem} Or date it: ak.sources.vintage_matrix(path, dates={{{header!r}: ...}})."
