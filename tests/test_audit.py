@@ -136,7 +136,7 @@ def test_hindsight_is_all_revised_even_from_past_the_cutoff(firms, decisions):
 
 
 def test_a_label_not_published_by_the_cutoff_is_a_leak(firms, decisions):
-    labels = {"next": a.exact(1), "mean": a.within(3).mean(), "gain": a.exact(2) - a.latest()}
+    labels = {"next": a.exact(1), "mean": a.within(3).mean(), "gain": a.exact(2) - a.as_known()}
     view = firms.as_of("2020-11-30")
     honest = view.training_set(decisions, labels=labels).to_pandas()
     assert view.audit(honest, labels=labels).differences == 0

@@ -82,10 +82,11 @@ def test_a_release_on_a_periods_first_day_is_an_outcome(store):
 
 def test_a_gap_begins_with_the_later_release_or_the_end_of_the_wait(store):
     store.ingest("x", daily((1, 2, 0), (3, 7, 0)), frequency="D")
-    assert label(store, x.any_within(1, gaps="false"), 1, [6, 7]) == [None, False]
-    for release in (4, 5):
+    assert label(store, x.exact(1).fill_null(-1), 1, [6, 7]) == [None, -1]
+    for release in (4, 8, 9):
         store.ingest("x", pd.DataFrame(), released_at=day(release))
-    assert label(store, x.any_within(1, wait="3d", gaps="false"), 1, [4, 5]) == [None, False]
+    assert label(store, x.any_within(1, wait="7d", gaps="false"), 1, [8, 9]) == [None, False]
+    assert label(store, x.any_within(1, wait="1d", gaps="false"), 1, [6, 7]) == [None, False]
 
 
 def test_the_nth_release_counts_from_its_own_day(store):
@@ -263,7 +264,7 @@ def test_a_check_of_values_does_not_reach_past_the_cutoff(store):
 def test_a_forecast_that_the_next_snapshot_withdraws_was_never_an_outcome(store):
     store.ingest("x", daily((1, 2, 0), (5, 2, 1)), frequency="D", snapshot=True)
     store.ingest("x", daily((1, 6, 0)), snapshot=True, shrinks=True)
-    assert label(store, x.any_within(1, gaps="false"), 1, [6]) == [None]
+    assert label(store, x.exact(1).fill_null(-1), 1, [6]) == [None]
 
 
 def test_events_need_not_happen_in_the_order_of_their_ids(store):

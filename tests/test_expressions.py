@@ -64,7 +64,7 @@ def test_text_is_parsed_and_never_evaluated(text):
         (lambda: x.nth_release(1).rolling(3).mean(), "mix vintages"),
         (lambda: x.exact(1).lag(1), "applies to a series"),
         (lambda: x.settled("3m"), "minutes or months"),
-        (lambda: x.any_within(3, gaps=False), "'false' or 'drop'"),
+        (lambda: x.any_within(3, gaps=False), "'drop' or 'false'"),
         (lambda: 0 < x < 1, "Use &"),
         (lambda: x + None, "is_null"),
         (lambda: x + x.rolling(3), "lacks a statistic"),

@@ -82,11 +82,14 @@ def revised(store):
 @pytest.mark.parametrize(
     "label",
     [
-        x.exact(2),
-        x.settled("4mo").exact(0) - x.latest(),
-        x.nth_release(2).exact(1),
+        x.exact(2, gaps="drop"),
+        x.exact(2, wait="1mo", gaps="last") - x.restated(),
+        x.settled("4mo").exact(0, gaps="drop") - x.as_known(),
+        x.nth_release(2).exact(1, gaps="drop"),
         x.any_within(5, wait="1mo", gaps="drop"),
-        ak.col("sparse").within(2).sum(),
+        ak.col("sparse").within(2, gaps="drop").sum(),
+        ak.col("sparse").within(2, wait="1mo", gaps=0).sum(),
+        ak.col("sparse").within("2mo", wait="1mo", gaps="skip").sum(),
         ak.col("log").within("2mo").sum(),
     ],
     ids=repr,
@@ -94,9 +97,10 @@ def revised(store):
 @pytest.mark.parametrize("window", [None, "300d"])
 def test_a_fold_equals_the_training_set_that_could_have_been_built_then(revised, label, window):
     store, decisions = revised
-    named = {"x": x.rolling(3, min_periods=1).mean()}, {"y": label, "other": x.exact(1)}
+    decisions = decisions[decisions["decided_at"] >= "2021-02-05"]  # when the archive starts
+    named = {"x": x.rolling(3, min_periods=1).mean()}, {"y": label, "other": x.exact(1, gaps="drop")}
     training = store.as_of().training_set(decisions, *named)
-    folds = list(training.walk_forward("y", refits="4mo", window=window))
+    folds = list(training.walk_forward("y", refits="4mo", window=window, published="keep"))
     assert len(folds) == 5 and sum(len(fold.train) for fold in folds) > 30
     for fold in folds:
         earliest = fold.cutoff - pd.Timedelta(days=300 if window else 9999)
@@ -120,7 +124,7 @@ def test_nothing_is_trained_on_that_the_first_test_decision_could_not_see(store)
 
 def test_cv_has_the_same_folds_and_a_row_for_each_version(revised):
     store, decisions = revised
-    training = store.as_of().training_set(decisions, {"x": x.fill_null(0)}, {"y": x.exact(1)})
+    training = store.as_of().training_set(decisions, {"x": x.fill_null(0)}, {"y": x.exact(1, gaps="drop")})
     X, y, cv = training.cv(refits="4mo")
     for (train, test), fold in zip(cv, training.walk_forward(refits="4mo"), strict=True):
         for rows, frame in ((train, fold.train), (test, fold.test.dropna(subset="y"))):
@@ -131,7 +135,7 @@ def test_cv_has_the_same_folds_and_a_row_for_each_version(revised):
 
 
 def test_a_backtest_predicts_from_labels_as_they_stood(store):
-    store.ingest("x", pd.concat([monthly([1, 3, 5, 7]), monthly([100], delay=65)]))
+    store.ingest("x", pd.concat([monthly([0, 1, 3, 5, 7], "2020-12"), monthly([100], delay=65)]))
     training = store.as_of().training_set(
         pd.date_range("2021-01-31", periods=5, freq="ME"), {"x": x.fill_null(0)}, {"y": x.exact(0)}
     )
@@ -143,7 +147,8 @@ def test_a_backtest_predicts_from_labels_as_they_stood(store):
 
 
 def test_a_fold_that_cannot_be_fitted_is_reported(store):
-    store.ingest("x", monthly([0, 0, 1, 0, 1, 1]))
+    store.ingest("x", monthly([None, 0, 0, 1, 0, 1, 1], "2020-12"))
+    store.ingest("x", pd.DataFrame(), released_at="2021-01-10")
     times = pd.date_range("2021-01-31", periods=6, freq="ME")
     training = store.as_of().training_set(times, {"x": x.fill_null(0)}, {"y": (x == 1).exact(0)})
     with pytest.warns(ak.AsknownWarning, match="2 of 3 folds were not fitted"):
@@ -179,7 +184,9 @@ def test_a_regressor_is_scored_beside_a_naive_forecast(store):
     times = pd.date_range("2021-01-31", periods=5, freq="ME")
     training = store.as_of().training_set(times, features, {"y": x.exact(0)})
     refits = ["2021-03-31", "2021-04-30"]
-    result = training.backtest(DummyRegressor(strategy="constant", constant=6), refits=refits)
+    result = training.backtest(
+        DummyRegressor(strategy="constant", constant=6), refits=refits, published="keep"
+    )
     scores = ak.evaluate.score_regression(result)  # the outcomes are 5 and 11, and the training means 2 and 3
     assert scores.loc["model"].tolist() == pytest.approx([2, 13**0.5, 3, -2])
     assert scores.loc["training mean"].tolist() == pytest.approx([2, 36.5**0.5, 5.5, -5.5])
@@ -190,4 +197,4 @@ def test_a_regressor_is_scored_beside_a_naive_forecast(store):
     with pytest.raises(ak.InputError, match="score_regression"):
         ak.evaluate.score_backtest(result)
     with pytest.raises(ak.InputError, match=r"\['period'\] are not numbers"):
-        training.backtest(Ridge(), refits=refits)
+        training.backtest(Ridge(), refits=refits, published="keep")

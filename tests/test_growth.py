@@ -27,7 +27,7 @@ def test_manifests_and_the_writers_cache_do_not_grow_with_the_snapshots(store, m
     monkeypatch.setattr(release_log, "_MOST_LISTED", 2)
     held = []
     for day in range(75):
-        store.ingest("x", snapshot(1), snapshot=True, released_at=FIRST_DAY + day)
+        store.ingest("x", snapshot(1), snapshot=True, released_at=FIRST_DAY + np.timedelta64(day, "D"))
         held.append(len(store._log.cache._entries))
     sizes = [path.stat().st_size for path in sorted(Path(store.path).rglob("*.json"))]
     assert max(sizes[50:]) < max(sizes[:25]) + 50
@@ -41,8 +41,12 @@ def test_releases_that_have_moved_to_a_file_still_count(store, monkeypatch, comp
 
     def load():
         for day in range(0, 20, 4):
-            yield store.ingest("x", snapshot(1), snapshot=True, released_at=FIRST_DAY + day)
-            yield store.ingest("x", snapshot(1)[:0], snapshot=False, released_at=FIRST_DAY + day + 2)
+            yield store.ingest(
+                "x", snapshot(1), snapshot=True, released_at=FIRST_DAY + np.timedelta64(day, "D")
+            )
+            yield store.ingest(
+                "x", snapshot(1)[:0], snapshot=False, released_at=FIRST_DAY + np.timedelta64(day + 2, "D")
+            )
 
     assert all(report.committed for report in load())
     if compacted:

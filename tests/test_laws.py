@@ -209,7 +209,7 @@ def test_decisions_pair_each_time_with_the_entities_known_by_then(rng):
     ]
     with new_store() as store:
         load(store, {"main": dataset})
-        pairs = store.as_of(cutoff).decisions("main", times, max_age=max_age)
+        pairs = store.as_of(cutoff).decisions("main", times, max_age=max_age or "forever")
     assert_rows(pairs.sort_values(["decided_at", *dataset.keys]), expected, dataset)
 
 

@@ -214,7 +214,11 @@ def test_labels_alone_are_those_of_each_decision(store, memory_limit, lifetime):
     kept = (entity != 9) | (day < 150)  # the last entity's last weeks go unasked
     asked = dated(np.c_[entity, day][kept], "e", "decided_at")
     asked["e"] = ("id" + asked["e"].astype(str)).where(asked["e"] >= 0).astype("category")
-    labels = {"next": x.exact(1), "high": (x > 900).any_within(5), "total": x.within(20).sum() / 2}
+    labels = {
+        "next": x.exact(1, gaps="drop"),
+        "high": (x > 900).any_within(5, gaps="drop"),
+        "total": x.within(20, wait="9d", gaps="last").sum() / 2,
+    }
     view = ak.Store(store.path, memory_limit=memory_limit).as_of("2022-01-01")
     with patch("asknown._query.plan.passes._MOST_ROWS", 16 if memory_limit else 500):
         found = pd.concat(view.training_set(asked, labels=labels).batches())

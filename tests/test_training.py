@@ -69,11 +69,11 @@ def test_a_training_set_works_in_a_worker(store, method):
 
 
 def test_xy_is_ready_for_scikit_learn(training):
-    frame = training.to_pandas().dropna(subset="y")
+    frame = training.to_pandas().dropna(subset="y").query("decided_at >= '2021-02-10'")  # the first release
     X, y = training.xy()
     assert set(X.dtypes) == {np.dtype(float)} and y.dtype == np.int64
     assert X.index.equals(frame.index) and y.tolist() == frame["y"].tolist()
-    assert cells(X["age"]) == cells(frame["age"].dt.days) and X["x"].isna().any()
+    assert cells(X["age"]) == cells(frame["age"].dt.days) and X["mean"].isna().any()
 
 
 @pytest.mark.parametrize(
@@ -136,22 +136,6 @@ def test_a_set_that_is_all_null_says_why(store, key, time, feature, cause):
             output()
 
 
-def test_entities_that_stop_reporting_must_be_accounted_for(store):
-    store.ingest("x", pd.concat([monthly([0] * 8, id=1), monthly([0, 0], id=2)]), keys="id")
-    decisions = {"id": [1, 2], "decided_at": ["2021-01-31"] * 2}
-
-    def labelled(**options):
-        return store.as_of().training_set(decisions, labels={"y": x.any_within(3, **options)})
-
-    for refused in (labelled(), labelled(wait="1mo"), labelled(gaps="false")):
-        with pytest.raises(ak.InputError, match=r"1 of 2 rows.*wait='3mo', gaps='false'"):
-            refused.xy()
-        with pytest.raises(ak.InputError, match="stopped reporting"):
-            refused.walk_forward(refits=["2021-09-30"])
-    assert labelled(wait="1mo", gaps="false").xy()[1].tolist() == [False, False]
-    assert labelled(wait="1mo", gaps="drop").xy()[1].tolist() == [False]
-
-
 def test_a_summary_tells_pending_labels_from_gaps(store):
     store.ingest("x", monthly([1, 2, None, 4]))
     times = ["2021-01-31", "2021-02-20", "2021-03-31", "2021-04-30", "2021-05-31"]
@@ -209,7 +193,6 @@ TIMES = pd.DataFrame({"decided_at": pd.date_range("2021-02-28", periods=3, freq=
         (lambda _, rows: rows.xy(), r"none was named. Give label= as one of \['a', 'b'\]"),
         (lambda _, rows: rows.xy(["a", "b"]), "one label at a time"),
         (lambda _, rows: rows.walk_forward(["a", "b"], refits="1mo"), "one label at a time"),
-        (lambda _, rows: rows.backtest(None, ["a", "b"], refits="1mo"), "one label at a time"),
         (lambda _, rows: rows.cv("a", refits=3), "3 is not a list of times. Give one, or a duration"),
         (lambda *_: x.exact(1).observed_at(), "_known_at"),
         (lambda *_: x.observed_at().exact(1), "the series itself"),

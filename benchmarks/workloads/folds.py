@@ -51,6 +51,8 @@ def with_pandas(folder, decisions):
         key=decisions["entity"] * 2**32 + days(decisions["decided_at"]),
         cell=decisions["entity"] * 2**32 + months(decisions["decided_at"]) + HORIZON,
     ).sort_values("key")
+    opens = min((timeline["key"] % 2**32).min() for timeline in timelines.values())
+    asked = asked[days(asked["decided_at"]) >= opens]  # no feature was known before that
 
     def features(rows, label):
         columns = {name: last_value(timeline, rows["key"], 2**16) for name, timeline in timelines.items()}

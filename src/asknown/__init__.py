@@ -9,6 +9,7 @@ from asknown.errors import AsknownError, AsknownWarning, ConflictError, InputErr
 if TYPE_CHECKING:
     from asknown import evaluate, plots, report, sources
     from asknown._ingest.report import IngestReport
+    from asknown._model.choices import coalesce, max_horizontal, min_horizontal, when
     from asknown._model.expr import Expr, col
     from asknown._model.given import decided_at, given, key
     from asknown._model.grammar import parse
@@ -29,16 +30,20 @@ __all__ = [
     "TrainingSet",
     "View",
     "build",
+    "coalesce",
     "col",
     "decided_at",
     "evaluate",
     "given",
     "key",
+    "max_horizontal",
+    "min_horizontal",
     "parse",
     "plots",
     "rebuild",
     "report",
     "sources",
+    "when",
 ]
 
 # Loaded on first use, so that `asknown --help` does not wait for pandas.
@@ -54,6 +59,10 @@ _HOMES = {
     "decided_at": "_model.given",
     "given": "_model.given",
     "key": "_model.given",
+    "coalesce": "_model.choices",
+    "max_horizontal": "_model.choices",
+    "min_horizontal": "_model.choices",
+    "when": "_model.choices",
     "parse": "_model.grammar",
 }
 _MODULES = ("evaluate", "plots", "report", "sources")

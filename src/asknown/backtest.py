@@ -87,9 +87,9 @@ class Backtest:
         Args:
             cutoff: One of the cutoffs in `folds`.
         """
-        if (time := pd.to_datetime(cutoff, errors="coerce")) not in self._splitter.cutoffs:
+        if (fold := self._splitter.fold_at(cutoff)) is None:
             raise InputError(f"No fold was cut at {cutoff!r}. Take a cutoff from the backtest's .folds.")
-        (split,) = self._splitter.splits([self._splitter.cutoffs.index(time)], whole_past=True)
+        (split,) = self._splitter.splits([fold], whole_past=True)
         predicted = np.isin(split.train, self._rows)
         earlier = self.predictions.take(np.searchsorted(self._rows, split.train[predicted]))
         stood = to_frame(split.labels)[predicted]

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from datetime import timedelta
+from itertools import chain
 from typing import Any, overload
 
 import numpy as np
@@ -17,7 +18,8 @@ from asknown import _html
 from asknown._query.values import Columns
 from asknown._storage.budget import in_order
 from asknown._time.times import Array
-from asknown._training import diagnosis, matrix, outputs, provenance
+from asknown._training import matrix, outputs, provenance
+from asknown._training.eligibility import Published, within_archive, without_public
 from asknown._training.explanation import explanation
 from asknown._training.folds import Fold, Splitter
 from asknown._training.plan import Plan, known_at
@@ -82,7 +84,10 @@ class TrainingSet:
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         schema, tables = self._tables(None)
-        batches = (batch for table in tables for batch in table.to_batches())
+        first = next(
+            tables
+        )  # a refusal is raised here, since the stream would turn it into one of Arrow's errors
+        batches = (batch for table in chain([first], tables) for batch in table.to_batches())
         return pa.RecordBatchReader.from_batches(schema, batches).__arrow_c_stream__(requested_schema)
 
     def x(self, *, executor: Executor | None = None) -> pd.DataFrame:
@@ -91,23 +96,37 @@ class TrainingSet:
         return matrix.features(columns, np.arange(len(self)), self._plan.decisions.index)
 
     def xy(
-        self, label: str | None = None, *, executor: Executor | None = None
+        self, label: str | None = None, *, published: Published = None, executor: Executor | None = None
     ) -> tuple[pd.DataFrame, pd.Series]:
-        """The features, with nulls kept, and the label, for the rows whose label was published."""
-        plan, label = self._plan, self._unbiased(label)
+        """The features, with nulls kept, and the label, for the rows whose label was published.
+
+        Decisions made before the features' archives start are left out.
+
+        Args:
+            label: The label's name. It is not needed if there is only one.
+            published: Needed if the label was already public at some decisions. `"drop"` leaves out the rows
+                whose target had any value by then, and `"keep"` keeps them.
+            executor: Any `concurrent.futures.Executor`.
+        """
+        plan, (label,) = self._eligible([label], published)
         columns = outputs.collect(plan, [*plan.features, label], executor)
         outcome = columns.pop(label)
         return matrix.xy(columns, label, outcome, plan.decisions.index)
 
     def walk_forward(
-        self, label: str | None = None, *, refits: Any, window: str | timedelta | None = None
+        self,
+        label: str | None = None,
+        *,
+        refits: Any,
+        window: str | timedelta | None = None,
+        published: Published = None,
     ) -> Iterator[Fold]:
         """A fold for each refit, whose training rows hold nothing that was published after it.
 
         `refits` is a list of times, or a duration to step by from the first decision. `window` keeps
-        only the training decisions that lie at most so long before the refit.
+        only the training decisions that lie at most so long before the refit. `published` is as for `xy`.
         """
-        plan, label = self._plan, self._unbiased(label)
+        plan, (label,) = self._eligible([label], published)
         columns = outputs.collect(plan, plan.job.outputs, None)
         splitter = Splitter(plan, label, columns, refits, window)
         whole = outputs.frame(plan.decisions.to_pandas(), columns)
@@ -115,24 +134,40 @@ class TrainingSet:
         return in_order(lambda split: split.fold(unlabelled, whole), splitter.splits())
 
     def cv(
-        self, label: str | None = None, *, refits: Any, window: str | timedelta | None = None
+        self,
+        label: str | None = None,
+        *,
+        refits: Any,
+        window: str | timedelta | None = None,
+        published: Published = None,
     ) -> tuple[pd.DataFrame, pd.Series, Sequence[tuple[Array, Array]]]:
         """`X, y, cv` for scikit-learn, with the folds of `walk_forward`.
 
         A row whose label was rewritten appears once for each version that a fold used.
         """
-        columns, (splitter,) = self._split([label], refits, window)
-        return matrix.cv(
-            {name: columns[name] for name in self._plan.features}, splitter, self._plan.decisions.index
-        )
+        columns, (splitter,) = self._split([label], refits, window, published)
+        plan = splitter.plan
+        return matrix.cv({name: columns[name] for name in plan.features}, splitter, plan.decisions.index)
 
     @overload
     def backtest(
-        self, estimator: Any, label: str | None = None, *, refits: Any, window: str | timedelta | None = None
+        self,
+        estimator: Any,
+        label: str | None = None,
+        *,
+        refits: Any,
+        window: str | timedelta | None = None,
+        published: Published = None,
     ) -> Backtest: ...
     @overload
     def backtest(
-        self, estimator: Any, label: list[str], *, refits: Any, window: str | timedelta | None = None
+        self,
+        estimator: Any,
+        label: list[str],
+        *,
+        refits: Any,
+        window: str | timedelta | None = None,
+        published: Published = None,
     ) -> Backtests: ...
     def backtest(
         self,
@@ -141,6 +176,7 @@ class TrainingSet:
         *,
         refits: Any,
         window: str | timedelta | None = None,
+        published: Published = None,
     ) -> Backtest | Backtests:
         """Refits a model on each fold of `walk_forward`, and predicts its test rows.
 
@@ -150,10 +186,13 @@ class TrainingSet:
             label: The label's name, or a list of names. A list shares one computation of the features.
             refits: As for `walk_forward`.
             window: As for `walk_forward`.
+            published: As for `xy`.
         """
         is_list = isinstance(label, list | tuple) and len(label) > 0
-        columns, splitters = self._split(label if is_list else [label], refits, window)
-        each = {splitter.label: Backtest(self._plan, columns, splitter, estimator) for splitter in splitters}
+        columns, splitters = self._split(label if is_list else [label], refits, window, published)
+        each = {
+            splitter.label: Backtest(splitter.plan, columns, splitter, estimator) for splitter in splitters
+        }
         return Backtests(each) if is_list else each[splitters[0].label]
 
     def with_hindsight(self) -> TrainingSet:
@@ -161,22 +200,27 @@ class TrainingSet:
         return TrainingSet(replace(self._plan, job=replace(self._plan.job, hindsight=True)))
 
     def summary(self) -> pd.DataFrame:
-        """For each feature its null share and age; for each label the rows published, pending and lost to gaps."""
+        """For each feature its null share and age; for each label the rows that are published, pending or lost."""
         return summary(self._plan)
 
     def explain(self) -> str:
         """What will be read, at which times, and on which assumptions."""
         return explanation(self._plan)
 
-    def _unbiased(self, label: str | None) -> str:
-        label = self._plan.label(label)
-        diagnosis.refuse_biased(self._plan, label)
-        return label
+    def _eligible(self, labels: Any, published: Published) -> tuple[Plan, list[str]]:
+        """The plan for the rows that a model may use, and the labels' names."""
+        names = [self._plan.label(label) for label in labels]
+        plan = within_archive(self._plan)
+        for name in names:
+            plan = without_public(plan, name, published)
+        return plan, names
 
-    def _split(self, labels: Any, refits: Any, window: Any) -> tuple[Columns, list[Splitter]]:
+    def _split(
+        self, labels: Any, refits: Any, window: Any, published: Published
+    ) -> tuple[Columns, list[Splitter]]:
         """The features and these labels, and each label's folds."""
-        plan = self._plan
-        names = {label: (label, known_at(label)) for label in map(self._unbiased, labels)}
+        plan, labels = self._eligible(labels, published)
+        names = {label: (label, known_at(label)) for label in labels}
         columns = outputs.collect(plan, [*plan.features, *(n for pair in names.values() for n in pair)], None)
         return columns, [
             Splitter(plan, label, {name: columns[name] for name in pair}, refits, window)

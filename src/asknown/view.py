@@ -18,7 +18,7 @@ from asknown._model.nodes import datasets_of
 from asknown._per_vintage.outdated import CheckedState
 from asknown._per_vintage.slide import slide
 from asknown._per_vintage.vintage import VintageState
-from asknown._query import changes, universe, vintage_table
+from asknown._query import changes, stopped, universe, vintage_table
 from asknown._query.cutoff import Cutoff, interpret, starts_later
 from asknown._query.fetch import held, tables
 from asknown._query.fetch.scan import Scan, key_filter, listed
@@ -29,10 +29,16 @@ from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
 from asknown._storage.log import unknown
 from asknown._storage.state import StoreState
-from asknown._time.duration import duration
 from asknown._time.parse import read_time
 from asknown._time.times import Times
-from asknown._training.decisions import Decisions, at_one_time, decision_times, is_table, shown_times
+from asknown._training.decisions import (
+    HOLDS_DATES,
+    Decisions,
+    at_one_time,
+    decision_times,
+    is_table,
+    shown_times,
+)
 from asknown._training.given import GivenColumns
 from asknown._training.mismatch import unmatched
 from asknown._training.plan import Plan
@@ -181,36 +187,42 @@ class View:
         dataset: str,
         times: Any,
         *,
-        keys: str | Sequence[str] | None = None,
+        keys: str | Sequence[str] | Mapping[str, Any] | None = None,
         max_age: str | timedelta | None = None,
     ) -> pd.DataFrame:
         """Pairs each time with the entities known by then: today's entities at past times would be survivors.
 
-        With `max_age`, only those whose newest period ended at most that long before. With `keys`, the
-        distinct values of just those keys.
+        Args:
+            dataset: The name of the dataset whose entities are listed.
+            times: A list of dates or timestamps.
+            keys: A dict keeps only the entities with those values, as in `read`. A list of names gives the
+                distinct values of just those keys.
+            max_age: Keeps only the entities whose newest period ended at most this long before each time.
+                It is needed where entities have stopped reporting; `"forever"` keeps them all.
         """
         return self._decisions(self._state.dataset(dataset), decision_times(times), keys, max_age)
 
     def _decisions(self, source: Dataset, times: Times, keys: Any, max_age: Any) -> pd.DataFrame:
-        names = list(source.spec.keys) if keys is None else listed(keys)
+        wanted = keys if isinstance(keys, Mapping) else None
+        names = list(source.spec.keys) if keys is None or wanted is not None else listed(keys)
         for name in (name for name in names if name not in source.spec.keys):
             raise unknown("key", str(name), source.spec.keys, f"dataset {source.name!r}")
         decided = interpret(times, [source], "times")
         cutoff = self._cutoff.interpreted([source])
-        age = None if max_age is None else duration(max_age, "max_age")
+        age, scan = stopped.age_limit(max_age), Scan.of(source, self._budget, wanted, None, None, None)
+        if max_age is None:
+            stopped.refuse_stopped(scan, self._time(source), names, decided, "these decisions")
         if age is not None and source.spec.observed_by is None:
             raise InputError(f"max_age= counts from observed_at, which {source.name!r} lacks. Leave it out.")
-        index, found = universe.pairs(binder_for(self._state), source, decided, age, cutoff, self._budget)
+        index, found = universe.pairs(binder_for(self._state), scan, decided, age, cutoff)
         frame = to_frame({name: found[name] for name in names}, pd.RangeIndex(len(index)))
         if frame.shape[1] < len(found):
             frame = frame.assign(decided_at=index).drop_duplicates()
             frame = frame.sort_values(["decided_at", *names], ignore_index=True)
             index = frame.pop("decided_at").to_numpy()
-        frame.insert(
-            0,
-            "decided_at",
-            shown_times(decided.take(index), map(self._unchecked.dataset, self._state.names())),
-        )
+        frame.insert(0, "decided_at", shown_times(decided.take(index), [source]))
+        if decided.kind == "date":
+            frame.attrs[HOLDS_DATES] = True
 
         visible = np.minimum(source.spec.clock.visible(decided), self._time(source))
         if source.release_range and (early := int((visible < source.release_range[0]).sum())):

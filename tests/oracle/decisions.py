@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 
+from .labels import Outcome, has_loose_time
 from .periods import BEFORE, TICK, is_calendar, is_date, midnight, shown
 from .series import Pending, Reading
 from .trees import ELEMENTWISE, LOOK_AHEAD, columns, elementwise, looks_ahead, nodes, operands, statistic
 
-PER_DECISION = {"latest", "at", "observed_at", "released_at", "age", *LOOK_AHEAD}
+PER_DECISION = {"latest", "at", "observed_at", "released_at", "age", "restated", "as_known", *LOOK_AHEAD}
 SOME_TIME = "some time"  # a known_at that only its law pins down
 
 
@@ -44,6 +45,8 @@ class Decision:
         datasets = [self.then.dataset(col) for col in columns(tree)]
         if len({d.dated_by for d in datasets}) > 1 or not all(is_calendar(d.frequency) for d in datasets):
             return value, SOME_TIME
+        if has_loose_time(tree):
+            return value, SOME_TIME
         return value, max(filter(None, moments))
 
     def _is_event_window(self, tree):
@@ -58,31 +61,47 @@ class Decision:
         """A value, and the moments that it depends on."""
         if self._is_series(tree):
             return self._term(("latest", tree, None))
+        if tree[0] == "as_known":
+            return self._term(tree[1])
+        if tree[0] == "restated":
+            return self._restated(tree[1])
+        if tree[0] == "coalesce":  # a stand-in is waited for only where it is used
+            value, moments = self._term(tree[1])
+            if value is not None:
+                return value, moments
         if tree[0] in ELEMENTWISE:
             terms = [self._term(operand) for operand in operands(tree)]
             return elementwise(tree, [value for value, _ in terms]), [at for _, ats in terms for at in ats]
         if self._is_event_window(tree):
             return self._events(tree), []
-        return self._outcome(tree) if looks_ahead(tree) else self._as_known(tree)
+        return Outcome(self.in_the_end, tree, self.at).answer() if looks_ahead(tree) else self._as_known(tree)
 
     def _anchor(self, series, max_age=None):
         reading, dataset = self.then, self.then.dataset(series)
-        for period in reversed(reading.periods_with_a_value(series)):
-            if period <= dataset.wall(self.at) and reading.holds(series, period):
+        for period in reading.candidates(series, self.at):
+            if reading.holds(series, period):
                 stale = max_age and dataset.reach(self.at) > dataset.add(reading.end(series, period), max_age)
                 return None if stale else period
         return None
 
-    def _as_known(self, tree):
+    def _picked(self, tree):
         method, series, *arguments = tree
+        if method != "at":
+            return self._anchor(series, *arguments) or BEFORE
+        own = self.then.own_period(series, self.at)
+        return own and self.then.step(series, own, *arguments)
+
+    def _restated(self, pick):
+        """The period that was picked at the decision, with its value at the cutoff."""
+        series, period = pick[1], self._picked(pick) or BEFORE
+        now = Reading(self.datasets, self.keys, self.in_the_end.limits)
+        return now.value(series, period), now.changes(series, period, lags=True) + self._as_known(pick)[1]
+
+    def _as_known(self, tree):
+        method, series, *_ = tree
         reading = self.then
-        if method == "at":
-            own = reading.own_period(series, self.at)
-            if own is None:
-                return None, []
-            period = reading.step(series, own, *arguments)
-        else:
-            period = self._anchor(series, *arguments) or BEFORE
+        if (period := self._picked(tree)) is None:
+            return None, []
         if method in ("latest", "at"):
             return reading.value(series, period), reading.changes(series, period, lags=True)
         if period == BEFORE:
@@ -92,26 +111,8 @@ class Decision:
         if method == "age":
             dataset = reading.dataset(series)
             return dataset.between(reading.end(series, period), dataset.reach(self.at)), []
-        return max(reading.changes(series, period, lags=False)), []
-
-    def _outcome(self, tree):
-        method, series, horizon, *options = tree
-        reading = self.in_the_end
-        own = reading.own_period(series, self.at)
-        if own is None:
-            return None, reading.resolved(series, BEFORE, None)
-        steps = [horizon] if method == "exact" else range(1, horizon + 1)
-        periods = [reading.step(series, own, k) for k in steps]
-        wait, gaps = options if method == "any_within" else (None, None)
-        moments = [at for period in periods for at in reading.resolved(series, period, wait)]
-        values = [reading.value(series, period) for period in periods]
-        if method == "any_within" and (any(values) or gaps == "false"):
-            return any(values), moments
-        if None in values:
-            return None, moments
-        if method == "within":
-            return statistic(*options, values), moments
-        return values[0] if method == "exact" else False, moments
+        changes = filter(None, reading.changes(series, period, lags=False))
+        return max(changes) if reading.has(series, period) else None, []
 
     def _events(self, tree):
         method, per_event, duration, *_ = tree

@@ -46,7 +46,7 @@ class Dataset:
     def __post_init__(self):
         self.zone = ZoneInfo(self.timezone) if self.timezone else UTC
         self.times = sorted({release.at for release in self.releases})
-        self._vintages = {}
+        self._vintages, self.slowest = {}, {}
 
     def with_releases(self, releases):
         return replace(self, releases=list(releases))
@@ -139,6 +139,7 @@ class Vintage:
         self.dataset_times = [at for at in dataset.times if newest is not None and at <= newest]
         self.changes = {}  # period -> [(released_at, row or None)]
         self.times = []
+        self._unconfirmed = {}  # period -> the row that was stated before the period's last day
         for at in self.dataset_times:
             releases = [
                 r for r in dataset.releases if r.at == at and (r.mentions(entity) or r.restates(entity))
@@ -153,15 +154,29 @@ class Vintage:
         stated = dict.fromkeys(self.changes) if any(r.restates(self.entity) for r in releases) else {}
         for release in releases:
             stated |= {period: row for (entity, period), row in release.rows.items() if entity == self.entity}
+        if self.outcomes_only and is_calendar(self.dataset.frequency):
+            stated = self._outcomes(at, stated, any(r.restates(self.entity) for r in releases))
         for period, row in stated.items():
-            if self.outcomes_only and self._is_forecast(period, at):
-                continue
             row = row if row is not None and self._counts(period, row) else None
             if row != self.row(period):
                 self.changes.setdefault(period, []).append((at, row))
 
-    def _is_forecast(self, period, released):
-        return is_calendar(self.dataset.frequency) and self.dataset.wall(released) < period
+    def _outcomes(self, at, stated, is_whole):
+        """A value from during its period counts once the entity publishes a later period that has begun."""
+        dataset, waiting = self.dataset, {} if is_whole else self._unconfirmed
+        begun = {period: row for period, row in stated.items() if period <= dataset.wall(at)}
+        ended = {period: row for period, row in begun.items() if not self._is_early(period, at)}
+        waiting = {period: row for period, row in (waiting | begun).items() if period not in ended}
+        confirmed = {period: row for period, row in waiting.items() if period < max(begun, default=period)}
+        self._unconfirmed = {period: row for period, row in waiting.items() if period not in confirmed}
+        return confirmed | ended
+
+    def _is_early(self, period, at):
+        """A release on a period's last day is not early, unless the period is an hour and it is stamped."""
+        dataset = self.dataset
+        if dataset.frequency == "h" and not is_date(at):
+            return dataset.wall(at) < dataset.end(period)
+        return dataset.wall(at) < midnight((dataset.end(period) - TICK).date())
 
     def _counts(self, period, row):
         def has_value(row):

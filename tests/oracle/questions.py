@@ -4,9 +4,10 @@ A tree's kind is "bool", "text", "number" or "exact". An exact number has met no
 safe to compare with another, to divide by, or to take the logarithm of.
 """
 
+from .anchors import FILLING
 from .functions import FUNCTIONS
 from .periods import is_calendar
-from .trees import nodes
+from .trees import columns, nodes
 
 KINDS = {float: "exact", int: "exact", bool: "bool", str: "text"}
 COARSER = {"h": ["D"], "D": ["W-SAT", "W-TUE", "W-SUN", "M"], "M": ["Q", "Q", "Y"], "Q": ["Y"]}
@@ -17,6 +18,7 @@ DURATIONS = {
     "W": ["1w", "10d", "1mo"],
     "h": ["1h", "90min", "3h"],
 }
+PICKS_VINTAGES = ("nth_release", "at_age")
 DAYS = ["1d", "2d", "4d", "1w"]
 
 
@@ -62,7 +64,13 @@ class Questions:
             self.boolean(tree, kind),
         ]
         if kind == "exact":
-            options += [(("log", tree), "number"), (("/", constant, tree), "number")]
+            options += [
+                (("log", tree), "number"),
+                (("/", constant, tree), "number"),
+                (("sqrt", tree), "number"),
+            ]
+            options += [((rng.choice(["sign", "round"]), tree), kind), (("clip", tree, 0, 4.5), kind)]
+            options += [(("is_in", tree, (0, 1, 2.5)), "bool")]
         return rng.choice(options)
 
     def boolean(self, tree, kind):
@@ -77,6 +85,13 @@ class Questions:
 
     def binary(self, left, right):
         kinds = {left[1], right[1]}
+        if len(kinds) == 1 and self.rng.random() < 0.25:
+            name = self.rng.choice(["coalesce", "when", "min_horizontal", "max_horizontal"])
+            sources = {col[1::2] for tree, _ in (left, right) for col in columns(tree)}
+            if name == "when":
+                return (name, self.boolean(*left)[0], right[0], left[0]), left[1]
+            if name != "coalesce" or len(sources) == 1 or is_calendar(self.world.frequency):
+                return (name, left[0], right[0]), left[1]
         if kinds == {"text"}:
             return ("==", left[0], right[0]), "bool"
         if kinds & {"bool", "text"}:
@@ -144,6 +159,16 @@ class Questions:
         return ("transform", tree, self.rng.choice(list(FUNCTIONS))), "number"
 
     def series(self, source=None):
+        """Whether a period was overdue in an earlier vintage is past what the oracle can say, so that is not asked."""
+        while True:
+            series = self.any_series(source)
+            inside = [
+                [part[0] for part in nodes(node)] for node in nodes(series[0]) if node[0] in PICKS_VINTAGES
+            ]
+            if not any(FILLING & {*names} and {"at_age", "resample"} & {*names} for names in inside):
+                return series
+
+    def any_series(self, source):
         rng = self.rng
         nth = rng.random() < 0.3
         if nth or self.world.frequency == "records":
@@ -218,20 +243,43 @@ class Questions:
         if self.world.frequency == "events":
             return self.event_window("within" if method == "exact" else method)
         tree, kind = self.series()
+        horizon = rng.choice([-1, 0, 0, 1, 1, 2, 3] if method == "exact" else [1, 2, 2, 3, 4])
+        if self.world.frequency == "irregular" and rng.random() < 0.5:
+            horizon = rng.choice(DAYS)
         if method == "exact":
-            return (method, tree, rng.choice([-1, 0, 0, 1, 1, 2, 3])), kind
-        horizon = rng.choice([1, 2, 2, 3, 4])
+            return (method, tree, horizon, *self.waiting(tree, kind, horizon)), kind
         if method == "within":
-            tree, name, kind = self.summary(tree, kind, ["mean", "sum", "min", "max", "count"])
-            return (method, tree, horizon, name), kind
-        wait = self.duration() if is_calendar(self.world.frequency) and rng.random() < 0.5 else None
-        gaps = rng.choice([None, "false", "false", "drop"])
-        return (method, self.boolean(tree, kind)[0], horizon, wait, gaps), "bool"
+            tree, name, total = self.summary(tree, kind, ["mean", "sum", "min", "max", "count"])
+            return (method, tree, horizon, name, *self.waiting(tree, "exact", horizon, "skip")), total
+        tree = self.boolean(tree, kind)[0]
+        return (method, tree, horizon, *self.waiting(tree, "bool", horizon)), "bool"
+
+    def waiting(self, tree, kind, horizon, *more):
+        """A wait and a meaning for gaps. A random world has entities that stop, so its labels always say."""
+        frequency = self.world.frequency
+        if frequency == "records" or self.rng.random() < 0.5:
+            return None, "drop"
+        if frequency == "irregular" and not isinstance(horizon, str):
+            return (
+                None,
+                "drop",
+            )  # whether such a horizon can wait depends on the data, so it has a test of its own
+        if any(node[0] == "nth_release" for node in nodes(tree)[1:]):
+            return self.duration(), "drop"
+        fillers = {"text": [], "bool": ["false"]}.get(kind, [0, -1.5])
+        return self.duration(), self.rng.choice(["drop", "last", *fillers, *more])
+
+    def said(self):
+        """A term for a label to read at the decision, which says the vintage that it means."""
+        tree, kind = self.term()
+        if tree[0] in ("latest", "at"):
+            tree = self.rng.choice(["as_known", "restated"]), tree
+        return tree, kind
 
     def label(self):
         draw = self.rng.random()
         if draw < 0.15:
-            return self.binary(self.outcome(), self.term())[0]
+            return self.binary(self.outcome(), self.said())[0]
         if draw < 0.25:
             return self.binary(self.outcome(), self.outcome())[0]
         return (self.unary(*self.outcome()) if draw < 0.4 else self.outcome())[0]

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+from .anchors import FILLING, anchors, is_overdue, parts_of
 from .functions import ON_LISTS
-from .periods import AFTER, BEFORE, add, is_calendar, parts, period_of, shift
-from .trees import ELEMENTWISE, columns, elementwise, operands, or_null, statistic
+from .periods import AFTER, BEFORE, is_calendar, parts, period_of, shift
+from .trees import ELEMENTWISE, columns, elementwise, nodes, operands, or_null, statistic
+
+FILLED = "filled"  # in place of a wait: a column that is filled is not waited for
 
 
 class Pending(Exception):
@@ -55,7 +58,9 @@ class Reading:
         return shift(frequency, period, 1) if is_calendar(frequency) else self.dataset(tree).end(period)
 
     def observations(self, tree):
-        return sorted(set.intersection(*(set(self.vintage(col).periods) for col in columns(tree))))
+        if tree[0] == "col":
+            return self.vintage(tree).periods
+        return sorted(set.intersection(*(set(self.observations(part)) for part in anchors(tree))))
 
     def periods_with_a_value(self, tree):
         """Where any column that a tree names has one."""
@@ -129,6 +134,13 @@ class Reading:
                 return period in self.vintage(tree).periods
             case ("col", *_):
                 return self.value(tree, period) is not None
+            case (name, *_) if name in FILLING and self.frequency(tree) != "records":
+                parts = parts_of(tree)
+                return period not in (BEFORE, AFTER) and (
+                    self.outcomes_only
+                    or any(self.holds(part, period) for part in parts)
+                    or all(self.is_overdue(part, period) and not self.has(part, period) for part in parts)
+                )
             case ("nth_release", *_):
                 return self.holds(tree[1], period) and self.nth_vintage(tree, period) is not None
             case ("at_age", operand, _):
@@ -138,7 +150,37 @@ class Reading:
                 return all(self.holds(operand, part) for part in self.periods_read(tree, period))
             case ("settled", *_) if not self.is_settled(tree, period):
                 return False
-        return all(self.holds(operand, period) for operand in operands(tree))
+        return all(self.holds(operand, period) for operand in self._anchors(tree))
+
+    def has(self, tree, period):
+        """Whether the columns that set the anchor have a value, whatever `settled` and the like keep."""
+        if tree[0] == "col":
+            return self.holds(tree, period)
+        if tree[0] in FILLING:
+            return any(self.has(part, period) for part in parts_of(tree))
+        return all(self.has(part, p) for part in self._anchors(tree) for p in self._own_parts(tree, period))
+
+    def is_overdue(self, tree, period):
+        if tree[0] == "col":
+            return is_overdue(self.dataset(tree), self.column(tree), period, self.limits)
+        if tree[0] == "settled" and not self.is_settled(tree, period):
+            return False
+        return all(self.is_overdue(part, p) for part in parts_of(tree) for p in self._own_parts(tree, period))
+
+    def _anchors(self, tree):
+        return anchors(tree) if self.frequency(tree) != "records" or tree[0] == "when" else parts_of(tree)
+
+    def _own_parts(self, tree, period):
+        return self.periods_read(tree, period) if tree[0] == "resample" else [period]
+
+    def candidates(self, tree, decision):
+        """The periods that might be the anchor, newest first."""
+        frequency, own = self.frequency(tree), self.own_period(tree, decision)
+        if not is_calendar(frequency):
+            return [period for period in reversed(self.observations(tree)) if own and period <= own]
+        if not any(node[0] in FILLING for node in nodes(tree)):
+            return [period for period in reversed(self.periods_with_a_value(tree)) if period <= own]
+        return (shift(frequency, own, -back) for back in range(150))
 
     def has_any(self, tree, period):
         """Whether any column that a tree names has a value, in the vintage from which the tree takes it."""
@@ -214,7 +256,7 @@ class Reading:
         _, operand, n = tree
         if self.is_opening_stock(tree, period):
             return None
-        holding = [at for at in self.vintage(tree).times if self.back_at(tree, at).holds(operand, period)]
+        holding = [at for at in self.vintage(tree).times if self.back_at(tree, at).has(operand, period)]
         return holding[n - 1] if len(holding) >= n else None
 
     # Times
@@ -244,35 +286,48 @@ class Reading:
         if tree[0] == "nth_release":
             return self._nth_resolved(tree, period, wait)
         if tree[0] == "at_age":
-            if period != BEFORE and not self.at_age(tree, period):
+            if period != BEFORE and not self.at_age(tree, period) and wait in (None, FILLED):
                 raise Pending
             return self.changes(tree, period, lags=False)
         if tree[0] == "transform":
             return self.resolved(tree[1], period, wait) + self._changes_anywhere(tree[1], period)
         periods = self.periods_read(tree, period)
-        moments = [at for o in operands(tree) for p in periods for at in self.resolved(o, p, wait)]
-        if tree[0] == "settled" and period != BEFORE:
-            if not self.is_settled(tree, period):
-                raise Pending
-            moments.append(self.dataset(tree).first_moment_reaching(self.settling(tree, period)))
+        waits = {part: wait if part in self._anchors(tree) else wait or FILLED for part in parts_of(tree)}
+        moments = [at for part in waits for p in periods for at in self.resolved(part, p, waits[part])]
+        if (
+            tree[0] == "settled"
+            and period != BEFORE
+            and (wait in (None, FILLED) or self.is_settled(tree, period))
+        ):
+            moments += self._settled_at(tree, period)
         return moments
+
+    def waits(self, tree, period):
+        """The moments at which a period, lags aside, had settled. Raises Pending."""
+        moments = [
+            at for part in parts_of(tree) for p in self._own_parts(tree, period) for at in self.waits(part, p)
+        ]
+        if tree[0] == "at_age":
+            return moments + self.resolved(tree, period, None)
+        return moments + self._settled_at(tree, period) if tree[0] == "settled" else moments
+
+    def _settled_at(self, tree, period):
+        if not self.is_settled(tree, period):
+            raise Pending
+        return [self.dataset(tree).first_moment_reaching(self.settling(tree, period))]
 
     def _cell_resolved(self, col, period, wait):
         vintage, column = self.vintage(col), self.column(col)
         moments = [vintage.last_change(period, column)]
-        if self.holds(col, period):
+        if wait or self.holds(col, period):
             return moments
-        given_up = [
-            vintage.first_value_after(period, column),
-            wait and vintage.first_release_reaching(add(self.end(col, period), wait)),
-        ]
-        if not any(given_up):
+        if not (given_up := vintage.first_value_after(period, column)):
             raise Pending
-        return [*moments, min(filter(None, given_up))]
+        return [*moments, given_up]
 
     def _nth_resolved(self, tree, period, wait):
         if at := self.nth_vintage(tree, period):
             return [at]
-        if self.holds(tree[1], period) and not self.is_opening_stock(tree, period):
+        if wait in (None, FILLED) and self.has(tree[1], period) and not self.is_opening_stock(tree, period):
             raise Pending
         return self.resolved(tree[1], period, wait)

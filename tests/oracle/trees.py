@@ -22,8 +22,16 @@ BINARY = {
     "&": operator.and_,
     "|": operator.or_,
 }
-UNARY = {"log": math.log, "abs": abs, "~": operator.not_}
-ELEMENTWISE = {*BINARY, *UNARY, "is_null", "fill_null", "constant"}
+UNARY = {
+    "log": math.log,
+    "abs": abs,
+    "~": operator.not_,
+    "sqrt": math.sqrt,
+    "sign": lambda value: (value > 0) - (value < 0),
+    "round": round,
+}
+CHOICES = {"coalesce": lambda values: values[0], "min_horizontal": min, "max_horizontal": max}
+ELEMENTWISE = {*BINARY, *UNARY, *CHOICES, "when", "clip", "is_in", "is_null", "fill_null", "constant"}
 STATISTICS = {
     "mean": statistics.fmean,
     "sum": math.fsum,
@@ -39,7 +47,7 @@ LOOK_AHEAD = {"exact", "within", "any_within"}
 def operands(tree):
     if tree[0] in ("col", "constant"):
         return ()
-    return tree[1:] if tree[0] in BINARY else tree[1:2]
+    return tree[1:] if tree[0] in (*BINARY, *CHOICES, "when") else tree[1:2]
 
 
 def nodes(tree):
@@ -52,6 +60,11 @@ def columns(tree):
 
 def looks_ahead(tree):
     return any(node[0] in LOOK_AHEAD for node in nodes(tree))
+
+
+def label_options(tree):
+    """The wait and the gaps of a label, which end its tree if it has them."""
+    return (*tree[4 if tree[0] == "within" else 3 :], None, None)[:2]
 
 
 def or_null(function, *arguments):
@@ -72,6 +85,15 @@ def elementwise(tree, values):
             return values[0] is None
         case ("fill_null", _, filler):
             return filler if values[0] is None else values[0]
+        case ("when", *_):
+            return values[1] if values[0] else values[2]
+        case ("clip", _, lower, upper):
+            return or_null(lambda value: min(max(value, lower), upper), *values)
+        case ("is_in", _, constants):
+            return or_null(constants.__contains__, *values)
+        case (name, *_) if name in CHOICES:
+            present = [value for value in values if value is not None]
+            return CHOICES[name](present) if present else None
     return or_null((BINARY | UNARY)[tree[0]], *values)
 
 
@@ -98,6 +120,14 @@ def code(tree):
             return f"(~{code(operand)})"
         case ("rolling", operand, length, min_periods, name):
             return code(operand) + call("rolling", length, min_periods=min_periods) + call(name)
+        case ("when", condition, then, otherwise):
+            return f"ak.when({code(condition)}).then({code(then)}).otherwise({code(otherwise)})"
+        case (name, *among) if name in CHOICES:
+            return f"ak.{name}({', '.join(map(code, among))})"
+        case ("exact", operand, horizon, wait, gaps):
+            return code(operand) + call("exact", horizon, wait=wait, gaps=gaps)
+        case ("within", operand, horizon, name, wait, gaps):
+            return code(operand) + call("within", horizon, wait=wait, gaps=gaps) + call(name)
         case ("resample" | "within" as method, operand, argument, name):
             return code(operand) + call(method, argument) + call(name)
         case ("transform", operand, function):

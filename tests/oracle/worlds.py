@@ -154,13 +154,18 @@ class Publisher:
         for place in [*places, *rng.sample(places, 3)]:
             wall = world.wall(place)
             times[wall.date() if dataset.dated_by == "day" else dataset.instant(wall)] = place
-        spans = {entity: rng.choice([places] * 4 + [places[3:], places[:-4]]) for entity in self.said}
+        away = [*places[:2], *places[6:]]  # the entity stops, and comes back
+        spans = {entity: rng.choice([places] * 4 + [places[3:], places[:-4], away]) for entity in self.said}
         spans[rng.choice(list(spans))] = places
         wholes = ["dataset", "entity"] if dataset.keys else ["dataset"]
         styles = rng.choice([[None], [None], [rng.choice(wholes)], [None, None, *wholes]])
-        made = []
+        made, outage = [], places[3:6] if rng.random() < 0.1 else ()
         for at, place in sorted(times.items()):
-            active = [e for e in self.said if place in spans[e] and (not made or rng.random() > self.mess)]
+            active = [
+                e
+                for e in self.said
+                if place in spans[e] and place not in outage and (not made or rng.random() > self.mess)
+            ]
             made += self._release(at, place, active, rng.choice(styles))
         return made
 
@@ -187,6 +192,8 @@ class Publisher:
         rng, said = self.rng, self.said[entity]
         newest = place - rng.choice([0, 1, 1, 1, 2]) + self.horizon
         fresh = range(self.next_place[entity], min(newest + 1, len(self.world.grid)))
+        if said and len(fresh) > 3 and rng.random() < 0.5:  # it does not always make up for a silence
+            fresh = fresh[-1:]
         self.next_place[entity] = max(self.next_place[entity], newest + 1)
         old_gaps = 1 if len(fresh) < 20 else 0.2  # or no long window would ever be whole
         places = [p for p in fresh if rng.random() > self.mess * old_gaps]
@@ -195,6 +202,10 @@ class Publisher:
             p = max(0, min(place - rng.choice([0, 1, 1, 2, 2, 3, 5, 9]), self.next_place[entity] - 1))
             for period in self._periods(p):
                 news[period] = self._revised(said.get(period), p)
+        if rng.random() < 0.02:  # the series is rebased
+            news |= {
+                p: row | {"x": row["x"] * 2} for p, row in (said | news).items() if row.get("x") is not None
+            }
         return news
 
     def _periods(self, place):

@@ -168,7 +168,7 @@ def _withdraw_omitted(winners: Winners, old: Snapshots, new: Snapshots, rules: R
     dropped = rows.live & ~is_new & new.at(*places)
     intrudes = rows.live & (winners.twin == NONE) & old.at(*places)
     if (clash := dropped | intrudes).any() and not rules.last_wins:
-        raise conflicts.conflict(rows, rules, clash.sum(), int(np.argmax(clash)), None)
+        raise conflicts.conflict(rows, rules, int(clash.sum()), int(np.argmax(clash)), None)
 
     by_new = new.after(*places)
     omitted_at = np.where(is_new, np.minimum(by_new, old.after(*places)), by_new)

@@ -6,12 +6,21 @@ import numbers
 from datetime import date, timedelta
 from typing import Any
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 from asknown._model.nodes import MAX_PERIODS
 from asknown._time.duration import Duration, duration
 from asknown.errors import InputError
 
 Length = str | timedelta
+
+
+def zone_name(value: object) -> str:
+    """The name of a time zone that exists."""
+    try:
+        return ZoneInfo(str(value)).key
+    except (KeyError, ValueError, OSError):
+        raise InputError(f"timezone {value!r} is unknown. Use a name like 'America/New_York'.") from None
 
 
 def whole_number(value: Any, what: str, low: int, high: int = MAX_PERIODS, advice: str = "") -> int:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import date, timedelta
-from functools import partial
-from typing import Any, Literal, NoReturn
+from typing import Any, NoReturn
 
 from asknown._model import nodes
-from asknown._model.arguments import Length, count_or_duration, whole_number
+from asknown._model.arguments import Length, whole_number
+from asknown._model.elementwise import ElementwiseMethods, operand_of
 from asknown._model.entities import CrossSection, EntityMethods
 from asknown._model.functions import Function
+from asknown._model.labels import LabelMethods
 from asknown._model.nodes import MAX_PERIODS, Node
-from asknown._model.windows import Moments, Window, WindowMethods
+from asknown._model.windows import Moments
 from asknown._time.duration import Duration, duration
 from asknown.errors import InputError
 
@@ -27,14 +27,14 @@ def col(name: str) -> Expr:
 
 def _operator(symbol: str, *, reflected: bool = False) -> Callable[[Expr, Any], Expr]:
     def apply(self: Expr, other: Any) -> Expr:
-        operands = (self.node, _operand(other))
+        operands = (self.node, operand_of(other))
         return Expr(nodes.Binary(symbol, *(reversed(operands) if reflected else operands)))
 
     return apply
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Expr(EntityMethods, WindowMethods):
+class Expr(EntityMethods, ElementwiseMethods, LabelMethods):
     """A series, a value for each decision, or a label. Always evaluated inside one vintage."""
 
     __array_ufunc__ = None  # so that a NumPy number on the left defers to us
@@ -68,20 +68,8 @@ class Expr(EntityMethods, WindowMethods):
     def __invert__(self) -> Expr:
         return Expr(nodes.Unary(self.node, "~"))
 
-    def abs(self) -> Expr:
-        return Expr(nodes.Unary(self.node, "abs"))
-
-    __abs__ = abs
-
-    def log(self) -> Expr:
-        """The natural logarithm; null where there is none."""
-        return Expr(nodes.Unary(self.node, "log"))
-
-    def is_null(self) -> Expr:
-        return Expr(nodes.Unary(self.node, "is_null"))
-
-    def fill_null(self, value: Any) -> Expr:
-        return Expr(nodes.Binary("fill_null", self.node, _operand(value)))
+    def __abs__(self) -> Expr:
+        return self.abs()
 
     def lag(self, k: int = 1) -> Expr:
         """The value k periods earlier."""
@@ -179,27 +167,6 @@ class Expr(EntityMethods, WindowMethods):
         """The time from the end of the period that `latest` reads to the decision."""
         return Expr(nodes.Timing(self.node, "age"))
 
-    def exact(self, h: int) -> Expr:
-        """Label: the value h periods after the decision's, as published by the view's cutoff."""
-        return Expr(nodes.Label(self.node, "exact", (whole_number(h, "exact", -MAX_PERIODS),)))
-
-    def within(self, h: int | Length) -> Window[Expr]:
-        """Label: periods 1 to h after the decision's or, on events, the duration after it."""
-        return Window(self, partial(nodes.Label, self.node, "within", (count_or_duration(h, "within"),), {}))
-
-    def any_within(
-        self, h: int | Length, *, wait: Length | None = None, gaps: Literal["false", "drop"] | None = None
-    ) -> Expr:
-        """Label: whether any of periods 1 to h after the decision's is true.
-
-        `wait` is how long after a period's end to stop waiting for it. `gaps` says whether a window
-        with a missing period and no true is false, or is dropped as null.
-        """
-        if gaps not in (None, "false", "drop"):
-            raise InputError(f"gaps={gaps!r} is unknown. Use the text 'false' or 'drop'.")
-        options = {"wait": None if wait is None else duration(wait, "wait"), "gaps": gaps}
-        return Expr(nodes.Label(self.node, "any_within", (count_or_duration(h, "any_within"),), options))
-
 
 def node_of(value: Any, what: str) -> Node:
     if isinstance(value, Expr):
@@ -224,21 +191,3 @@ def roles(features: Any, labels: Any) -> tuple[dict[str, Node], dict[str, Node]]
         {} if features is None else named_nodes(features, "feature"),
         {} if labels is None else named_nodes(labels, "label"),
     )
-
-
-def _operand(value: Any) -> Node:
-    if isinstance(value, Expr | Moments | CrossSection):
-        return node_of(value, "An operand")
-    if isinstance(value, timedelta):
-        return nodes.Constant(duration(value))
-    if isinstance(value, date):
-        return nodes.Constant(value)
-    if getattr(value, "shape", None) == ():  # a NumPy scalar
-        value = value.item()
-    too_large = isinstance(value, int) and not -(2**63) <= value < 2**63
-    if not isinstance(value, bool | int | float | str) or value != value or too_large:
-        raise InputError(
-            f"{value!r:.80} cannot be part of an expression. "
-            "Use a 64-bit number, a boolean, text or a time; to test for null, use .is_null()."
-        )
-    return nodes.Constant(value)

@@ -8,6 +8,8 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from asknown._model.choices import When, coalesce, max_horizontal, min_horizontal, when
+from asknown._model.elementwise import TimeParts
 from asknown._model.entities import CrossSection
 from asknown._model.expr import Expr, col
 from asknown._model.functions import Function, missing
@@ -17,7 +19,10 @@ from asknown._model.windows import Moments
 from asknown.errors import InputError
 
 _LONGEST = 1_000_000
-_FUNCTIONS = {function.__name__: function for function in (col, decided_at, given, key)}
+_FUNCTIONS = {
+    function.__name__: function
+    for function in (col, decided_at, given, key, when, coalesce, min_horizontal, max_horizontal)
+}
 _OPERATORS: dict[type, Any] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -72,6 +77,10 @@ def _build(tree: ast.expr, depth: int, functions: list[Function]) -> Any:
     match tree:
         case ast.Constant(value):
             return value
+        case ast.List(items) | ast.Tuple(items):
+            return [_build(item, depth + 1, functions) for item in items]
+        case ast.Attribute(owner, "dt") if isinstance(time := _build(owner, depth + 1, functions), Expr):
+            return time.dt
         case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
             return _apply(op, _build(operand, depth + 1, functions))
         case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
@@ -123,6 +132,8 @@ def _function(tree: ast.expr, depth: int, functions: list[Function]) -> Any:
             return operator.abs
         case ast.Attribute(owner, name) if not name.startswith("_"):
             target = _build(owner, depth + 1, functions)
-            if isinstance(target, Expr | Moments | CrossSection) and callable(getattr(target, name, None)):
+            if isinstance(target, Expr | Moments | CrossSection | When | TimeParts) and callable(
+                getattr(target, name, None)
+            ):
                 return getattr(target, name)
     raise InputError(f"{ast.unparse(tree):.80} is not a method of an expression. Check its spelling.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import keyword
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
@@ -23,7 +24,7 @@ _SHAPES: tuple[Shape, ...] = ("constant", "series", "value", "label")
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _PRECEDENCE = {**dict.fromkeys(COMPARISONS, 0), "|": 1, "&": 2, "+": 3, "-": 3, "*": 4, "/": 4, "**": 6}
-_PREFIX, _ATOM = 5, 7
+_PREFIX, ATOM = 5, 7
 _IN_PLACE = "Apply it to the series itself, in place of what picks the period now."
 
 
@@ -52,7 +53,7 @@ class Node:
 
     @property
     def precedence(self) -> int:
-        return _ATOM
+        return ATOM
 
     @cached_property
     def shape(self) -> Shape:
@@ -96,6 +97,8 @@ class Node:
 def spell(value: Any) -> str:
     if isinstance(value, Node):
         return str(value)
+    if isinstance(value, list):
+        return f"[{', '.join(map(str, value))}]"
     if isinstance(value, Duration):
         value = value.text
     elif isinstance(value, date):
@@ -117,7 +120,7 @@ class Constant(Node):
 
     @property
     def precedence(self) -> int:
-        return _PREFIX if str(self).startswith("-") else _ATOM
+        return _PREFIX if str(self).startswith("-") else ATOM
 
     def spell(self) -> str:
         return spell(self.value)
@@ -153,18 +156,18 @@ class Binary(Node):
 
     @property
     def precedence(self) -> int:
-        return _PRECEDENCE.get(self.operator, _ATOM)
+        return _PRECEDENCE.get(self.operator, ATOM)
 
     def check(self) -> None:
         if self.operator == "fill_null" and self.left.shape == self.right.shape == "series":
             raise InputError(
                 f"A series is filled with a constant, not with {self.right}. "
-                "To fall back on another series, write a.latest().fill_null(b.latest())."
+                "To fall back on another series period by period, write ak.coalesce(a, b)."
             )
 
     def spell(self) -> str:
         if self.operator == "fill_null":
-            return f"{self.left.within(_ATOM)}.fill_null({self.right})"
+            return f"{self.left.within(ATOM)}.fill_null({self.right})"
         groups_left = self.operator not in (*COMPARISONS, "**")
         left = self.left.within(self.precedence + (not groups_left))
         return f"{left} {self.operator} {self.right.within(self.precedence + 1)}"
@@ -184,15 +187,58 @@ class Method(Node):
 @dataclass(frozen=True, eq=False)
 class Unary(Method):
     operator: str
+    arguments: tuple[Any, ...] = ()
 
     @property
     def precedence(self) -> int:
-        return _PREFIX if self.operator in "-~" else _ATOM
+        return _PREFIX if self.operator in "-~" else ATOM
 
     def spell(self) -> str:
         if self.operator in "-~":
             return self.operator + self.operand.within(_PREFIX)
-        return self.operand.within(_ATOM) + call(self.operator)
+        return self.operand.within(ATOM) + call(self.operator, *self.arguments)
+
+
+@dataclass(frozen=True, eq=False)
+class Clip(Method):
+    """A value between two bounds, of which one may be missing."""
+
+    lower: Node | None
+    upper: Node | None
+    operator = "clip"
+
+    @property
+    def operands(self) -> tuple[Node, ...]:
+        return self.operand, self.lower or Constant(-math.inf), self.upper or Constant(math.inf)
+
+    def spell(self) -> str:
+        bounds = (
+            f"{name}={bound}" for name, bound in (("lower", self.lower), ("upper", self.upper)) if bound
+        )
+        return f"{self.operand.within(ATOM)}.clip({', '.join(bounds)})"
+
+
+@dataclass(frozen=True, eq=False)
+class Choice(Node):
+    """One of several values. Those of `when` each follow their condition, but for a last one that needs none."""
+
+    operator: str
+    among: tuple[Node, ...]
+
+    @property
+    def operands(self) -> tuple[Node, ...]:
+        return self.among
+
+    def spell(self) -> str:
+        if self.operator != "when":
+            return f"ak.{self.operator}({', '.join(map(str, self.among))})"
+        methods = ["when", "then"] * (len(self.among) // 2) + ["otherwise"]
+        return "ak" + "".join(
+            f".{method}({operand})" for method, operand in zip(methods, self.among, strict=False)
+        )
+
+
+Elementwise = Binary | Unary | Clip | Choice
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,7 +260,7 @@ class Call(Method):
         return call(self.operator, *self.arguments, **self.options) + statistic
 
     def spell(self) -> str:
-        return self.operand.within(_ATOM) + self.suffix()
+        return self.operand.within(ATOM) + self.suffix()
 
     def check(self) -> None:
         if self.operand.shape != "series":
@@ -282,6 +328,19 @@ class Timing(Call):
         return (
             "A label's periods count from the decision's own, and its column _known_at says when it was out."
         )
+
+
+class AsKnown(Timing):
+    """The value at the period that is picked, as it stood at the decision."""
+
+    def advice(self) -> str:
+        return "Apply it to each series that the label reads at the decision."
+
+
+class Restated(AsKnown):
+    """The value at the period that is picked, from the label's vintage."""
+
+    shape: Shape = "label"  # type: ignore[assignment]
 
 
 class Label(Call):

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from datetime import time
 from functools import cache
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from asknown._model.arguments import zone_name
 from asknown._time.calendar import Calendar
 from asknown._time.clock import Clock
 from asknown._time.duration import duration
@@ -95,10 +95,7 @@ class Spec(Model):
     @field_validator("timezone", mode="before")
     @classmethod
     def _name_zone(cls, value: object) -> str | None:
-        try:
-            return None if value is None else ZoneInfo(str(value)).key
-        except (KeyError, ValueError, OSError):
-            raise InputError(f"timezone {value!r} is unknown. Use a name like 'America/New_York'.") from None
+        return None if value is None else zone_name(value)
 
     @field_validator("since", mode="before")
     @classmethod

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from asknown._query.bind.binder import Binder
 from asknown._query.cutoff import Cutoff
@@ -17,7 +15,6 @@ from asknown._query.evaluate.terms import Block, Term
 from asknown._query.fetch import tables
 from asknown._query.fetch.axis import is_real
 from asknown._query.fetch.cells import UNOBSERVED, Cells
-from asknown._query.fetch.readings import Selection
 from asknown._query.fetch.scan import Scan
 from asknown._query.operators.latest import Latest
 from asknown._query.plan.job import Job, Output
@@ -33,18 +30,6 @@ from asknown._time.times import Array, Times
 _PAIRS = 2**22
 
 
-def published_periods(source: Selection, columns: Collection[str], time: int, budget: Budget) -> Array:
-    """The periods for which any entity had published an outcome."""
-    scan = Scan.of_source(source, budget, columns)
-
-    def read(stated: Cells) -> Array:
-        cells = stated.outcomes
-        rows = tables.in_force(scan, cells, time, columns)
-        return pa.array(cells.period[cells.cell_of_row[rows]]).unique().to_numpy()
-
-    return np.unique(np.concatenate(scan.map(read)))
-
-
 def oldest_event(dataset: Dataset, time: int, budget: Budget) -> Array:
     """The earliest period of those stated by this release time; empty if there is none."""
 
@@ -56,13 +41,13 @@ def oldest_event(dataset: Dataset, time: int, budget: Budget) -> Array:
 
 def pairs(
     binder: Binder,
-    dataset: Dataset,
+    scan: Scan,
     times: Times,
     max_age: Duration | None,
     cutoff: Cutoff,
-    budget: Budget,
 ) -> tuple[Array, Columns]:
     """Each time, by its index, with the entities known then; in the order of the times, then of the keys."""
+    dataset, budget = scan.dataset, scan.budget
     series = binder.existence(dataset)
     term: Term = Latest("boolean", series.sources, series, max_age)
     if max_age is None:
@@ -71,7 +56,7 @@ def pairs(
         term = EventWindow("float", series.sources, series, max_age, "count", False, needs_whole_window=False)
     job = Job({"known": Output(term)}, binder.columns, cutoff, budget)
 
-    known = tables.entities(series.sources[0], cutoff.last_visible(dataset), budget)
+    known = tables.stack(list(tables.entities_by_range(scan, cutoff.last_visible(dataset))))
     visible = dataset.spec.clock.visible(times)
     by_time = np.argsort(visible, kind="stable")
     first = np.searchsorted(visible[by_time], np.asarray(known.pop("released_at").values))

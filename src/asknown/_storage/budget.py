@@ -28,6 +28,7 @@ _DEFAULT_LIMIT = 4 * 10**9
 _OVERHEAD = 12
 # Larger ranges only fall out of the processor's cache.
 _RANGE_BYTES = 32 * 2**20
+_CACHE_SHARE = 16
 _CHUNK = 2**17
 _MANY_ROWS = 2**13
 _MOST_KEPT_BYTES = 31 * 2**20
@@ -55,12 +56,12 @@ class Budget:
 
     @classmethod
     def with_cache(cls, cache_bytes: int) -> Budget:
-        """The budget of the store that has a cache of this size."""
-        return cls(16 * cache_bytes)
+        """The budget of a store whose cache has this size."""
+        return cls(max(cache_bytes, 1) * _CACHE_SHARE)
 
     @property
     def cache_bytes(self) -> int:
-        return self.limit // 16
+        return self.limit // _CACHE_SHARE
 
     @property
     def held_bytes(self) -> int:

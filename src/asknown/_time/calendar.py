@@ -105,6 +105,10 @@ class Calendar:
         start, end = self.from_wall(outer.start(period)), self.from_wall(outer.end(period))
         return self.period_at(start), self.period_at(end - 1)
 
+    def last_inside(self, outer: Calendar, period: Array) -> Array:
+        """Our last period in each period of the same frequency or a lower one."""
+        return period if outer.unit == self.unit else self.inside(outer, period)[1]
+
     def containing(self, inner: Calendar, period: Array) -> Array:
         """Our period that holds each period of a higher frequency."""
         return self.period_at(inner.wall(inner.start(period)))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from asknown._ingest.conversion import as_key
 from asknown._model.expr import Expr
@@ -19,10 +20,12 @@ from asknown._storage.budget import cores, in_order
 from asknown._storage.columns import ArrowColumn, whole
 from asknown._storage.dataset import Dataset
 from asknown._time.parse import read_times
-from asknown._time.times import BadTime, Times
+from asknown._time.times import Array, BadTime, Times
 from asknown.errors import InputError
 
 DECIDED_AT = "decided_at"
+HOLDS_DATES = "asknown: decided_at holds dates"
+"""pandas shows a date as a midnight, so a frame that we make says in its attributes which it means."""
 _THREADED_FROM = 2**17
 COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
@@ -66,7 +69,8 @@ class Decisions:
             )
         if isinstance(table, pd.DataFrame) and DECIDED_AT in names:
             table[DECIDED_AT] = column.copy()  # pandas cannot see a write to the NumPy array behind it
-            return cls(table, _read(table[DECIDED_AT], "Decision"))
+            times = _read(table[DECIDED_AT], "Decision")
+            return cls(table, times.midnights_as_dates() if table.attrs.get(HOLDS_DATES) else times)
         return cls(table, decision_times(column))
 
     def __len__(self) -> int:
@@ -87,7 +91,9 @@ class Decisions:
         names = self.table.index.names if isinstance(self.table, pd.DataFrame) else []
         return [name for name in names if name is not None and name not in self.names]
 
-    def take(self, rows: slice) -> Decisions:
+    def take(self, rows: slice | Array) -> Decisions:
+        if not isinstance(rows, slice):  # only pandas can keep the numbers of rows that are not consecutive
+            return Decisions(self.to_pandas().take(rows), self.times.take(rows), self.is_list)
         table = self.table.iloc[rows] if isinstance(self.table, pd.DataFrame) else self.table[rows]
         return Decisions(table, self.times.take(rows), self.is_list, self.start + rows.start)
 
@@ -115,6 +121,8 @@ class Decisions:
             raise InputError(f"Key {name!r} of the decisions mixes types. Make it all {kind}.") from None
         if column.null_count == len(column):
             return pa.nulls(len(column), pa.int64() if kind == "integer" else pa.string())
+        if pa.types.is_floating(column.type):
+            _refuse_rounded(name, column)
         column = _as_key(column, f"Key {name!r} of the decisions")
         if (column.type == pa.int64()) != (kind == "integer"):
             raise InputError(
@@ -201,6 +209,16 @@ def shown_times(times: Times, datasets: Iterable[Dataset]) -> Any:
     if times.kind == "date" and any(dataset.spec.dated_by == "instant" for dataset in datasets):
         return pd.arrays.ArrowExtensionArray(times.to_arrow())  # a midnight would be the day's start
     return stamps.tz_localize("UTC") if times.kind == "zoned" else stamps
+
+
+def _refuse_rounded(name: str, column: pa.ChunkedArray) -> None:
+    exact = 2 ** (np.finfo(column.type.to_pandas_dtype()).nmant + 1)
+    if (largest := pc.max(pc.abs(column.cast(pa.float64()))).as_py()) >= exact:
+        raise InputError(
+            f"Key {name!r} of the decisions holds floats such as {largest:.0f}, which have lost their last digits "
+            "and could name another entity. pandas makes floats of integers when one is missing: read that column "
+            "with dtype='Int64'."
+        )
 
 
 def _as_key(column: ArrowColumn, what: str) -> ArrowColumn:

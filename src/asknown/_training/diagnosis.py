@@ -1,28 +1,19 @@
-"""Why a column came out all null, and whether a label can be trusted to be unbiased."""
+"""Why a column came out all null."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
 
 import numpy as np
 
 from asknown._query import universe
 from asknown._query.cutoff import starts_later
-from asknown._query.deliver.merge import collect
-from asknown._query.evaluate.questions import Lacked
-from asknown._query.evaluate.terms import Block, Term, leaves
-from asknown._query.fetch.axis import Periods
 from asknown._query.fetch.readings import Selection
-from asknown._query.operators.any_within import AnyWithin
-from asknown._query.plan.job import Output
 from asknown._query.stages.columns import all_sources
-from asknown._query.values import Values, numbers
 from asknown._storage.dataset import Dataset
 from asknown._time.duration import duration
 from asknown._training.mismatch import no_entity
 from asknown._training.plan import Plan
-from asknown.errors import InputError
 
 
 def why_null(plan: Plan, empty: Collection[str], asked: Collection[str]) -> str | None:
@@ -91,42 +82,3 @@ def _cause(plan: Plan, source: Selection, is_label: bool) -> str | None:
     if not dataset.spec.keys:
         return None
     return no_entity(source, rows, plan.job.cutoff.last_visible(dataset), plan.job.budget)
-
-
-def refuse_biased(plan: Plan, label: str) -> None:
-    """Entities that stop reporting would drop out of an `any_within` label, and bias the rows that are left."""
-    for term in leaves(plan.job.outputs[label].term):
-        if not isinstance(term, AnyWithin):
-            continue
-        keyed = [source for source in term.sources if source.free_keys]
-        if (term.wait and term.gaps) or not keyed or not isinstance(term.series.axis, Periods):
-            continue
-        published = {
-            source: universe.published_periods(
-                source,
-                plan.binder.named[source],
-                plan.job.cutoff.last_visible(source.dataset),
-                plan.job.budget,
-            )
-            for source in keyed
-        }
-        job = replace(
-            plan.job, outputs={label: Output(_Lacking("boolean", term.sources, term, Lacked(published)))}
-        )
-        if count := int(np.count_nonzero(numbers(collect(job, plan.rows)[label].values) > 0)):
-            raise InputError(
-                f"In {count:,} of {plan.rows.length:,} rows, label {label!r} lacks a period that other entities "
-                "have published. If those entities stopped reporting (defaulted, or repaid), the rows that are left "
-                "would be biased. Say how long to wait and what a gap means: "
-                f"any_within({term.horizon}, wait='3mo', gaps='false'), or gaps='drop'. "
-                "With .settled('3mo') before it, the newest rows wait as long whether or not they have a gap."
-            )
-
-
-@dataclass(eq=False)
-class _Lacking(Term):
-    label: AnyWithin
-    question: Lacked
-
-    def _values(self, block: Block) -> Values:
-        return self.label.ask(self.question, block)

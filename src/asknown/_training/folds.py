@@ -15,6 +15,8 @@ import pandas as pd
 from asknown._lazy import lazy
 from asknown._query.cutoff import interpret
 from asknown._query.deliver.merge import collect
+from asknown._query.evaluate.labels import Outcome
+from asknown._query.evaluate.terms import leaves
 from asknown._query.stages.columns import all_sources
 from asknown._query.values import Columns, Typed, concatenate, frame_of, is_null, numbers, to_pandas
 from asknown._storage.arrays import slices
@@ -94,7 +96,12 @@ class Splitter:
         self.zone = self.decided.zone or zone
         self.window = None if window is None else duration(window, "window")
         self.refits = interpret(_refit_times(refits, self.decided, self.zone), plan.datasets, "refits")
-        self.cutoffs = list(shown_times(self.refits, []))
+        shown = self.refits
+        if shown.kind == "date" and (self.decided.kind == "zoned" or plan.job.outputs[label].term.by_instant):
+            shown = Times(
+                "zoned", Calendar("instant", zone).position(shown)
+            )  # so that it compares with the rows
+        self.cutoffs = list(shown_times(shown, []))
 
         self.line = Calendar("instant" if "zoned" in (self.decided.kind, self.refits.kind) else "D", zone)
         self.position = self.line.position(self.decided)
@@ -105,6 +112,12 @@ class Splitter:
 
     def __len__(self) -> int:
         return len(self.refits)
+
+    def fold_at(self, cutoff: Any) -> int | None:
+        """The fold that was cut at this time, given as a fold shows it or as the refit was given."""
+        time = pd.to_datetime(cutoff, errors="coerce")
+        folds = zip(self.cutoffs, shown_times(self.refits, []), strict=True)
+        return next((fold for fold, names in enumerate(folds) if time in names), None)
 
     def splits(self, folds: Sequence[int] | None = None, *, whole_past: bool = False) -> Iterator[Split]:
         folds = range(len(self)) if folds is None else folds
@@ -120,6 +133,9 @@ class Splitter:
         """Infinite where a label is null now, since it may have stood earlier."""
         last = np.full(len(self.decided), -np.inf)
         for label in self.plan.labels.keys() & self.labels.keys():
+            parts = leaves(self.plan.job.outputs[label].term)
+            if any(isinstance(part, Outcome) and part.counts_shared_dates for part in parts):
+                return np.full(len(self.decided), np.inf)
             times, kind = self.labels[known_at(label)]
             last = np.maximum(last, numbers(times) * (DAY if kind == "date" else 1))
         return np.nan_to_num(last, nan=np.inf)

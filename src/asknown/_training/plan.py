@@ -17,6 +17,7 @@ from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
 from asknown._storage.log import unknown
 from asknown._storage.state import StoreState
+from asknown._time.times import Array
 from asknown._training.decisions import DECIDED_AT, Decisions
 from asknown._training.given import GivenColumns, check_given
 from asknown.errors import InputError
@@ -60,7 +61,7 @@ class Plan:
             term = known_from_decision(binder.term(node), name)
             outputs |= {name: Output(term, "label"), known_at(name): Output(term, "known")}
         cutoff = cutoff.interpreted(binder.columns)
-        job = Job(outputs, binder.columns, cutoff, budget, frozenset(binder.surveyed))
+        job = Job(outputs, binder.columns, cutoff, budget, tuple(binder.surveys.preparations))
         needed = list(needed_keys(output.term for output in outputs.values()))
         owners = {key: (kind, dict(needed)[key]) for key, kind in key_types(needed).items()}
         keys = {key: decisions.key(key, *owner) for key, owner in owners.items()}
@@ -92,7 +93,7 @@ class Plan:
         features, labels = ({}, {name: node}) if node.shape == "label" else ({name: node}, {})
         return Plan.of(self.state, self.job.cutoff, self.job.budget, self.decisions, features, labels)
 
-    def take(self, rows: slice) -> Plan:
+    def take(self, rows: slice | Array) -> Plan:
         return replace(self, decisions=self.decisions.take(rows), rows=self.rows.take(rows))
 
     def label(self, name: str | None) -> str:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from asknown._query.deliver.merge import collect
-from asknown._query.evaluate.terms import Picked, Term, Timing, leaves
+from asknown._query.evaluate.terms import Block, Picked, Term, Timing, leaves
+from asknown._query.evaluate.vetting import lost_rows
 from asknown._query.operators.age import Age
 from asknown._query.plan.job import Output
-from asknown._query.values import is_null, numbers
+from asknown._query.values import Values, is_null, numbers
+from asknown._training.eligibility import before_archive
 from asknown._training.plan import Plan, known_at
 
 _COLUMNS = {
@@ -23,22 +25,29 @@ _COLUMNS = {
     "published": "Int64",
     "pending": "Int64",
     "gaps": "Int64",
+    "stopped": "Int64",
+    "before_archive": "Int64",
 }
 
 
 def summary(plan: Plan) -> pd.DataFrame:
     ages = {name: _ages(plan.job.outputs[name].term) for name in plan.features}
     extra = {f"\0{name}\0{place}": age for name in ages for place, age in enumerate(ages[name])}
-    extra |= {known_at(name): Output(plan.job.outputs[name].term, "resolved") for name in plan.labels}
+    for name in plan.labels:
+        term = plan.job.outputs[name].term
+        extra[name], extra[known_at(name)] = Output(term, "label", is_vetted=False), Output(term, "resolved")
+        extra[f"\0{name}"] = Output(_Lost("boolean", term.sources, term))
     columns = collect(replace(plan.job, outputs={**plan.job.outputs, **extra}), plan.rows)
     rows: dict[str, dict[str, Any]] = {}
     for name in (*plan.features, *plan.labels):
         missing = is_null(columns[name].values)
         row = rows[name] = {"null_share": missing.mean() if len(missing) else np.nan}
         if name in plan.labels:
-            pending = int((missing & is_null(columns[known_at(name)].values)).sum())
-            row |= {"role": "label", "published": int((~missing).sum()), "pending": pending}
-            row["gaps"] = int(missing.sum()) - pending
+            stopped = missing & (numbers(columns[f"\0{name}"].values) > 0)
+            pending = missing & ~stopped & is_null(columns[known_at(name)].values)
+            counted = {"published": ~missing, "pending": pending, "gaps": missing & ~stopped & ~pending}
+            counted |= {"stopped": stopped, "before_archive": before_archive(plan)}
+            row |= {"role": "label"} | {column: int(rows.sum()) for column, rows in counted.items()}
             continue
         row["role"] = "feature"
         parts = [numbers(columns[f"\0{name}\0{place}"].values) for place in range(len(ages[name]))]
@@ -52,6 +61,14 @@ def summary(plan: Plan) -> pd.DataFrame:
         for column, kind in _COLUMNS.items()
     }
     return pd.DataFrame(table, pd.Index(list(rows), name="name"))
+
+
+@dataclass(eq=False)
+class _Lost(Term):
+    label: Term
+
+    def _values(self, block: Block) -> Values:
+        return lost_rows(self.label, block).astype(np.float64)
 
 
 def _ages(term: Term) -> list[Output]:

@@ -12,8 +12,10 @@ from itertools import chain
 import numpy as np
 
 from asknown._query.cutoff import EVERYTHING
-from asknown._query.evaluate.elementwise import Constant, apply
+from asknown._query.evaluate.elementwise import Constant
 from asknown._query.evaluate.events import EventWindow
+from asknown._query.evaluate.labels import Outcome
+from asknown._query.evaluate.operations import apply
 from asknown._query.evaluate.questions import Changed, HasValue
 from asknown._query.evaluate.terms import Block, Combined, Picked, Term, Timing, leaves
 from asknown._query.fetch.axis import Axis, Observations, is_real
@@ -21,7 +23,6 @@ from asknown._query.fetch.cursor import Cursor
 from asknown._query.fetch.points import Points
 from asknown._query.fetch.readings import Readings, Selection, Subset
 from asknown._query.fetch.stored import StoredColumn
-from asknown._query.operators.exact import Exact
 from asknown._query.values import Values
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array
@@ -38,7 +39,7 @@ def picked(leaf: Term) -> Picked | None:
 
 
 def honest(leaf: Term, block: Block) -> Readings:
-    looks_ahead = isinstance(leaf, Exact) or (isinstance(leaf, EventWindow) and leaf.looks_ahead)
+    looks_ahead = isinstance(leaf, Outcome) or (isinstance(leaf, EventWindow) and leaf.looks_ahead)
     return block.outcome if looks_ahead else block.decision
 
 
@@ -153,7 +154,7 @@ class Replay:
             return term.values(rows)
         if isinstance(term, Combined):
             operands = [self._combined(operand, rows, values) for operand in term.operands]
-            return apply(term.operator, operands, [operand.type for operand in term.operands])
+            return apply(term.operator, operands, [operand.type for operand in term.operands], term.arguments)
         return values[term] if term in values else term.values(self.block).take(rows)
 
 
@@ -179,15 +180,7 @@ def _last_change(leaf: Term, source: Selection, block: Block) -> Array:
     question = _ChangedIn(False, source=source)
     if part := picked(leaf):
         return part.series.ask(question, part.points(block))
-    if not isinstance(leaf, Exact):
-        return leaf.known(block, False)
-    # An observation that appears or goes moves the ones that a horizon counts to.
-    axis, readings = leaf.series.axis, block.outcome
-    own = axis.own(readings)
-    ends = own.period, readings.own_period(axis.calendar), axis.step(own, leaf.horizon).period
-    return question.across(
-        axis, readings, np.min(ends, axis=0), np.max(ends, axis=0), leaf.ask(question, block)
-    )
+    return leaf.ask(question, block) if isinstance(leaf, Outcome) else leaf.known(block, False)
 
 
 @dataclass(frozen=True)

@@ -179,7 +179,7 @@ def _with_ends(
     return replace(
         batch,
         table=table.append_column("released_at", released.to_arrow()),
-        locate=lambda row: where(row if row < stated else ended[row - stated]),
+        locate=lambda row: where(row if row < stated else int(ended[row - stated])),
     )
 
 

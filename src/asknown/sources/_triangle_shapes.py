@@ -152,7 +152,7 @@ def _wide(sheet: Sheet, counting: Counting) -> Reports:
         columns,
         len(keys),
         counting,
-        lambda at: f"{where(row[at])}, column {headers[step[at]]}",
+        lambda at: f"{where(int(row[at]))}, column {headers[step[at]]}",
     )
 
 

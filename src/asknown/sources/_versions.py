@@ -92,4 +92,6 @@ def _newest(batch: Batch, request: Request) -> Batch:
         kept &= table[BASIS].to_numpy() != IMPLIED
     rows = np.flatnonzero(kept)
     names = [name for name in table.column_names if name not in ("released_at", BASIS)]
-    return replace(batch, table=table.select(names).take(rows), locate=lambda row: locate(place, rows[row]))
+    return replace(
+        batch, table=table.select(names).take(rows), locate=lambda row: locate(place, int(rows[row]))
+    )

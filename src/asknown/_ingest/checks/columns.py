@@ -62,7 +62,9 @@ class ColumnChanges:
                 if (lacks := self._lacking[name][batch]).any():
                     found.add(name)
                 if (plain := np.flatnonzero(lacks & ~self._is_snapshot[batch])).size and not self._shrinks:
-                    raise self._loss(comparison, name, ends[plain[0]], self._headers[batch[plain[0]]].origin)
+                    raise self._loss(
+                        comparison, name, int(ends[plain[0]]), self._headers[batch[plain[0]]].origin
+                    )
         return found
 
     def _refuse_stored_successors(self, comparison: Comparison, name: str, ends: Array) -> None:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from asknown._model import nodes
 from asknown._model.nodes import MAX_PERIODS, Call, Node
-from asknown._query.bind.types import constant, require_numbers, result_type
-from asknown._query.evaluate.elementwise import Constant, Elementwise
+from asknown._query.bind.elementwise import operation, series_of
+from asknown._query.bind.types import require_numbers
 from asknown._query.evaluate.events import EventWindow
 from asknown._query.evaluate.series import Series, Stored
 from asknown._query.evaluate.statistics import STATISTICS
@@ -18,6 +17,7 @@ from asknown._query.fetch.axis import Axis, Observations, Periods
 from asknown._query.fetch.readings import Selection, sources_of
 from asknown._query.fetch.scan import check_key
 from asknown._query.fetch.stored import StoredColumn
+from asknown._query.fetch.survey import Surveys
 from asknown._storage.dataset import Dataset
 from asknown._storage.log import unknown
 from asknown._time.duration import Duration
@@ -39,8 +39,7 @@ class Binder:
         """What to read of each dataset; None for every column."""
         self.named: dict[Selection, set[str]] = {}
         """The columns that the expressions name."""
-        self.surveyed: set[Dataset] = set()
-        """Those whose list of releases is needed."""
+        self.surveys = Surveys()
 
     def series(self, node: Node) -> Series:
         return self.once(node, lambda: self._bind(node))
@@ -48,8 +47,11 @@ class Binder:
     def term(self, node: Node) -> Term:
         """A series stands for its latest value."""
         if node.shape == "series":
-            return self.once(("latest", node), lambda: self._operator("latest")(self, node, None))
-        return self.once(node, lambda: self._bind(node))
+            term = self.once(("latest", node), lambda: self._operator("latest")(self, node, None))
+        else:
+            term = self.once(node, lambda: self._bind(node))
+        term.text = term.text or node.within(nodes.ATOM)
+        return term
 
     def source(self, node: nodes.Column) -> Selection:
         """The dataset that a column names, with the keys that it fixes."""
@@ -106,13 +108,14 @@ class Binder:
                 "Give the number of periods."
             )
         if looks_ahead := node.shape == "label":
-            self.surveyed.add(series.sources[0].dataset)
+            self.surveys.need_releases(series.sources[0].dataset)
         kind = self.statistic_type(node, statistic)
         return EventWindow(kind, series.sources, series, length, statistic, looks_ahead)
 
     def picked(self, node: Call) -> Picked:
         picked = self.term(node.operand)
-        assert isinstance(picked, Picked)
+        if not isinstance(picked, Picked):
+            raise InputError(f"{node}: {node.operand} picks no period. Leave out {node.suffix()}.")
         return picked
 
     def _bind(self, node: Node) -> Series | Term:
@@ -120,12 +123,12 @@ class Binder:
             return self._operator(node.operator)(self, node, *node.arguments, **node.options)
         if isinstance(node, nodes.Column):
             return self._stored(node)
-        assert isinstance(node, nodes.Binary | nodes.Unary)
-        kind, name, operands = self._operation(node, self.series if node.shape == "series" else self.term)
-        parts = [operand for operand in operands if not isinstance(operand, Constant)]
-        if node.shape != "series":
-            return Combined(kind, sources_of(parts), name, operands)
-        return Elementwise.of(kind, _common_axis(node, parts), name, operands)
+        assert isinstance(node, nodes.Elementwise)
+        if node.shape == "series":
+            return series_of(node, operation(node, self.series), self.surveys)
+        kind, operator, operands, arguments = operation(node, self.term)
+        parts = [operand for operand in operands if isinstance(operand, Term)]
+        return Combined(kind, sources_of(parts), operator, operands, arguments)
 
     def _stored(self, node: nodes.Column) -> Series:
         name, _, column = node.name.partition(".")
@@ -141,42 +144,12 @@ class Binder:
             raise unknown("column", column, manifest.columns, f"dataset {name!r}")
         return self.column(source, column or None)
 
-    def _operation(
-        self, node: nodes.Binary | nodes.Unary, bind: Callable[[Node], Any]
-    ) -> tuple[str, str, Any]:
-        bound = [None if isinstance(operand, nodes.Constant) else bind(operand) for operand in node.operands]
-        beside = next(operand.type for operand in bound if operand is not None)
-        operands = tuple(
-            constant(node, operand.value, beside) if isinstance(operand, nodes.Constant) else made
-            for operand, made in zip(node.operands, bound, strict=True)
-        )
-        operator = "negate" if isinstance(node, nodes.Unary) and node.operator == "-" else node.operator
-        return result_type(node, operator, operands), operator, operands
-
 
 def _axis(source: Selection) -> Axis:
     spec = source.dataset.spec
     if spec.is_calendar:
         return Periods(spec.frequency, spec.calendar)
     return Observations(spec.frequency, spec.calendar, (source,))
-
-
-def _common_axis(node: Node, parts: list[Series]) -> Axis:
-    # In an order of their own, so that a + b has the same calendar as b + a.
-    first, last = sorted((parts[0].axis, parts[-1].axis), key=lambda axis: axis.calendar.zone or "")
-    if first == last:
-        return first
-    if (first.frequency, first.calendar.grid) != (last.frequency, last.calendar.grid):
-        raise InputError(
-            f"{node} combines periods that do not line up ({first.frequency} and {last.frequency}). "
-            "Use .latest() on each side, or .resample() the higher frequency."
-        )
-    if first.frequency in ("records", "events"):
-        step = ".latest()" if first.frequency == "records" else "a window"
-        raise InputError(
-            f"{node} combines {first.frequency} of different sources. Apply {step} to each first."
-        )
-    return first if isinstance(first, Periods) else replace(first, sources=sources_of(parts))
 
 
 def _reach(node: Node) -> int:

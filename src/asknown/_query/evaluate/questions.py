@@ -5,8 +5,7 @@ Times are floats here: days, or UTC microseconds where `as_instant`. Infinity is
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -14,14 +13,13 @@ import numpy as np
 from asknown._query.fetch.axis import Axis, Observations, is_real
 from asknown._query.fetch.cells import UNOBSERVED
 from asknown._query.fetch.points import Points
-from asknown._query.fetch.readings import Readings, Selection
+from asknown._query.fetch.readings import Readings
 from asknown._query.fetch.stored import StoredColumn
 from asknown._query.fetch.stretches import earlier
 from asknown._query.fetch.vintages import opening_stock
 from asknown._query.values import aligned
 from asknown._storage.dataset import Dataset
 from asknown._time.calendar import Calendar
-from asknown._time.duration import Duration
 from asknown._time.times import Array
 
 
@@ -38,6 +36,11 @@ class Question:
         """Whether it is about all the cells that a value reads, or only those of its own period."""
         return False
 
+    @property
+    def of_filled(self) -> Question | None:
+        """What to ask of an operand that is filled, and so leaves the anchor to the others."""
+        return self
+
     def of_cell(self, column: StoredColumn, points: Points) -> Array:
         raise NotImplementedError
 
@@ -52,6 +55,10 @@ class HasValue(Question):
 
     combine = np.minimum
     is_yes_or_no = True
+
+    @property
+    def of_filled(self) -> None:
+        return None
 
     def of_cell(self, column: StoredColumn, points: Points) -> Array:
         return column.has_value(points)
@@ -98,18 +105,13 @@ class OpeningStock(Question):
         return np.where(is_real(newest), self.calendar.containing(stored, newest + 1) - 1, newest)
 
 
-@dataclass(frozen=True, eq=False)
-class Lacked(Question):
-    """Whether the entity lacks a period that others have published."""
+@dataclass(frozen=True)
+class Overdue(Question):
+    """Whether the period should have been out by now, had it any value."""
 
-    published: Mapping[Selection, Array]
-
+    combine = np.minimum
+    causal = False
     is_yes_or_no = True
-
-    __eq__, __hash__ = object.__eq__, object.__hash__
-
-    def of_cell(self, column: StoredColumn, points: Points) -> Array:
-        return ~column.has_value(points) & np.isin(points.period, self.published.get(column.source, ()))
 
 
 @dataclass(frozen=True)
@@ -154,38 +156,50 @@ class Changed(Question):
 class Resolved(Changed):
     """Since when the value, or the lack of one, has been published."""
 
-    wait: Duration | None = None
+    is_patient: bool = True
+    """Whether what is lacking may yet come. If not, the label's own wait says when it is given up."""
+    awaits_cells: bool = True
 
     causal = False
 
+    @property
+    def of_filled(self) -> Question:
+        """A value that may never come is not waited for, or only the entities that have one would get a label."""
+        return replace(self, awaits_cells=False)
+
+    @property
+    def not_yet(self) -> float:
+        """The answer for something that has not come."""
+        return np.inf if self.is_patient else -np.inf
+
     def of_cell(self, column: StoredColumn, points: Points) -> Array:
         times = self._changed(column, points)
-        lacking = np.flatnonzero(~column.has_value(points))
-        if len(lacking):
+        if (
+            self.is_patient
+            and self.awaits_cells
+            and len(lacking := np.flatnonzero(~column.has_value(points)))
+        ):
             times[lacking] = np.maximum(times[lacking], self._given_up(column, points.take(lacking)))
         return self.stamp(column.source.dataset, times)
 
     def across(self, axis: Axis, readings: Readings, first: Array, last: Array, answer: Array) -> Array:
         answer = super().across(axis, readings, first, last, answer)
-        return np.where(last == UNOBSERVED, np.inf, answer) if isinstance(axis, Observations) else answer
+        is_awaited = isinstance(axis, Observations) and self.is_patient
+        return np.where(last == UNOBSERVED, np.inf, answer) if is_awaited else answer
 
     def _given_up(self, column: StoredColumn, points: Points) -> Array:
         """When a missing period became a gap."""
-        cursor, dataset = points.readings.cursor(column.source), column.source.dataset
+        cursor = points.readings.cursor(column.source)
         later = cursor.floor(points.period) + 1
         times = np.where(later < cursor.high, cursor.cells.passed(column.witness).take(later), np.inf)
-        if self.wait is not None:
-            calendar = dataset.spec.calendar
-            due = dataset.spec.clock.release_by(
-                calendar.add(calendar.end(points.period), self.wait), calendar
-            )
-            times = np.minimum(times, first_release_from(dataset, due))
         return np.where(times <= cursor.time, times, np.inf)
 
 
 @dataclass(frozen=True)
 class Settling(Resolved):
     """Only the part of the wait that `settled` asks for."""
+
+    dates_vintages = False
 
     def of_cell(self, column: StoredColumn, points: Points) -> Array:
         return np.full(len(points), -np.inf)

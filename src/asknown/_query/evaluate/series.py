@@ -37,6 +37,8 @@ class Series:
     """How far it looks back: bit k is set if a value needs the period k before its own."""
     costly: bool = field(default=False, kw_only=True)
     """Whether it calls a user's function. It is then always held, so that all its lags share one call."""
+    is_filled: bool = field(default=False, kw_only=True)
+    """Whether it has a stand-in for each of its columns, so that it holds no other series' anchor back."""
 
     def values(self, points: Points) -> Values:
         """The value at each point, as that point's reading sees it."""
@@ -96,6 +98,7 @@ class Derived(Series):
             "causal": operand.causal,
             "offsets": operand.offsets,
             "costly": operand.costly,
+            "is_filled": operand.is_filled,
         }
         return replace(cls(operand.type, operand.axis, operand.sources, operand, *fields, **like), **unlike)
 

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from functools import reduce
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from asknown._lazy import Memo, lazy
-from asknown._query.evaluate.elementwise import Constant, apply
+from asknown._query.evaluate.elementwise import Constant
+from asknown._query.evaluate.operations import apply
 from asknown._query.evaluate.questions import Changed, Kept
 from asknown._query.evaluate.series import Series, over_held
 from asknown._query.fetch.axis import Axis
 from asknown._query.fetch.points import Points
 from asknown._query.fetch.readings import Readings, Selection
 from asknown._query.fetch.states import States
-from asknown._query.values import ARROW_TYPES, RunLength, Runs, Values
+from asknown._query.values import ARROW_TYPES, RunLength, Runs, Values, is_null
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array
 
@@ -53,6 +53,8 @@ class Block(Memo):
 class Term:
     type: str
     sources: tuple[Selection, ...]
+    text: str = field(default="", kw_only=True)
+    """As the user wrote it, for messages."""
 
     @property
     def by_instant(self) -> bool:
@@ -138,15 +140,20 @@ class Supplied(Term):
 class Combined(Term):
     operator: str
     operands: tuple[Term | Constant, ...]
+    arguments: tuple[Any, ...] = ()
 
     def known(self, block: Block, as_instant: bool) -> Array:
-        return reduce(
-            np.maximum, [term.known(block, as_instant) for term in self.operands if isinstance(term, Term)]
-        )
+        known, is_needed = np.full(len(block), -np.inf), np.ones(len(block), bool)
+        for operand in self.operands:
+            if isinstance(operand, Term):
+                np.maximum(known, operand.known(block, as_instant), out=known, where=is_needed)
+            if self.operator in ("fill_null", "coalesce"):  # a stand-in is waited for only where it is used
+                is_needed &= is_null(operand.values(block))
+        return known
 
     def _values(self, block: Block) -> Values:
         operands = [operand.values(block) for operand in self.operands]
-        return apply(self.operator, operands, [operand.type for operand in self.operands])
+        return apply(self.operator, operands, [operand.type for operand in self.operands], self.arguments)
 
 
 def leaves(term: Term | Constant) -> Iterator[Term]:
@@ -162,6 +169,8 @@ class Picked(Term):
     """A series at one period, as known at the decision."""
 
     series: Series
+    says_vintage: bool = field(default=False, kw_only=True)
+    """Whether the user said which vintage is meant, as a label may need."""
 
     def points(self, block: Block) -> Points:
         raise NotImplementedError
@@ -192,8 +201,11 @@ class Timing(Term):
 
     def _values(self, block: Block) -> Values:
         points = self.picked.points(block)
-        unknown = ~self.picked.series.ask(Kept(), points)
+        unknown = ~self._has_time(points)
         return pa.array(self._times(block, points, unknown), ARROW_TYPES[self.type], mask=unknown)
+
+    def _has_time(self, points: Points) -> Array:
+        return self.picked.series.ask(Kept(), points)
 
     def _times(self, block: Block, points: Points, unknown: Array) -> Array:
         raise NotImplementedError

@@ -94,7 +94,9 @@ class PeriodWindows:
     def statistic(self, name: str, least: int | Array) -> Values:
         """The statistic of each window, or null where that holds fewer than `least` values."""
         values = STATISTICS[name].of(self)
-        return blank(values, np.less(self.count(), least)) if self.skips_nulls and np.any(least) else values
+        return (
+            blank(values, np.asarray(self.count() < least)) if self.skips_nulls and np.any(least) else values
+        )
 
     def count(self) -> Array | int:
         return self._merged(_COUNT)[0] if self.skips_nulls else self.length
@@ -170,7 +172,14 @@ def over_windows(
     back = np.maximum(length - ahead - 1, 0) + series.offsets.bit_length() - 1
     causal = causal and series.causal and not np.any(ahead)
     results = [Assembly(len(points)) for _ in reads]
-    for held in hold(points, series.axis, series.sources, causal, back if back.ndim else int(back), ahead):
+    for held in hold(
+        points,
+        series.axis,
+        series.sources,
+        causal,
+        back if isinstance(back, np.ndarray) else int(back),
+        ahead,
+    ):
         lengths, steps = (each if isinstance(each, int) else each[held.points] for each in (length, ahead))
         windows = PeriodWindows(series, held.periods, lengths, held.place + steps)
         for result, read in zip(results, reads, strict=True):

@@ -59,6 +59,14 @@ class Periods:
 
         return start.remembered(total, shifted)
 
+    def nearest(self, readings: Readings, period: Array, step: int) -> Array:
+        """A calendar has every period."""
+        return period
+
+    def count(self, readings: Readings, after: Array, through: Array) -> Array:
+        """How many periods lie after one and up to another."""
+        return np.maximum(through - after, 0)
+
     def numberings(self, points: Points, starts_vintage: Array, ahead: int) -> Iterator[Numbering]:
         """A calendar's periods are their own numbers."""
         yield Numbering(
@@ -77,7 +85,7 @@ class Observations:
     def own(self, readings: Readings) -> Points:
         return readings.remembered(
             ("own", self),
-            lambda: Points(readings, self._seek(readings, readings.own_period(self.calendar), -1)),
+            lambda: Points(readings, self.nearest(readings, readings.own_period(self.calendar), -1)),
         )
 
     def step(self, points: Points, count: int) -> Points:
@@ -136,6 +144,19 @@ class Observations:
         cell[unobserved] = cell[ranges(ends - counts, np.clip(-number, 0, counts))] = -1
         return AtCells(readings, self.sources[0], cell, unobserved, self)
 
+    def count(self, readings: Readings, after: Array, through: Array) -> Array:
+        """How many observations lie after one period and up to another."""
+        cursor = readings.cursor(self.sources[0])
+        low, high = cursor.floor(after) + 1, cursor.floor(through)
+        counts = np.maximum(high + 1 - low, 0)
+        doubtful = self._doubtful(cursor, high)
+        for part in slices(counts[doubtful], SPREAD):
+            rows = doubtful[part]
+            cell, owner = expand_ranges(low[rows], counts[rows])
+            exists = self._exists(AtCells(readings.take(rows[owner]), self.sources[0], cell))
+            counts[rows] = np.bincount(owner[exists], minlength=len(rows))
+        return counts
+
     def reshuffled(self, source: Selection, readings: Readings, first: Array, last: Array) -> Array:
         """When an observation from period `first` to `last` last appeared or was withdrawn."""
         cursor = readings.cursor(source)
@@ -176,7 +197,7 @@ class Observations:
         """From one observation to the next, where some cells are none."""
         period, walking, step = points.period.copy(), np.arange(len(points)), int(np.sign(count))
         for _ in range(abs(count)):
-            period[walking] = self._seek(points.readings.take(walking), period[walking] + step, step)
+            period[walking] = self.nearest(points.readings.take(walking), period[walking] + step, step)
             if not len(walking := walking[is_real(period[walking])]):
                 break
         return period
@@ -196,7 +217,7 @@ class Observations:
         )
         return reduce(np.logical_and, exist)
 
-    def _seek(self, readings: Readings, period: Array, step: int) -> Array:
+    def nearest(self, readings: Readings, period: Array, step: int) -> Array:
         """The nearest observation from each period on, in the direction of `step`."""
         period, moving = period.copy(), np.arange(len(period))
         while len(moving):

@@ -272,8 +272,8 @@ class Cells(Memo):
 
     @property
     def outcomes(self) -> Cells:
-        """Without the forecasts: on a calendar, the releases made before their period began."""
-        return self.remembered("outcomes", self._without_forecasts) or self
+        """On a calendar, a release made before its period's last day counts only once something confirms it."""
+        return self.remembered("outcomes", self._confirmed) or self
 
     def __bool__(self) -> bool:
         return True
@@ -298,17 +298,40 @@ class Cells(Memo):
         spec = self.dataset.spec
         return spec.clock.release_at(spec.calendar.start(self.period[:-1]), spec.calendar)
 
-    def _without_forecasts(self) -> Cells | None:
-        spec = self.dataset.spec
-        if not spec.is_calendar or not self.has_forecasts:
+    def _last_days(self) -> Array:
+        """For each cell, the earliest release that is not early."""
+        spec, calendar = self.dataset.spec, self.dataset.spec.calendar
+        end = calendar.end(self.period[:-1])
+        return (
+            spec.clock.release_by(end, calendar)
+            if calendar.stamped
+            else spec.clock.release_at(end - DAY, calendar)
+        )
+
+    def _confirmed(self) -> Cells | None:
+        if not self.dataset.spec.is_calendar or not (self.born[:-1] < (last_days := self._last_days())).any():
             return None
-        begins = self._begins().take(self.cell_of_row[:-1])
-        keep, release = self.release >= begins, self.release.copy()
-        # A snapshot that repeats a forecast stores no row, yet it is a release of the outcome.
-        rows = np.flatnonzero(~keep & (self.superseded[:-1] > begins))
-        repeated = self.snapshots.after(self.entity_of_row[rows], self._label[rows], begins[rows] - 1)
-        in_force = repeated < self.superseded[rows]
-        keep[rows[in_force]], release[rows[in_force]] = True, repeated[in_force]
+        cell, begins = self.cell_of_row[:-1], self._begins()
+        keep, release = self.release >= last_days.take(cell), self.release.copy()
+        rows = np.flatnonzero(~keep & (self.superseded[:-1] > last_days.take(cell)))
+        cell, entity, label = cell[rows], self.entity_of_row[rows], self._label[rows]
+
+        # A snapshot that repeats a value stores no row, yet it is a release of it.
+        confirmed = self.snapshots.after(entity, label, last_days[cell] - 1)
+        is_forecast = self.release[rows] < begins[cell]
+        stated_inside = ~is_forecast | (
+            self.snapshots.after(entity, label, begins[cell] - 1) < last_days[cell]
+        )
+        begun = np.where(self.release >= begins.take(self.cell_of_row[:-1]), self.release, self.never)
+        moved_on = running(np.minimum, np.minimum.reduceat(begun, self.first_row[:-1]), self.entity_cells)
+        has_later = stated_inside & (cell + 1 < self.entity_cells[entity + 1])
+        confirmed = np.where(
+            has_later, np.minimum(confirmed, moved_on.take(cell + 1, mode="clip")), confirmed
+        )
+
+        in_force = confirmed < self.superseded[rows]
+        keep[rows[in_force]], release[rows[in_force]] = True, confirmed[in_force]
+        spec = self.dataset.spec
         table = self.table.drop_columns("released_at")
         table = table.append_column("released_at", pa.array(release, spec.clock.arrow_type))
         return replace(self.keeping(keep, table), stated=replace(self))  # a copy, so that there is no cycle

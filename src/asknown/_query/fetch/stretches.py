@@ -134,7 +134,7 @@ def _sees_another_past(points: Points, axis: Axis, sources: Sequence[Selection],
             differs[1:] |= revision[1:] != revision[:-1]
         # The next period to be published is no revision, but it is news to a point that lies at or past it.
         awaited = np.maximum(cells.cell_of_row.take(readings.frontier(source)) + 1, cursor.low)
-        finest = period if stored.unit == axis.calendar.unit else stored.inside(axis.calendar, period)[1]
+        finest = stored.last_inside(axis.calendar, period)
         awaits_more = (awaited < cursor.high) & (cells.period.take(awaited) <= finest)
         differs[1:] |= (moves_on & awaits_more[:-1]) | (cursor.time[1:] < cursor.time[:-1])
     return differs

@@ -56,11 +56,12 @@ def opening_stock(cells: Cells, column: str | None) -> Array:
     stated = cells.stated or cells
     return stated.remembered(
         ("opening stock", pattern := stated.pattern(column)),
-        lambda: np.maximum.reduce([_opening_stock(stated, each) for each in {None, pattern}]),
+        lambda: np.maximum.reduce([own_opening_stock(stated, each) for each in {None, pattern}]),
     )
 
 
-def _opening_stock(cells: Cells, column: str | None) -> Array:
+def own_opening_stock(cells: Cells, column: str | None) -> Array:
+    """The same, by the first vintage of this column alone."""
     spec, entities = cells.dataset.spec, len(cells.entity_rows) - 1
     valued, entity, period = cells.first_valued(column), cells.entity_of_cell, cells.period[:-1]
     first_vintage = np.full(entities, cells.never, valued.dtype)

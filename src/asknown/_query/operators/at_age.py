@@ -88,12 +88,14 @@ class AtAge(Derived):
         if isinstance(question, Kept):
             now, then = (self.operand.ask(question, each) for each in (points, self._then(points)))
             return now & then & self.is_due(points)
-        if not (isinstance(question, Changed) and question.dates_vintages):
+        if not (
+            isinstance(question, Settling) or (isinstance(question, Changed) and question.dates_vintages)
+        ):
             return self.operand.ask(question, points)
         fixed_at = reduce(
             np.maximum, (question.stamp(s.dataset, self.vintage(s, points)) for s in self.sources)
         )
         if not isinstance(question, Resolved):
             return np.where(self.is_due(points), fixed_at, -np.inf)
-        settled = self.operand.ask(Settling(question.as_instant), self._then(points))
-        return np.maximum(*aligned(np.where(self.is_due(points), fixed_at, np.inf), settled))
+        settled = self.operand.ask(Settling(question.as_instant, question.whole, question.is_patient), points)
+        return np.maximum(*aligned(np.where(self.is_due(points), fixed_at, question.not_yet), settled))

@@ -53,7 +53,7 @@ class Latest(Picked):
         return self.series.anchor(readings), runs
 
     def _follows_releases(self, block: Block) -> bool:
-        return self.series.causal and not block.cutoff.hindsight
+        return self.series.causal and not self.series.is_filled and not block.cutoff.hindsight
 
     def _encoded(self, block: Block) -> RunLength:
         found = super()._encoded(block)

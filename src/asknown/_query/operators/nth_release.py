@@ -54,7 +54,9 @@ class NthRelease(Derived):
 
     def newest(self, readings: Readings, upper: Array | None) -> Points:
         def next_upper(points: Points) -> Array:
-            is_history = ~self.operand.is_past_opening(points)
+            cursor, stored = points.readings.cursor(self.source), self.source.dataset.spec.calendar
+            is_history = cursor.floor(stored.last_inside(self.axis.calendar, points.period)) < cursor.low
+            is_history |= ~self.operand.is_past_opening(points)
             return np.where(is_history, NO_PERIOD, points.period - (self.vintage(points) == NEVER))
 
         return retreat(self.operand.newest(readings, upper), self.operand.newest, next_upper)
@@ -106,7 +108,11 @@ class NthRelease(Derived):
             is_out,
             published,
             will_come,
-            self.operand.ask(Settling(question.as_instant), points),
+            self.operand.ask(Settling(question.as_instant, is_patient=question.is_patient), points),
             self.operand.ask(question, points),
         )
-        return np.where(is_out, np.maximum(published, settled), np.where(will_come, np.inf, resolved))
+        return np.where(
+            is_out,
+            np.maximum(published, settled),
+            np.where(will_come & question.is_patient, np.inf, resolved),
+        )

@@ -32,7 +32,12 @@ def bind(binder: Binder, node: Call, frequency: str) -> Series:
         )
     axis = Periods(frequency, replace(operand.axis.calendar, unit=frequency))
     return Resample.of(
-        operand, node.statistic, axis=axis, type=binder.statistic_type(node, node.statistic), offsets=1
+        operand,
+        node.statistic,
+        axis=axis,
+        type=binder.statistic_type(node, node.statistic),
+        offsets=1,
+        causal=operand.causal and not operand.is_filled,
     )
 
 
@@ -69,4 +74,6 @@ class Resample(Derived):
         """A day that the clocks skip has no parts, and so its window is empty."""
         first, last = self._inside(points.period)
         parts = np.maximum(last + 1 - first, 0)
-        return over_windows(self.operand, Points(points.readings, last), parts, 0, [read], causal)[0]
+        return over_windows(
+            self.operand, Points(points.readings, last), parts, 0, [read], causal and self.causal
+        )[0]

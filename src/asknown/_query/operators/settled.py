@@ -9,7 +9,7 @@ import numpy as np
 
 from asknown._model.nodes import Call
 from asknown._query.bind.binder import Binder, require_dates
-from asknown._query.evaluate.questions import Kept, Question, Resolved
+from asknown._query.evaluate.questions import Kept, Overdue, Question, Resolved
 from asknown._query.evaluate.series import Derived, Series, retreat
 from asknown._query.fetch.points import Points
 from asknown._query.fetch.readings import Readings
@@ -53,7 +53,7 @@ class Settled(Derived):
 
     def _ask(self, question: Question, points: Points) -> Array:
         answer = self.operand.ask(question, points)
-        if isinstance(question, Kept):
+        if isinstance(question, Kept | Overdue):
             return np.logical_and(*aligned(answer, self.is_settled(points)))
         if not isinstance(question, Resolved):
             return answer
@@ -61,4 +61,4 @@ class Settled(Derived):
         settles = question.stamp(
             dataset, dataset.spec.clock.release_by(self.settles(points), self.axis.calendar)
         )
-        return np.maximum(*aligned(answer, np.where(self.is_settled(points), settles, np.inf)))
+        return np.maximum(*aligned(answer, np.where(self.is_settled(points), settles, question.not_yet)))

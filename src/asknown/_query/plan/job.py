@@ -11,6 +11,7 @@ import numpy as np
 from asknown._lazy import lazy
 from asknown._query.cutoff import Cutoff
 from asknown._query.evaluate.terms import Block, Term
+from asknown._query.evaluate.vetting import vet
 from asknown._query.fetch import loading
 from asknown._query.fetch.readings import Selection, sources_of
 from asknown._query.values import RunLength, Values, blank, is_null
@@ -26,6 +27,8 @@ class Output:
     part: Literal["value", "label", "known", "resolved"] = "value"
     """A label is null while it is pending. `known` is since when it has stood, or null with it;
     `resolved` has a time for a gap too."""
+    is_vetted: bool = True
+    """Whether a label that would be biased is refused."""
 
     @property
     def type(self) -> str:
@@ -41,7 +44,10 @@ class Output:
             return self.term.encoded(block)
         (values, runs), known = block.remembered((self.term, "label"), lambda: self.term.encoded_label(block))
         if self.part == "label":
-            return RunLength(blank(values, known == np.inf), runs)
+            label = RunLength(blank(values, known == np.inf), runs)
+            if self.is_vetted:
+                vet(self.term, block, label)
+            return label
         return RunLength(blank(known, np.isinf(known) | (is_null(values) & (self.part == "known"))), runs)
 
 
@@ -51,8 +57,8 @@ class Job:
     columns: Mapping[Dataset, set[str] | None]
     cutoff: Cutoff
     budget: Budget
-    surveyed: frozenset[Dataset] = frozenset()
-    """The datasets whose list of releases is needed."""
+    preparations: tuple[Callable[[], object], ...] = ()
+    """They find the facts about whole datasets that the tasks need."""
     hindsight: bool = False
     resident: Cache | None = None
     """If the job is run for one entity after another, this keeps the row groups that they lie in."""

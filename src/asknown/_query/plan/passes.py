@@ -69,8 +69,8 @@ class Pass:
     def run(self, executor: Executor | None, into: Mapping[str, Array]) -> Iterator[Piece]:
         """Answers the parts in order. Our own threads may write an output straight `into` its array."""
         job, order, parts = self.job, self.order, self.parts
-        for dataset in job.surveyed:
-            _ = dataset.releases  # found once, here, and then carried to each worker
+        for prepare in job.preparations:
+            prepare()  # what it finds is then carried to each worker
         if executor is None and len(parts) > 1:
             for source in job.sources:  # else each thread would read the same small datasets
                 if job.is_small(source.dataset):

@@ -101,7 +101,7 @@ class StagingBinder(Binder):
         for dataset in (dataset for dataset in apart.columns if dataset.is_stored):
             self.columns.setdefault(dataset, set())
         budget = Budget.with_cache(next(iter(apart.columns)).cache.limit)
-        return Job({}, apart.columns, EVERYTHING, budget, frozenset(apart.surveyed))
+        return Job({}, apart.columns, EVERYTHING, budget, tuple(apart.surveys.preparations))
 
     def source(self, node: nodes.Column) -> Selection:
         dataset, mapped = self._keyed(node), node.mapped if isinstance(node, Rekeyed) else {}

@@ -141,7 +141,8 @@ def known_from_decision(label: Term, name: str) -> Term:
     by_instant = any(source.dataset.spec.dated_by == "instant" for source in all_sources([label]))
     dating = "instant" if by_instant or label.by_instant else "day"
     nothing = Supplied(label.type, (), f"the decision of {name}", _date_decisions, (label,), dating)
-    return Combined(label.type, label.sources, "fill_null", (label, nothing))
+    # This choice skips the null, and waits for both of its operands.
+    return Combined(label.type, label.sources, "min_horizontal", (label, nothing))
 
 
 def _date_decisions(terms: Sequence[Supplied], job: Job, rows: Rows, executor: Executor | None) -> Rows:

@@ -1,0 +1,150 @@
+"""The parts of an expression that work on each value by itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any, Generic, Self, TypeVar
+
+from asknown._model import nodes
+from asknown._model.arguments import whole_number, zone_name
+from asknown._model.entities import CrossSection
+from asknown._model.nodes import Node
+from asknown._model.windows import Moments, WindowMethods
+from asknown._time.duration import duration
+from asknown.errors import InputError
+
+E = TypeVar("E", bound=WindowMethods)
+
+
+class ElementwiseMethods(WindowMethods):
+    """The part of `Expr` that works on each value. It suits series, features and labels alike."""
+
+    def abs(self) -> Self:
+        """The value without its sign."""
+        return self._each("abs")
+
+    def log(self) -> Self:
+        """The natural logarithm; null where there is none."""
+        return self._each("log")
+
+    def exp(self) -> Self:
+        """The number e to the power of the value; null where that overflows."""
+        return self._each("exp")
+
+    def sqrt(self) -> Self:
+        """The square root; null for a negative value."""
+        return self._each("sqrt")
+
+    def sign(self) -> Self:
+        """-1 for a negative value, 1 for a positive one, and 0 for zero."""
+        return self._each("sign")
+
+    def round(self, decimals: int = 0) -> Self:
+        """The value, rounded. A half goes to the even neighbour.
+
+        Args:
+            decimals: How many decimal places to keep. With -2, values are rounded to hundreds.
+        """
+        return self._each("round", whole_number(decimals, "round", -15, 15))
+
+    def clip(self, lower: Any = None, upper: Any = None) -> Self:
+        """The value, moved inside some bounds.
+
+        Args:
+            lower: A number or an expression. Where it is None or null, there is no lower bound.
+            upper: The same, for the upper bound.
+        """
+        if lower is None and upper is None:
+            raise InputError(f"{self}.clip() has no bound. Give lower=, upper= or both.")
+        bounds = (None if bound is None else operand_of(bound) for bound in (lower, upper))
+        return type(self)(nodes.Clip(self.node, *bounds))
+
+    def is_in(self, values: Iterable[Any]) -> Self:
+        """Whether the value is one of some constants; null where it is null.
+
+        Args:
+            values: A list of numbers, of texts or of times.
+        """
+        is_list = isinstance(values, Iterable) and not isinstance(values, str)
+        listed = [operand_of(value) for value in values] if is_list else [self.node]
+        if not all(isinstance(each, nodes.Constant) for each in listed):
+            raise InputError(f"is_in({values!r:.80}) needs a list of constants, such as ['a', 'b'].")
+        # A set has no order of its own, and equal expressions must print alike.
+        return self._each("is_in", sorted(listed, key=str) if isinstance(values, set | frozenset) else listed)
+
+    def is_null(self) -> Self:
+        """Whether there is no value. On a series, a period that is merely late is not yet read."""
+        return self._each("is_null")
+
+    def fill_null(self, value: Any) -> Self:
+        """The value or, where there is none, a stand-in. A label that is pending stays null.
+
+        Args:
+            value: A constant. A feature or a label also takes another one.
+        """
+        return type(self)(nodes.Binary("fill_null", self.node, operand_of(value)))
+
+    @property
+    def dt(self) -> TimeParts[Self]:
+        """The parts of a date or a timestamp, as in `x.observed_at().dt.month()`."""
+        return TimeParts(self)
+
+    def _each(self, operator: str, *arguments: Any) -> Self:
+        return type(self)(nodes.Unary(self.node, operator, arguments))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TimeParts(Generic[E]):
+    """The parts of a time. A timestamp is read on the clock of `timezone`, which is UTC unless it is given."""
+
+    _time: E
+
+    def __repr__(self) -> str:
+        return f"{self._time.node.within(nodes.ATOM)}.dt"
+
+    def year(self, timezone: str | None = None) -> E:
+        """The year."""
+        return self._part("year", timezone)
+
+    def month(self, timezone: str | None = None) -> E:
+        """The month, from 1 to 12."""
+        return self._part("month", timezone)
+
+    def day(self, timezone: str | None = None) -> E:
+        """The day of the month, from 1."""
+        return self._part("day", timezone)
+
+    def weekday(self, timezone: str | None = None) -> E:
+        """The day of the week, from 1 for Monday to 7 for Sunday."""
+        return self._part("weekday", timezone)
+
+    def hour(self, timezone: str | None = None) -> E:
+        """The hour of a timestamp, from 0 to 23."""
+        return self._part("hour", timezone)
+
+    def _part(self, name: str, timezone: str | None) -> E:
+        zone = () if timezone is None else (zone_name(timezone),)
+        return type(self._time)(nodes.Unary(self._time.node, f"dt.{name}", zone))
+
+
+def operand_of(value: Any) -> Node:
+    """The node of an expression, or a constant."""
+    if isinstance(value, WindowMethods):
+        return value.node
+    if isinstance(value, Moments | CrossSection):
+        raise InputError(f"An operand is {value!r}, which lacks a statistic. Add one, such as .mean().")
+    if isinstance(value, timedelta):
+        return nodes.Constant(duration(value))
+    if isinstance(value, date):
+        return nodes.Constant(value)
+    if getattr(value, "shape", None) == ():  # a NumPy scalar
+        value = value.item()
+    too_large = isinstance(value, int) and not -(2**63) <= value < 2**63
+    if not isinstance(value, bool | int | float | str) or value != value or too_large:
+        raise InputError(
+            f"{value!r:.80} cannot be part of an expression. "
+            "Use a 64-bit number, a boolean, text or a time; to test for null, use .is_null()."
+        )
+    return nodes.Constant(value)

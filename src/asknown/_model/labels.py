@@ -1,0 +1,87 @@
+"""The methods of an expression that look ahead, and so make a label."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from functools import partial
+from typing import Any, Literal, Self
+
+from asknown._model import nodes
+from asknown._model.arguments import Length, count_or_duration, whole_number
+from asknown._model.nodes import MAX_PERIODS
+from asknown._model.windows import Window, WindowMethods
+from asknown._time.duration import duration
+from asknown.errors import InputError
+
+Gaps = Literal["drop", "false", "last"] | float
+
+
+class LabelMethods(WindowMethods):
+    """The part of `Expr` that makes labels. They are read at the view's cutoff, and refused as features."""
+
+    def exact(self, h: int | Length, *, wait: Length | None = None, gaps: Gaps | None = None) -> Self:
+        """Label: the value h periods after the decision's own.
+
+        Args:
+            h: A number of periods; 0 is the decision's own. On irregular data it counts observations, or it is
+                a duration, which gives the newest observation by then.
+            wait: How long after the horizon's end to wait for late values. Every row waits that long.
+            gaps: What a missing period means: `"false"`, a number, `"last"` (the entity's last value goes on), or
+                `"drop"` (the label is null). It is needed where entities stop. All but `"drop"` need `wait`.
+        """
+        horizon = (
+            whole_number(h, "exact", -MAX_PERIODS) if not isinstance(h, Length) else duration(h, "exact")
+        )
+        return type(self)(nodes.Label(self.node, "exact", (horizon,), _waiting(wait, gaps)))
+
+    def within(
+        self, h: int | Length, *, wait: Length | None = None, gaps: Gaps | Literal["skip"] | None = None
+    ) -> Window[Self]:
+        """Label: a statistic of periods 1 to h after the decision's own.
+
+        Args:
+            h: A number of periods or, on events and irregular data, a duration.
+            wait: As for `exact`.
+            gaps: As for `exact`, or `"skip"` to use the periods that there are.
+        """
+        options = _waiting(wait, gaps, "skip")
+        return Window(
+            self, partial(nodes.Label, self.node, "within", (count_or_duration(h, "within"),), options)
+        )
+
+    def any_within(self, h: int | Length, *, wait: Length | None = None, gaps: Gaps | None = None) -> Self:
+        """Label: whether any of periods 1 to h after the decision's own is true.
+
+        Args:
+            h: A number of periods or, on events and irregular data, a duration.
+            wait: As for `exact`.
+            gaps: As for `exact`. With `"drop"`, a window that holds a true is still true.
+        """
+        horizon = count_or_duration(h, "any_within")
+        return type(self)(nodes.Label(self.node, "any_within", (horizon,), _waiting(wait, gaps)))
+
+    def restated(self) -> Self:
+        """Label term: the period that is picked at the decision, with its value from the label's vintage.
+
+        `price.exact(5) / price.restated()` takes both prices from one vintage, so a later split cancels out.
+        """
+        return type(self)(nodes.Restated(self.node, "restated"))
+
+    def as_known(self) -> Self:
+        """Label term: the value as it was known at the decision, though it may have been revised since.
+
+        `gdp.exact(0) - gdp.at(0).as_known()` is the error of the forecast that stood at the decision.
+        """
+        return type(self)(nodes.AsKnown(self.node, "as_known"))
+
+
+def _waiting(wait: Length | None, gaps: Any, *more: str) -> dict[str, Any]:
+    words = ("drop", "false", "last", *more)
+    if isinstance(gaps, numbers.Real) and not isinstance(gaps, bool) and math.isfinite(gaps):
+        gaps = int(gaps) if isinstance(gaps, numbers.Integral) else float(gaps)
+    elif gaps is not None and not (isinstance(gaps, str) and gaps in words):
+        raise InputError(
+            f"gaps={gaps!r:.80} is unknown. Use a number, or the text {' or '.join(map(repr, words))}."
+        )
+    return {"wait": None if wait is None else duration(wait, "wait"), "gaps": gaps}

@@ -1,0 +1,78 @@
+"""Refuses a label whose rows show that it would be biased or would mix vintages. Every output passes here."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from asknown._query.evaluate.labels import Outcome
+from asknown._query.evaluate.terms import Block, Picked, Term, leaves
+from asknown._query.fetch.axis import Observations
+from asknown._query.fetch.points import Points
+from asknown._query.fetch.silences import usual_silence
+from asknown._query.values import RunLength, is_null, to_arrow
+from asknown._storage.columns import differ
+from asknown._time.duration import DAY, duration
+from asknown._time.times import Array
+from asknown.errors import InputError
+
+
+def vet(term: Term, block: Block, label: RunLength) -> None:
+    """Raises an `InputError` that gives the words to add. A fold's rows were vetted at the view's cutoff."""
+    if block.outcome.limits:
+        return
+    outcomes = [leaf for leaf in leaves(term) if isinstance(leaf, Outcome)]
+    for outcome in outcomes:
+        if outcome.gaps is None and (lost := outcome.lost(block)) is not None:
+            if (lost := lost & is_null(label.decoded())).any():
+                raise InputError(_survivors_only(outcome, block, int(lost.argmax())))
+    ahead = {source.dataset for outcome in outcomes for source in outcome.sources}
+    for leaf in () if block.cutoff.hindsight else leaves(term):
+        if isinstance(leaf, Picked) and not leaf.says_vintage and ahead & {s.dataset for s in leaf.sources}:
+            _refuse_revised(leaf, block, ~is_null(label.decoded()))
+
+
+def lost_rows(term: Term, block: Block) -> Array:
+    """Which rows lack a period of the label because their entity stopped."""
+    found = (leaf.lost(block) for leaf in leaves(term) if isinstance(leaf, Outcome))
+    return np.logical_or.reduce([np.zeros(len(block), bool), *(lost for lost in found if lost is not None)])
+
+
+def _survivors_only(label: Outcome, block: Block, row: int) -> str:
+    node, source = label.node, next(source for source in label.sources if source.row_keys)
+    survey, time = label.surveys[source], block.outcome.cutoff.last_visible(source.dataset)
+    cursor = block.outcome.cursor(source)
+    example = cursor.cells.entities.slice(cursor.entity[row], 1).to_pylist()
+    horizon = label.horizon
+    if isinstance(horizon, int) and isinstance(label.series.axis, Observations):
+        if survey.shared_dates(time).share <= 0.5:
+            each = survey.extent(None, time).spacing * label.series.axis.calendar.grid[0]
+            horizon = duration(f"{-(-max(horizon, 1) * each // DAY)}d")
+    is_boolean = label.series.type == "boolean" or label.keeps_trues
+    options = {
+        "wait": label.wait or duration(usual_silence(survey, None, time)),
+        "gaps": "false" if is_boolean else "skip" if node.statistic else "last",
+    }
+    advice = replace(node, arguments=(horizon,), options={**node.options, **options}).suffix()
+    return (
+        f"{node} is null for entities that stopped reporting{''.join(f', such as {keys}' for keys in example)}. "
+        f"The rows that are left would be survivors. Say how long to wait and what a missing period means, as in "
+        f'{advice}\ngaps= takes "false", a number (0 for a loss, -1 for a delisting return), "last" (the last '
+        'value goes on) or, in within(), "skip". gaps="drop" leaves those rows out, which biases the rate.'
+    )
+
+
+def _refuse_revised(leaf: Picked, block: Block, is_published: Array) -> None:
+    points = leaf.points(block)
+    then, now = leaf.series.values(points), leaf.series.values(Points(block.cutoff, points.period))
+    changed = differ([to_arrow(then, leaf.type)], [to_arrow(now, leaf.type)], len(block))
+    if len(rows := np.flatnonzero(changed & is_published & ~is_null(then))):
+        was, became = (to_arrow(values, leaf.type)[int(rows[0])].as_py() for values in (then, now))
+        text = leaf.text
+        raise InputError(
+            f"A label reads {text} at the decision and looks ahead in the same dataset, where that value was "
+            f"revised later (from {was!r} to {became!r} in one row). So it would mix two vintages. Write "
+            f"{text}.restated() to take both from the label's vintage, as for a return, or {text}.as_known() for "
+            "the value known then, as for a forecast error."
+        )

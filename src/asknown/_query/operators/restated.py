@@ -1,0 +1,36 @@
+"""Label term: the period that is picked at the decision, with its value from the label's vintage."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from asknown._model.nodes import Call
+from asknown._query.bind.binder import Binder
+from asknown._query.evaluate.questions import Changed
+from asknown._query.evaluate.terms import Block, Picked, Term
+from asknown._query.fetch.points import Points
+from asknown._time.times import Array
+
+
+def bind(binder: Binder, node: Call) -> Term:
+    picked = binder.picked(node)
+    return Restated(picked.type, picked.sources, picked.series, picked, says_vintage=True)
+
+
+@dataclass(eq=False)
+class Restated(Picked):
+    picked: Picked
+
+    def points(self, block: Block) -> Points:
+        return self.picked.points(block)
+
+    def lookup(self, block: Block) -> tuple[Points, None]:
+        return block.remembered(
+            (self, "points"), lambda: Points(block.cutoff, self.points(block).period)
+        ), None
+
+    def known(self, block: Block, as_instant: bool) -> Array:
+        changed = self.series.ask(Changed(as_instant), self.lookup(block)[0])
+        return np.maximum(self.picked.known(block, as_instant), changed)

@@ -1,0 +1,106 @@
+"""Which rows of a training set a model may be trained and tested on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from asknown._query.cutoff import starts_later
+from asknown._query.deliver.merge import collect
+from asknown._query.evaluate.labels import Outcome
+from asknown._query.evaluate.questions import HasValue
+from asknown._query.evaluate.terms import Block, Combined, Term, leaves
+from asknown._query.fetch.points import Points
+from asknown._query.plan.job import Output
+from asknown._query.values import Values, is_null, numbers, to_arrow
+from asknown._storage.columns import differ
+from asknown._time.times import Array
+from asknown._training.plan import Plan, known_at
+from asknown.errors import InputError
+
+Published = Literal["drop", "keep"] | None
+
+
+def before_archive(plan: Plan) -> Array:
+    """Which decisions were made before any dataset of the features had a release."""
+    assert plan.rows.decided is not None
+    datasets = {source.dataset for source in plan.only(plan.features).sources}
+    early = np.full(plan.rows.length, bool(datasets))
+    for dataset in datasets:
+        if dataset.release_range is not None:
+            early &= dataset.spec.clock.visible(plan.rows.decided) < dataset.release_range[0]
+    return early
+
+
+def within_archive(plan: Plan) -> Plan:
+    """Leaves out the decisions for which nothing could be known, whose features a model would have to make up."""
+    if not (early := before_archive(plan)).any():
+        return plan
+    if early.all():
+        dataset = plan.only(plan.features).sources[0].dataset
+        cause = starts_later(dataset, np.iinfo(np.int64).min) or f"{dataset.name!r} has no release"
+        raise InputError(
+            f"Every decision was made before any feature was known: {cause}. Use later decisions."
+        )
+    return plan.take(np.flatnonzero(~early))
+
+
+def without_public(plan: Plan, label: str, published: Published) -> Plan:
+    """Settles the rows whose label was already public at the decision. With "drop", it becomes null there."""
+    if published not in (None, "drop", "keep"):
+        raise InputError(f"published={published!r:.80} is unknown. Use 'drop' or 'keep'.")
+    term = plan.job.outputs[label].term
+    targets = tuple(leaf for leaf in leaves(term) if isinstance(leaf, Outcome))
+    # An outcome for a period that begins after the decision cannot have been out at it.
+    is_past = [isinstance(target.horizon, int) and target.horizon <= 0 for target in targets]
+    if published == "keep" or not targets or not all(is_past):
+        return plan
+    if published == "drop":
+        term = Combined(term.type, term.sources, "when", (_Awaited("boolean", term.sources, targets), term))
+        outputs = {label: Output(term, "label"), known_at(label): Output(term, "known")}
+        return replace(plan, job=replace(plan.job, outputs={**plan.job.outputs, **outputs}))
+    job = replace(plan.job, outputs={label: Output(_Public("boolean", term.sources, targets))})
+    if count := int(numbers(collect(job, plan.rows)[label].values).sum()):
+        raise InputError(
+            f"In {count:,} of {plan.rows.length:,} rows, label {label!r} is a value that was already public at the "
+            "decision, so a model could read it off. Add published='drop' to leave out the rows whose target had "
+            "any value by then, or published='keep' to keep them."
+        )
+    return plan
+
+
+@dataclass(eq=False)
+class _Awaited(Term):
+    """Whether some target had no value at the decision."""
+
+    targets: tuple[Outcome, ...]
+
+    def known(self, block: Block, as_instant: bool) -> Array:
+        return np.full(len(block), -np.inf)
+
+    def _values(self, block: Block) -> Values:
+        out = [target.series.ask(HasValue(), _at_decision(target, block)) for target in self.targets]
+        return 1.0 - np.logical_and.reduce(out)
+
+
+@dataclass(eq=False)
+class _Public(Term):
+    """Whether every target already had, at the decision, the value that the label reads."""
+
+    targets: tuple[Outcome, ...]
+
+    def _values(self, block: Block) -> Values:
+        public = np.ones(len(block), bool)
+        for target in self.targets:
+            points, final = _at_decision(target, block), target.values(block)
+            then = to_arrow(target.series.values(points), target.type)
+            public &= target.series.ask(HasValue(), points) & ~is_null(final)
+            public &= ~differ([then], [to_arrow(final, target.type)], len(block))
+        return public.astype(np.float64)
+
+
+def _at_decision(target: Outcome, block: Block) -> Points:
+    """A forecast that stood at the decision is not the outcome, so only outcomes are seen."""
+    return Points(replace(block.decision, outcomes=True), target.target(block))
