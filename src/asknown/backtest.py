@@ -108,7 +108,8 @@ class Backtest:
                 continue
             if y.dtype.kind in "bif":
                 self._training_means[split.cutoff] = y.mean()
-            X, test = (matrix.features(self._features, rows, numbered) for rows in (split.train, split.test))
+            X = matrix.training_features(self._features, split, numbered)
+            test = matrix.features(self._features, split.test, numbered)
             self.estimators[split.cutoff], found = model.forecast(Problem(split.cutoff, X, y, test))
             if len(found):
                 nullable = {"b": "boolean", "i": "Int64"}.get(found["prediction"].dtype.kind)

@@ -23,6 +23,7 @@ from asknown._training.eligibility import Published, within_archive, without_pub
 from asknown._training.explanation import explanation
 from asknown._training.folds import Fold, Splitter
 from asknown._training.plan import Plan, known_at
+from asknown._training.refit import Refitter, TrainOn, in_view, is_refit
 from asknown._training.summary import summary
 from asknown.backtest import Backtest, Backtests
 from asknown.errors import InputError
@@ -96,20 +97,30 @@ class TrainingSet:
         return matrix.features(columns, np.arange(len(self)), self._plan.decisions.index)
 
     def xy(
-        self, label: str | None = None, *, published: Published = None, executor: Executor | None = None
+        self,
+        label: str | None = None,
+        *,
+        published: Published = None,
+        train_on: TrainOn = "decision",
+        executor: Executor | None = None,
     ) -> tuple[pd.DataFrame, pd.Series]:
         """The features, with nulls kept, and the label, for the rows whose label was published.
 
-        Decisions made before the features' archives start are left out.
+        Decisions made before the features' archives start are left out, unless `train_on` is `"refit"`.
 
         Args:
             label: The label's name. It is not needed if there is only one.
             published: Needed if the label was already public at some decisions. `"drop"` leaves out the rows
                 whose target had any value by then, and `"keep"` keeps them.
+            train_on: `"decision"` reads each row's features as they were known at its decision. `"refit"` reads
+                them from the view's vintage, with each column as far behind the decision as it is behind now.
             executor: Any `concurrent.futures.Executor`.
         """
-        plan, (label,) = self._eligible([label], published)
-        columns = outputs.collect(plan, [*plan.features, label], executor)
+        plan, (label,) = self._eligible([label], published, train_on)
+        if is_refit(train_on):
+            columns = outputs.collect(plan, [label], executor) | in_view(plan, executor)
+        else:
+            columns = outputs.collect(plan, [*plan.features, label], executor)
         outcome = columns.pop(label)
         return matrix.xy(columns, label, outcome, plan.decisions.index)
 
@@ -120,18 +131,23 @@ class TrainingSet:
         refits: Any,
         window: str | timedelta | None = None,
         published: Published = None,
+        train_on: TrainOn = "decision",
     ) -> Iterator[Fold]:
         """A fold for each refit, whose training rows hold nothing that was published after it.
 
         `refits` is a list of times, or a duration to step by from the first decision. `window` keeps
         only the training decisions that lie at most so long before the refit. `published` is as for `xy`.
+        With `train_on="refit"`, the training rows' features are read from the refit's vintage.
         """
-        plan, (label,) = self._eligible([label], published)
+        plan, (label,) = self._eligible([label], published, train_on)
         columns = outputs.collect(plan, plan.job.outputs, None)
-        splitter = Splitter(plan, label, columns, refits, window)
+        splitter = Splitter(
+            plan, label, columns, refits, window, Refitter(plan) if is_refit(train_on) else None
+        )
         whole = outputs.frame(plan.decisions.to_pandas(), columns)
         unlabelled = whole.drop(columns=list(splitter.labels))
-        return in_order(lambda split: split.fold(unlabelled, whole), splitter.splits())
+        each = map if is_refit(train_on) else in_order  # A refit's query takes all the cores itself.
+        return each(lambda split: split.fold(unlabelled, whole), splitter.splits())
 
     def cv(
         self,
@@ -140,14 +156,16 @@ class TrainingSet:
         refits: Any,
         window: str | timedelta | None = None,
         published: Published = None,
+        train_on: TrainOn = "decision",
     ) -> tuple[pd.DataFrame, pd.Series, Sequence[tuple[Array, Array]]]:
         """`X, y, cv` for scikit-learn, with the folds of `walk_forward`.
 
         A row whose label was rewritten appears once for each version that a fold used.
         """
-        columns, (splitter,) = self._split([label], refits, window, published)
+        columns, (splitter,) = self._split([label], refits, window, published, train_on)
         plan = splitter.plan
-        return matrix.cv({name: columns[name] for name in plan.features}, splitter, plan.decisions.index)
+        build = matrix.refitted_cv if is_refit(train_on) else matrix.cv
+        return build({name: columns[name] for name in plan.features}, splitter, plan.decisions.index)
 
     @overload
     def backtest(
@@ -158,6 +176,7 @@ class TrainingSet:
         refits: Any,
         window: str | timedelta | None = None,
         published: Published = None,
+        train_on: TrainOn = "decision",
     ) -> Backtest: ...
     @overload
     def backtest(
@@ -168,6 +187,7 @@ class TrainingSet:
         refits: Any,
         window: str | timedelta | None = None,
         published: Published = None,
+        train_on: TrainOn = "decision",
     ) -> Backtests: ...
     def backtest(
         self,
@@ -177,6 +197,7 @@ class TrainingSet:
         refits: Any,
         window: str | timedelta | None = None,
         published: Published = None,
+        train_on: TrainOn = "decision",
     ) -> Backtest | Backtests:
         """Refits a model on each fold of `walk_forward`, and predicts its test rows.
 
@@ -187,9 +208,10 @@ class TrainingSet:
             refits: As for `walk_forward`.
             window: As for `walk_forward`.
             published: As for `xy`.
+            train_on: As for `walk_forward`.
         """
         is_list = isinstance(label, list | tuple) and len(label) > 0
-        columns, splitters = self._split(label if is_list else [label], refits, window, published)
+        columns, splitters = self._split(label if is_list else [label], refits, window, published, train_on)
         each = {
             splitter.label: Backtest(splitter.plan, columns, splitter, estimator) for splitter in splitters
         }
@@ -207,23 +229,24 @@ class TrainingSet:
         """What will be read, at which times, and on which assumptions."""
         return explanation(self._plan)
 
-    def _eligible(self, labels: Any, published: Published) -> tuple[Plan, list[str]]:
+    def _eligible(self, labels: Any, published: Published, train_on: TrainOn) -> tuple[Plan, list[str]]:
         """The plan for the rows that a model may use, and the labels' names."""
         names = [self._plan.label(label) for label in labels]
-        plan = within_archive(self._plan)
+        plan = self._plan if is_refit(train_on) else within_archive(self._plan)
         for name in names:
             plan = without_public(plan, name, published)
         return plan, names
 
     def _split(
-        self, labels: Any, refits: Any, window: Any, published: Published
+        self, labels: Any, refits: Any, window: Any, published: Published, train_on: TrainOn
     ) -> tuple[Columns, list[Splitter]]:
         """The features and these labels, and each label's folds."""
-        plan, labels = self._eligible(labels, published)
+        plan, labels = self._eligible(labels, published, train_on)
         names = {label: (label, known_at(label)) for label in labels}
         columns = outputs.collect(plan, [*plan.features, *(n for pair in names.values() for n in pair)], None)
+        refitter = Refitter(plan) if is_refit(train_on) else None
         return columns, [
-            Splitter(plan, label, {name: columns[name] for name in pair}, refits, window)
+            Splitter(plan, label, {name: columns[name] for name in pair}, refits, window, refitter)
             for label, pair in names.items()
         ]
 

@@ -18,7 +18,7 @@ from asknown._model.nodes import datasets_of
 from asknown._per_vintage.outdated import CheckedState
 from asknown._per_vintage.slide import slide
 from asknown._per_vintage.vintage import VintageState
-from asknown._query import changes, stopped, universe, vintage_table
+from asknown._query import changes, stopped, survivors, universe, vintage_table
 from asknown._query.cutoff import Cutoff, interpret, starts_later
 from asknown._query.fetch import held, tables
 from asknown._query.fetch.scan import Scan, key_filter, listed
@@ -189,6 +189,7 @@ class View:
         *,
         keys: str | Sequence[str] | Mapping[str, Any] | None = None,
         max_age: str | timedelta | None = None,
+        before_archive: bool = False,
     ) -> pd.DataFrame:
         """Pairs each time with the entities known by then: today's entities at past times would be survivors.
 
@@ -199,10 +200,16 @@ class View:
                 distinct values of just those keys.
             max_age: Keeps only the entities whose newest period ended at most this long before each time.
                 It is needed where entities have stopped reporting; `"forever"` keeps them all.
+            before_archive: Pairs the times before the archive begins with the entities that have a period by
+                then, for `train_on="refit"`. The column `survivor` marks those rows.
         """
-        return self._decisions(self._state.dataset(dataset), decision_times(times), keys, max_age)
+        return self._decisions(
+            self._state.dataset(dataset), decision_times(times), keys, max_age, before_archive
+        )
 
-    def _decisions(self, source: Dataset, times: Times, keys: Any, max_age: Any) -> pd.DataFrame:
+    def _decisions(
+        self, source: Dataset, times: Times, keys: Any, max_age: Any, before_archive: bool = False
+    ) -> pd.DataFrame:
         wanted = keys if isinstance(keys, Mapping) else None
         names = list(source.spec.keys) if keys is None or wanted is not None else listed(keys)
         for name in (name for name in names if name not in source.spec.keys):
@@ -214,7 +221,9 @@ class View:
             stopped.refuse_stopped(scan, self._time(source), names, decided, "these decisions")
         if age is not None and source.spec.observed_by is None:
             raise InputError(f"max_age= counts from observed_at, which {source.name!r} lacks. Leave it out.")
-        index, found = universe.pairs(binder_for(self._state), scan, decided, age, cutoff)
+        pairs = survivors.pairs if before_archive else universe.pairs
+        names += [survivors.SURVIVOR] * before_archive
+        index, found = pairs(binder_for(self._state), scan, decided, age, cutoff)
         frame = to_frame({name: found[name] for name in names}, pd.RangeIndex(len(index)))
         if frame.shape[1] < len(found):
             frame = frame.assign(decided_at=index).drop_duplicates()
@@ -225,6 +234,8 @@ class View:
             frame.attrs[HOLDS_DATES] = True
 
         visible = np.minimum(source.spec.clock.visible(decided), self._time(source))
+        if before_archive:
+            visible = np.full_like(visible, self._time(source))
         if source.release_range and (early := int((visible < source.release_range[0]).sum())):
             cause = starts_later(source, int(visible.min()))
             warnings.warn(

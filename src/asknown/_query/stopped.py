@@ -16,7 +16,7 @@ from asknown._query.fetch.silences import in_silence, usual_silence, widest_exte
 from asknown._query.fetch.survey import Extent, Survey
 from asknown._query.values import Columns, Typed, to_table
 from asknown._time.duration import Duration, duration
-from asknown._time.times import Times
+from asknown._time.times import Array, Times
 from asknown.errors import InputError
 
 FOREVER = "forever"
@@ -49,18 +49,23 @@ def refuse_stopped(scan: Scan, time: int, keys: Sequence[str], until: Times | No
         )
 
 
+def last_periods(stated: Cells, entity: Array, time: int, extent: Extent) -> tuple[Array, Array]:
+    """Each of these entities' newest period at this release time, and whether the entity has stopped."""
+    cells = stated.outcomes
+    cursor = Cursor(cells, lambda: entity, lambda: np.full(len(entity), time))
+    last = cells.period_of(cursor.newest(None, np.full(len(entity), UNOBSERVED // 2)))
+    newest = extent.periods[-1:] if cells.dataset.spec.is_calendar and len(extent.periods) else UNOBSERVED
+    period = np.broadcast_to(newest, len(entity))
+    return last, (last < period) & in_silence(cursor, None, period, time, extent)
+
+
 def _stopped(scan: Scan, time: int, keys: Sequence[str], until: Times | None, extent: Extent) -> pa.Table:
     spec = scan.dataset.spec
 
     def read(stated: Cells) -> Columns:
-        cells = stated.outcomes
-        entity = scan.selects_entities(cells, np.flatnonzero(tables.first_valued(stated) <= time))
-        cursor = Cursor(cells, lambda: entity, lambda: np.full(len(entity), time))
-        last = cells.period_of(cursor.newest(None, np.full(len(entity), UNOBSERVED // 2)))
-        newest = extent.periods[-1:] if spec.is_calendar and len(extent.periods) else UNOBSERVED
-        period = np.broadcast_to(newest, len(entity))
-        silent = (last < period) & in_silence(cursor, None, period, time, extent)
-        return tables.keys_of(cells, entity) | {_LAST: Typed(np.where(silent, last, UNOBSERVED), "key")}
+        entity = scan.selects_entities(stated, np.flatnonzero(tables.first_valued(stated) <= time))
+        last, silent = last_periods(stated, entity, time, extent)
+        return tables.keys_of(stated, entity) | {_LAST: Typed(np.where(silent, last, UNOBSERVED), "key")}
 
     groups = to_table(tables.stack(scan.map(read))).group_by(list(keys), use_threads=False)
     found = groups.aggregate([(_LAST, "max")])

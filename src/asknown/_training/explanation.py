@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from asknown._query.survivors import SURVIVOR
 from asknown._storage.dataset import Dataset
 from asknown._training.plan import Plan
 
@@ -18,6 +19,10 @@ def explanation(plan: Plan) -> str:
     cutoff = f"the cutoff, {job.cutoff.text}" if job.cutoff.text else "each dataset's newest release"
     when = f"with hindsight, as published by {cutoff}" if job.hindsight else "as known at each decision"
     lines = [f"{len(times):,} decisions{span}"]
+    if SURVIVOR in plan.decisions.names and (marks := plan.decisions.to_pandas()[SURVIVOR]).dtype.kind == "b":
+        lines.append(
+            f"{marks.sum():,} decisions lie before the archive, and are of the entities that survived to it"
+        )
     for title, named in (
         (f"Features, {when}:", plan.features),
         (f"Labels, as published by {cutoff}:", plan.labels),
@@ -35,4 +40,5 @@ def _dataset(dataset: Dataset) -> Iterator[str]:
     yield f"  {dataset.name}, version {dataset.manifest.version}: {dating}{keys}{opens}"
     if derivation := dataset.manifest.derivation:
         yield f"    derived {derivation.summary()}"
+        yield "    each of its vintages was computed on a whole vintage of those, which train_on='refit' cannot undo"
     yield from (f"    assumes: {assumption}" for assumption in dataset.manifest.assumptions)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ from asknown._time.zones import to_utc, to_wall
 from asknown._training.decisions import decision_times, shown_times
 from asknown._training.outputs import beside
 from asknown._training.plan import Plan, known_at
+from asknown._training.refit import Refitter
 from asknown.errors import InputError
 
 MAX_FOLDS = 10_000
@@ -66,6 +68,8 @@ class Split(NamedTuple):
     versions: Versions
     version: Array
     """For each training row, which of `versions` stood at the cutoff."""
+    refitted: Callable[[], Columns] | None
+    """Gives the training rows' features, if they are read from the refit's vintage."""
 
     @property
     def labels(self) -> Columns:
@@ -76,6 +80,8 @@ class Split(NamedTuple):
 
     def fold(self, unlabelled: pd.DataFrame, whole: pd.DataFrame) -> Fold:
         train = unlabelled.take(self.train)
+        if self.refitted is not None:
+            train = train.assign(**{name: to_pandas(*column) for name, column in self.refitted().items()})
         stood = frame_of(
             {name: array.take(self.version) for name, array in self.versions.arrays.items()}, train.index
         )
@@ -85,8 +91,11 @@ class Split(NamedTuple):
 class Splitter:
     """`columns` hold the labels as of the view's cutoff. Only those that may have differed are read again."""
 
-    def __init__(self, plan: Plan, label: str, columns: Columns, refits: Any, window: Any) -> None:
+    def __init__(
+        self, plan: Plan, label: str, columns: Columns, refits: Any, window: Any, refitter: Refitter | None
+    ) -> None:
         assert plan.rows.decided is not None
+        self.refitter = refitter
         self.plan, self.label, self.decided = plan, label, plan.rows.decided
         self.labels = {
             name: columns[name] for each in plan.labels if each in columns for name in (each, known_at(each))
@@ -167,14 +176,23 @@ class Splitter:
         }
         published, count = ~is_null(versions[self.label].values), len(self.decided)
         shared = Versions(versions)
-        for fold, again, test, start in zip(folds, doubtful, tests, np.cumsum(sizes) - sizes, strict=True):
+        starts = np.cumsum(sizes) - sizes
+        for fold, again, test, first, start in zip(folds, doubtful, tests, firsts, starts, strict=True):
             reread = count + start + np.arange(len(again))
             trains = self._earlier(fold, window) & published[:count]
             trains[again] = published[reread]
             train = np.flatnonzero(trains)
             version = train.copy()
             version[np.searchsorted(train, again[published[reread]])] = reread[published[reread]]
-            yield Split(self.cutoffs[fold], train, test, shared, version)
+            yield Split(self.cutoffs[fold], train, test, shared, version, self._refitted(fold, first, train))
+
+    def _refitted(self, fold: int, first_test: int, train: Array) -> Callable[[], Columns] | None:
+        if self.refitter is None:
+            return None
+        limits = self.refits.take([fold]), replace(self.decided, micros=np.array([first_test]))
+        return partial(
+            self.refitter.features, np.flatnonzero(self._earlier(fold, self.window)), limits, train
+        )
 
 
 def _refit_times(refits: Any, decided: Times, zone: str | None) -> Times:

@@ -70,6 +70,28 @@ def cv(columns: Columns, splitter: Splitter, index: pd.Index) -> tuple[pd.DataFr
     return features(columns, rows, index), y, PackedFolds(folds, places)
 
 
+def training_features(columns: Columns, split: Split, index: pd.Index) -> pd.DataFrame:
+    """The features of a fold's training rows: from these columns, unless the fold reads them anew."""
+    if split.refitted is None:
+        return features(columns, split.train, index)
+    return features(split.refitted(), np.arange(len(split.train)), index[split.train])
+
+
+def refitted_cv(
+    columns: Columns, splitter: Splitter, index: pd.Index
+) -> tuple[pd.DataFrame, pd.Series, list[tuple[Array, Array]]]:
+    """Each fold has features of its own, so the result has each fold's training rows, and then its test rows."""
+    label, (final, kind), X, y = splitter.label, splitter.labels[splitter.label], [], []
+    for split, test in _usable(splitter):
+        X += [training_features(columns, split, index), features(columns, test, index)]
+        y += [
+            outcome(label, split.labels[label], X[-2].index),
+            outcome(label, Typed(final.take(test), kind), X[-1].index),
+        ]
+    places = np.split(np.arange(sum(map(len, y))), np.cumsum(list(map(len, y)))[:-1])
+    return pd.concat(X), pd.concat(y), list(zip(places[::2], places[1::2], strict=True))
+
+
 def _usable(splitter: Splitter) -> Iterator[tuple[Split, Array]]:
     """The folds that have rows on both sides, each with its test rows whose label is published."""
     published, empty = ~is_null(splitter.labels[splitter.label].values), []
