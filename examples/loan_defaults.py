@@ -42,8 +42,8 @@ def training_set(store: ak.Store) -> ak.TrainingSet:
     view = store.as_of("2023-12-31")
     decisions = view.decisions("loans", pd.date_range("2018-03-31", "2023-12-31", freq="QE"), max_age="1mo")
     utilisation = ak.col("loans.utilisation")
-    # Survivors complete their months at once, and the others only after the wait. So all wait as long.
-    defaulted = ak.col("loans.defaulted").settled("3mo")
+    # A month that is still missing three months after its end counts as no default. Every row waits that long.
+    defaulted = ak.col("loans.defaulted")
     return view.training_set(
         decisions,
         features={"utilisation": utilisation.rolling(3, min_periods=1).mean(), "age": utilisation.age()},

@@ -141,3 +141,21 @@ def test_a_stand_in_is_waited_for_only_where_it_is_used(store, fall_back):
     found = label_of(store.as_of(), label, ["1990-06-30", "1991-06-30"])
     assert found["y"].tolist() == [1, 2]
     assert found["y_known_at"].tolist() == [pd.Timestamp("1992-03-01")] * 2
+
+
+def test_a_label_says_which_period_it_is_about(quarterly, store):
+    labels = {
+        "next": X.exact(1).observed_at(),
+        "window": (X.within(3).mean() - X.restated()).observed_at(),
+        "year": X.resample("Y").sum().exact(0).observed_at(),
+    }
+    found = quarterly.training_set(["2023-11-15"], labels=labels).to_pandas()
+    assert [str(found[name].item().date()) for name in labels] == ["2024-01-01", "2024-07-01", "2023-01-01"]
+    assert all(str(ak.parse(str(label))) == str(label) for label in labels.values())
+
+    days = pd.bdate_range("2024-01-04", periods=3)
+    store.ingest(
+        "bars", pd.DataFrame({"observed_at": days, "released_at": days, "x": 1.0}), frequency="irregular"
+    )
+    found = label_of(store.as_of(), ak.col("bars").exact(1).observed_at(), days)
+    assert found["y"].tolist() == [*days[1:], pd.NaT]

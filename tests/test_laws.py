@@ -1,4 +1,4 @@
-"""The six laws, on random stores, against the oracle. ASKNOWN_EXAMPLES=50 makes a long hunt of it."""
+"""The laws, on random stores, against the oracle. ASKNOWN_EXAMPLES=50 makes a long hunt of it."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor

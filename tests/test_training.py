@@ -194,7 +194,7 @@ TIMES = pd.DataFrame({"decided_at": pd.date_range("2021-02-28", periods=3, freq=
         (lambda _, rows: rows.xy(["a", "b"]), "one label at a time"),
         (lambda _, rows: rows.walk_forward(["a", "b"], refits="1mo"), "one label at a time"),
         (lambda _, rows: rows.cv("a", refits=3), "3 is not a list of times. Give one, or a duration"),
-        (lambda *_: x.exact(1).observed_at(), "_known_at"),
+        (lambda *_: x.exact(1).released_at(), "_known_at"),
         (lambda *_: x.observed_at().exact(1), "the series itself"),
         (lambda *_: x.exact(1).lag(1), "earlier in the chain"),
     ],

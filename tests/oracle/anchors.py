@@ -22,11 +22,11 @@ def anchors(tree):
     return [part for part in parts if not is_filled(part)] or parts
 
 
-def first_release_delays(dataset, column, newest):
+def first_release_delays(dataset, column, newest, outcomes_only=False):
     """How long each first release had taken by a release: the true ones, and those of opening stocks."""
     true, stock = [], []
     for entity in dataset.entities():
-        vintage = dataset.vintage(entity, newest)
+        vintage = dataset.vintage(entity, newest, outcomes_only)
         opening = vintage.opening_stock(column)
         for period, changes in vintage.changes.items():
             valued = [at for at, row in changes if row and (column is None or row[column] is not None)]

@@ -131,7 +131,7 @@ class Outcome:
 
     def is_lost(self):
         """Whether the dataset has reached the horizon, and the entity had stopped in a period that is read."""
-        dataset, column = self.dataset, self.reading.column(self.series)
+        dataset, column = self.dataset, self.reading.column(columns(self.series)[0])
         everyone = self._everyone(dataset)
         if not any(period >= self._last_period() for vintage in everyone for period in vintage.periods):
             return False
@@ -160,7 +160,7 @@ class Outcome:
         newest = vintage.dataset_times[-1]
         own = [
             delay
-            for entity, delay in first_release_delays(dataset, column, newest)[0]
+            for entity, delay in first_release_delays(dataset, column, newest, True)[0]
             if entity == vintage.entity
         ]
         due = dataset.first_moment_reaching(dataset.end(missed[2]))

@@ -156,8 +156,9 @@ class Expr(EntityMethods, ElementwiseMethods, LabelMethods):
         return Expr(nodes.Pick(self.node, "at", (whole_number(k, "at", -MAX_PERIODS),)))
 
     def observed_at(self) -> Expr:
-        """The period that `latest` reads."""
-        return Expr(nodes.Timing(self.node, "observed_at"))
+        """The period that `latest` reads or, after a label, the last period that the label is about."""
+        kind = nodes.LabelPeriod if self.node.shape == "label" else nodes.Timing
+        return Expr(kind(self.node, "observed_at"))
 
     def released_at(self) -> Expr:
         """When the value that `latest` reads was published."""

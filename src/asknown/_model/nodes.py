@@ -325,9 +325,16 @@ class Timing(Call):
     def advice(self) -> str:
         if self.operand.shape != "label":
             return super().advice()
-        return (
-            "A label's periods count from the decision's own, and its column _known_at says when it was out."
-        )
+        return "A label has .observed_at(), and its column _known_at says when it was out."
+
+
+class LabelPeriod(Call):
+    """The period that a label is about."""
+
+    shape = "label"
+
+    def check(self) -> None:
+        pass
 
 
 class AsKnown(Timing):
