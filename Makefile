@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PIP = -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench stress schemas
+.PHONY: demo test lint docs outputs bench stress schemas
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/asknown demo
@@ -14,6 +14,14 @@ lint: .venv/installed
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+docs: .venv/installed
+	mkdir -p build
+	.venv/bin/typer asknown.cli utils docs --name asknown --output build/commands.md
+	.venv/bin/zensical build --strict --clean
+
+outputs: .venv/installed
+	ASKNOWN_REFRESH=1 .venv/bin/python -m pytest -q tests/manual
 
 bench: .venv/installed
 	.venv/bin/python -m benchmarks $(ROWS)

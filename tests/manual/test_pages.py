@@ -1,0 +1,44 @@
+"""Every example in the manual prints what the page shows, and what a page names exists."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+from asknown.cli import app, main
+from tests.manual.pages import ADVICE, DOCS, PAGES, REFRESH, ROOT, blocks, name_of, with_fresh_outputs
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name_of)
+def test_the_examples_print_what_is_shown(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fresh = with_fresh_outputs(page)
+    if REFRESH:
+        page.write_text(fresh)
+        for picture in Path().glob("*.png"):
+            if f"pictures/{picture}" in fresh:
+                shutil.copy(picture, DOCS / "pictures")
+    assert page.read_text() == fresh, ADVICE
+
+
+def test_the_command_line_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (block,) = blocks(DOCS / "cli.md", "sh")
+    for line in block.splitlines():
+        with pytest.raises(SystemExit) as stop:
+            main(shlex.split(line)[1:])
+        assert stop.value.code == 0, line
+
+
+def test_every_command_is_documented():
+    documented = re.findall(r"`asknown ([a-z]+)", (DOCS / "cli.md").read_text())
+    assert set(documented) == set(get_command(app).commands)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_the_files_that_a_page_names_exist(page):
+    named = re.findall(r"[` ]((?:examples|tests|schemas|sample_data)/[\w/.-]*\w)", page.read_text())
+    assert [path for path in named if not (ROOT / path).exists()] == []
