@@ -33,8 +33,8 @@ def blocks(page, language):
 
 
 def wide_tables():
-    """pandas would otherwise fit its tables to the terminal in which the tests run."""
-    return pd.option_context("display.width", 110, "display.max_columns", None)
+    """Stops pandas from fitting tables to the terminal, and undoes an example's own format afterwards."""
+    return pd.option_context("display.width", 110, "display.max_columns", None, "display.float_format", None)
 
 
 def tidied(output):
@@ -49,7 +49,7 @@ def complain(problem):
 
 def output_of(code, names):
     """Runs one block. Its warnings are part of its output, and so is an error if the block says `# refused`."""
-    with contextlib.redirect_stdout(io.StringIO()) as output, warnings.catch_warnings(), wide_tables():
+    with contextlib.redirect_stdout(io.StringIO()) as output, warnings.catch_warnings():
         warnings.simplefilter("always", ak.AsknownWarning)
         warnings.showwarning = lambda warning, *_: complain(warning)
         try:
@@ -73,4 +73,5 @@ def with_fresh_outputs(page):
             return example["fenced"]
         return example["fenced"] + (f"\n```text\n{output}```\n" if output else "")
 
-    return EXAMPLE.sub(rerun, page.read_text())
+    with wide_tables():
+        return EXAMPLE.sub(rerun, page.read_text())
