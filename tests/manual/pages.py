@@ -44,7 +44,8 @@ def tidied(output):
 
 
 def complain(problem):
-    print(textwrap.fill(f"{type(problem).__name__}: {problem}", 90, break_on_hyphens=False))
+    for line in tidied(f"{type(problem).__name__}: {problem}").splitlines():
+        print(textwrap.fill(line, 90, break_on_hyphens=False))
 
 
 def output_of(code, names):
