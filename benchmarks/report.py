@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.environments import RELEASE, requirements
+from benchmarks.environments import RELEASE, package
 from benchmarks.measure import OURS, Result, Timing
 from benchmarks.row import Isolated
 
@@ -72,7 +72,7 @@ def _notes(result: Result) -> Iterable[str]:
         )
     for name, peer in row.peers.items():
         if isinstance(peer, Isolated) and name in result.timings:
-            yield f"{name} is `{requirements(peer.name).read_text().split()[0]}`."
+            yield f"{name} is `{package(peer.name)}`."
     for name, fault in result.faults.items():
         yield f"{name}: {fault}"
 
