@@ -17,7 +17,7 @@ import pyarrow as pa
 
 import asknown as ak
 from benchmarks.panel import DATASETS, entity_ids, revised_releases
-from benchmarks.tools import scaled
+from benchmarks.tools import DAY, scaled
 
 sales, costs, staff, stock = map(ak.col, DATASETS)
 FEATURES = {
@@ -36,7 +36,7 @@ def generate(folder: str, scale: float) -> pd.DataFrame:
     entities = entity_ids(rng, scaled(20_000, scale))
     for name in DATASETS:
         ak.Store(folder).ingest(name, pa.table(revised_releases(rng, entities)), keys="entity", frequency="M")
-    days = np.datetime64("2016-03-01") + rng.integers(0, 1000, count)
+    days = np.datetime64("2016-03-01") + DAY * rng.integers(0, 1000, count)
     return pd.DataFrame({"entity": rng.choice(entities, count), "decided_at": days.astype("M8[us]")})
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 import asknown as ak
 from benchmarks.row import Data
-from benchmarks.tools import scaled, write, write_decisions
+from benchmarks.tools import DAY, MONTH, scaled, write, write_decisions
 
 DATASETS = ("sales", "costs", "staff", "stock")
 MONTHS = np.arange("2015-01", "2019-01", dtype="datetime64[M]")
@@ -46,7 +46,8 @@ def revised_releases(rng: np.random.Generator, entities: np.ndarray) -> dict[str
     return {
         "entity": entities[entity],
         "observed_at": MONTHS.astype("datetime64[D]")[period],
-        "released_at": (MONTHS[0] + report).astype("datetime64[D]") + report_day[entity, report],
+        "released_at": (MONTHS[0] + MONTH * report).astype("datetime64[D]")
+        + DAY * report_day[entity, report],
         "value": level[entity, period] * rng.normal(1, 0.01, len(entity)),
     }
 
@@ -54,9 +55,9 @@ def revised_releases(rng: np.random.Generator, entities: np.ndarray) -> dict[str
 def outcome_releases(rng: np.random.Generator, entities: np.ndarray) -> dict[str, np.ndarray]:
     """A 0/1 outcome for every month, in order. One in five is stated again, and a tenth of those flip."""
     shape = (len(entities), len(MONTHS))
-    first = (MONTHS + 1).astype("datetime64[D]") + rng.integers(0, 28, (len(entities), 1))
+    first = (MONTHS + MONTH).astype("datetime64[D]") + DAY * rng.integers(0, 28, (len(entities), 1))
     value = rng.random(shape) < 0.03
-    released_at = np.stack([first, first + rng.integers(20, 400, shape)], axis=-1)
+    released_at = np.stack([first, first + DAY * rng.integers(20, 400, shape)], axis=-1)
     values = np.stack([value, value ^ (rng.random(shape) < 0.1)], axis=-1)
     stated = rng.random((*shape, 2)) < [1, 0.2]
     entity, period, _ = np.nonzero(stated)

@@ -15,7 +15,7 @@ import pyarrow as pa
 from benchmarks.command import main
 from benchmarks.packed import ENTITY, KEY, SortedDecisions, day, ever_newest, gather, pack
 from benchmarks.row import Data, Row
-from benchmarks.tools import beside, on_decisions, scaled, training_frame, write, write_decisions
+from benchmarks.tools import DAY, beside, on_decisions, scaled, training_frame, write, write_decisions
 from benchmarks.workloads.revised import LAGS, four_features, from_lags
 
 END = np.datetime64("2025-01-01")
@@ -50,7 +50,7 @@ def generate(shape, folder, scale):
     entities = np.arange(scaled(shape.entities, scale))
     if shape.text_keys:
         entities = np.array([f"ID{number:08}" for number in entities], object)
-    days, count = END - np.arange(shape.days, 0, -1), len(entities) * shape.days
+    days, count = END - DAY * np.arange(shape.days, 0, -1), len(entities) * shape.days
     is_null = rng.random(count) < shape.nulls
     cell = np.arange(count).repeat(1 + ((rng.random(count) < shape.revised) & ~is_null))
     is_revision = np.diff(cell, prepend=-1) == 0
@@ -58,7 +58,7 @@ def generate(shape, folder, scale):
     releases = {
         "entity": entities[cell // shape.days],
         "observed_at": observed_at,
-        "released_at": observed_at + 1 + is_revision * rng.integers(1, 31, len(cell)),
+        "released_at": observed_at + DAY * (1 + is_revision * rng.integers(1, 31, len(cell))),
         "value": pa.array(rng.normal(100, 1, len(cell)), mask=is_null[cell]),
     }
     write(folder / "x.parquet", releases)

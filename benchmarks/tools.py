@@ -14,6 +14,8 @@ import pyarrow.parquet as pq
 
 import asknown as ak
 
+DAY, MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
+
 
 def scaled(count: int, scale: float) -> int:
     return max(2, round(count * scale))
@@ -29,7 +31,7 @@ def write(path: Path, columns: Mapping[str, Any]) -> None:
 def write_decisions(folder: Path, rng: np.random.Generator, count: int, entities, first, last) -> None:
     """Entities and days drawn independently, so the rows are in no order and a few repeat."""
     first, last = np.datetime64(first, "D"), np.datetime64(last, "D")
-    days = first + rng.integers(0, (last - first).astype(int) + 1, count)
+    days = first + DAY * rng.integers(0, (last - first) // DAY + 1, count)
     columns = {"entity": rng.choice(entities, count), "decided_at": days.astype("datetime64[us]")}
     write(folder / "decisions.parquet", columns)
 

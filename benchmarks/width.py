@@ -17,6 +17,7 @@ import pandas as pd
 
 import asknown as ak
 from benchmarks import report
+from benchmarks.tools import DAY
 
 SIZES = (10_000, 500_000, 5_000_000)
 KEYS = ["region", "unit"]
@@ -28,7 +29,7 @@ def releases(rows, days_apart, rng):
     lengths = np.minimum(rng.lognormal(3.7, 1, rows // 190).astype(int) + 1, 900)
     entity = np.repeat(np.arange(len(lengths)), lengths).repeat(3)
     period = np.concatenate([np.arange(length) for length in lengths]).repeat(3)
-    observed = START + np.ceil(period * days_apart).astype(int)
+    observed = START + DAY * np.ceil(period * days_apart).astype(int)
     late = np.tile([35, 70, 400], len(entity) // 3) + rng.integers(0, 20, len(entity))
     value = np.where(rng.random(len(entity)) < 0.01, np.nan, rng.lognormal(0, 1, len(entity)))
     return pd.DataFrame(
@@ -36,7 +37,7 @@ def releases(rows, days_apart, rng):
             "region": pd.array([f"R{number}" for number in range(7)]).take(entity % 7),
             "unit": entity // 7,
             "observed_at": observed,
-            "released_at": observed + late,
+            "released_at": observed + DAY * late,
             "value": value,
             "grade": pd.array(["low", "middling", "high"]).take(np.digitize(value, [0.5, 2])),
         }
@@ -132,7 +133,7 @@ def timings(rows, word):
     monthly, daily = releases(rows, 30.44, rng), releases(rows, 1, rng)
     monthly["observed_at"] += pd.Timedelta("5D")
     decisions = monthly[KEYS].sample(rows // 5, random_state=0, ignore_index=True)
-    decisions["decided_at"] = START + rng.integers(0, 2000, len(decisions))
+    decisions["decided_at"] = START + DAY * rng.integers(0, 2000, len(decisions))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         store, times = ak.Store(folder / "store"), pd.date_range("1940-01-31", "1945-12-31", freq="ME")

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import asknown as ak
 from benchmarks import report, shapes
 from benchmarks.command import main
 from benchmarks.measure import Result, Timing
@@ -26,8 +25,6 @@ def root(tmp_path_factory):
 def test_ours_and_the_peers_agree(row, root):
     if row.data.is_absent:
         pytest.skip(f"{row.data.source} is absent")
-    if row.name == "prepare" and not hasattr(ak.View, "prepare"):
-        pytest.skip("views have no prepare()")
     folder = row.data.prepare(root, SCALE)
     ours = answer_of(row.ours(folder)()).reset_index(drop=True)
     peers = [peer for peer in row.peers.values() if not isinstance(peer, Isolated)]

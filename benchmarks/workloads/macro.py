@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 import asknown as ak
 from benchmarks.row import Data, Row
-from benchmarks.tools import on_decisions, scaled, training_frame, write
+from benchmarks.tools import DAY, MONTH, on_decisions, scaled, training_frame, write
 
 MONTHS = np.arange("1959-01", "2025-01", dtype="datetime64[M]")
 SUFFIXES = ("", "_growth", "_mean")
@@ -32,10 +32,10 @@ def generate(folder, scale):
         values[end - 5 : end, revised] *= rng.normal(1, 0.002, (5, revised.sum()))
         values[:, revised & (rng.random(len(names)) < 1 / 60)] *= 0.9
         published = np.where(np.arange(end)[:, None] < end - months_late, values[:end], np.nan)
-        clocks = {"observed_at": MONTHS[:end], "released_at": MONTHS[end] + np.timedelta64(19, "D")}
+        clocks = {"observed_at": MONTHS[:end], "released_at": MONTHS[end] + 19 * DAY}
         snapshots.append(pd.DataFrame(published, columns=names).assign(**clocks))
     write(folder / "vintages.parquet", dict(pd.concat(snapshots).items()))
-    month_ends = (MONTHS[-(vintages * 4 // 3) :] + 1).astype("datetime64[D]") - 1
+    month_ends = (MONTHS[-(vintages * 4 // 3) :] + MONTH).astype("datetime64[D]") - DAY
     write(folder / "decisions.parquet", {"decided_at": rng.permutation(month_ends).astype("datetime64[us]")})
 
 

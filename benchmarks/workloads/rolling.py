@@ -9,9 +9,9 @@ import polars as pl
 import asknown as ak
 from benchmarks.packed import SortedDecisions, day, pack
 from benchmarks.row import Data, Row, assert_same
-from benchmarks.tools import beside, on_decisions, scaled, training_frame, write, write_decisions
+from benchmarks.tools import DAY, beside, on_decisions, scaled, training_frame, write, write_decisions
 
-DAYS = np.datetime64("2012-01-01") + np.arange(3_000)
+DAYS = np.datetime64("2012-01-01") + DAY * np.arange(3_000)
 WINDOW = 250
 REVISED_SHARE = 0.001
 SAMPLE = 500
@@ -24,12 +24,12 @@ def generate(folder, scale):
     first = {
         "entity": entities.repeat(len(DAYS)),
         "observed_at": observed_at,
-        "released_at": observed_at + 1,
+        "released_at": observed_at + DAY,
         "value": 100 * np.exp(rng.normal(0, 0.01, (len(entities), len(DAYS))).cumsum(axis=1)).ravel(),
     }
     revised = np.flatnonzero(rng.random(len(observed_at)) < REVISED_SHARE)
     revisions = {name: column[revised] for name, column in first.items()}
-    revisions["released_at"] += rng.integers(1, 31, len(revised))
+    revisions["released_at"] += DAY * rng.integers(1, 31, len(revised))
     revisions["value"] *= rng.normal(1, 0.05, len(revised))
     write(folder / "daily-first.parquet", first)
     write(folder / "daily-revisions.parquet", revisions)

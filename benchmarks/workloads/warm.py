@@ -6,7 +6,7 @@ import pandas as pd
 import asknown as ak
 from benchmarks.cutoffs import at_each_cutoff
 from benchmarks.row import Data, Isolated, Row
-from benchmarks.tools import scaled, write
+from benchmarks.tools import DAY, MONTH, scaled, write
 
 MONTHS = np.arange("1943-01", "2020-01", dtype="datetime64[M]")
 ROWS_STORED = 13_000
@@ -19,7 +19,7 @@ def generate(folder, scale):
     period, months_later = np.nonzero(rank < np.partition(rank, ROWS_STORED, axis=None)[ROWS_STORED])
     releases = {
         "observed_at": MONTHS[period].astype("datetime64[D]"),
-        "released_at": MONTHS[period] + 1 + months_later + np.timedelta64(6, "D"),
+        "released_at": MONTHS[period] + MONTH * (1 + months_later) + 6 * DAY,
         "value": rng.normal(6, 1, len(MONTHS))[period] + rng.normal(0, 0.1, len(period)),
     }
     write(folder / "series.parquet", releases)

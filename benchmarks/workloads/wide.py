@@ -11,7 +11,7 @@ import polars as pl
 import asknown as ak
 from benchmarks.packed import ENTITY, SortedDecisions, day, ever_newest, gather, pack
 from benchmarks.row import Data, Row
-from benchmarks.tools import beside, on_decisions, scaled, sql, training_frame, write, write_decisions
+from benchmarks.tools import DAY, beside, on_decisions, scaled, sql, training_frame, write, write_decisions
 
 COLUMNS = [f"x{number:02}" for number in range(20)]
 OBSERVATIONS = 300
@@ -22,11 +22,11 @@ def generate(folder, scale):
     codes = rng.choice(16**8, scaled(10_000, scale), replace=False)
     entities = np.array([f"ID{code:08X}" for code in np.sort(codes)], object)
     steps = rng.integers(1, 10, (len(entities), OBSERVATIONS))
-    observed_at = np.datetime64("2015-01-01") + steps.cumsum(axis=1).ravel()
+    observed_at = np.datetime64("2015-01-01") + DAY * steps.cumsum(axis=1).ravel()
     clocks = {
         "entity": entities.repeat(OBSERVATIONS),
         "observed_at": observed_at,
-        "released_at": observed_at + rng.integers(1, 6, steps.size),
+        "released_at": observed_at + DAY * rng.integers(1, 6, steps.size),
     }
     write(folder / "wide.parquet", clocks | {name: rng.normal(size=steps.size) for name in COLUMNS})
     write_decisions(folder, rng, scaled(2_000_000, scale), entities, "2015-01-01", "2018-12-31")
