@@ -39,7 +39,7 @@ def time_apart(
     """The modules are imported before the clock starts."""
     target = contender
     if isinstance(contender, Isolated):
-        environment, target = contender.name, f"benchmarks.isolated.{contender.name}"
+        environment, target = contender.name, f"benchmarks.isolated.{contender.name}:{contender.function}"
     with tempfile.TemporaryDirectory(dir=ROOT) as name:
         job = Path(name)
         (job / "job.pickle").write_bytes(pickle.dumps((target, str(folder), repeat, modules)))

@@ -97,6 +97,7 @@ class Isolated:
     """A peer in `benchmarks/isolated`, which has a module and a requirement file of this name."""
 
     name: str
+    function: str = "contender"
 
 
 @dataclass(frozen=True)

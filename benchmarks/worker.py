@@ -8,6 +8,7 @@ import sys
 import time
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 
 def answer_of(result):
@@ -24,7 +25,7 @@ def main() -> None:
     job = Path(sys.argv[1])
     contender, folder, repeat, modules = pickle.loads((job / "job.pickle").read_bytes())
     if isinstance(contender, str):
-        contender = import_module(contender).contender
+        contender = resolve_name(contender)
     for module in modules:
         import_module(module)
     times, peaks = [], []

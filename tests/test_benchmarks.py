@@ -29,6 +29,7 @@ def test_ours_and_the_peers_agree(row, root):
     ours = answer_of(row.ours(folder)()).reset_index(drop=True)
     peers = [peer for peer in row.peers.values() if not isinstance(peer, Isolated)]
     stand_ins = {"feast": latest_sales, "vintages": rows_in_force, "qlib": ROWS["alpha158"].peers["Polars"]}
+    stand_ins["stocks_qlib"] = ROWS["stocks"].peers["Polars"]
     for peer in peers or [row.release or stand_ins[row.name]]:
         row.check(ours, answer_of(peer(folder)()), folder)
 

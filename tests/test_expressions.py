@@ -59,7 +59,7 @@ def test_text_is_parsed_and_never_evaluated(text):
     ("build", "message"),
     [
         (lambda: x.lag(-1), r"lag\(-1\).*look ahead.*exact"),
-        (lambda: x.rolling(3, min_periods=4), "from 1 to 3"),
+        (lambda: x.rolling(3, min_periods=4), "from 0 to 3"),
         (lambda: x.nth_release(1).diff(1), "mix vintages.*before it"),
         (lambda: x.nth_release(1).rolling(3).mean(), "mix vintages"),
         (lambda: x.exact(1).lag(1), "applies to a series"),
@@ -96,7 +96,7 @@ def view(store):
         (x + ak.col("q"), r"M and Q.*latest\(\).*resample"),
         (x & (x > 1), "takes booleans"),
         (x.resample("W-SAT").mean(), "do not add up"),
-        (x.rolling("30d").sum(), "is for events"),
+        (x.first(), "picks an event"),
         ("x", "not an expression"),
     ],
     ids=repr,
@@ -133,6 +133,7 @@ def test_an_event_that_has_left_the_window_leaves_no_rounding_behind(store):
     events = pd.DataFrame({"id": [1, 2, 3], "observed_at": ["2021-02-01", "2021-02-20", "2021-02-21"]})
     options = {"frequency": "events", "event_id": "id", "since": "2021-01-01", "reported_within": "0d"}
     store.ingest("pay", events.assign(amount=[1e18, 0.1, 0.2]), delay="0d", **options)
+    store.ingest("pay", pd.DataFrame(), released_at="2021-06-01")
     training = store.as_of().training_set(
         ["2021-03-10", "2021-06-01"], {"s": ak.col("pay").rolling("30d").sum()}
     )

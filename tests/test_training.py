@@ -166,20 +166,6 @@ def test_rows_to_score_equal_training_rows_at_the_cutoff(store):
         )
 
 
-def test_a_log_that_was_loaded_under_one_late_release_says_so(store):
-    options = {"frequency": "events", "event_id": "id", "since": "2021-01-01", "reported_within": "1d"}
-    store.ingest(
-        "x", pd.DataFrame({"id": [1], "observed_at": ["2021-02-01"]}), released_at="2022-01-01", **options
-    )
-    with pytest.warns(ak.AsknownWarning, match="1 of 2 decisions count no event.*starts on 2022-01-01"):
-        frame = (
-            store.as_of()
-            .training_set(["2021-02-10", "2022-02-10"], {"n": x.rolling("30d").count()})
-            .to_pandas()
-        )
-    assert cells(frame["n"]) == [0, 0]
-
-
 TIMES = pd.DataFrame({"decided_at": pd.date_range("2021-02-28", periods=3, freq="ME")})
 
 

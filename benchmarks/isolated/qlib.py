@@ -1,4 +1,4 @@
-"""Qlib's own Alpha158 formulas over its own binary files, but for those that need a regression or an ordering."""
+"""Qlib's own Alpha158 formulas over its own binary files, with or without regressions and orderings."""
 
 import os
 from functools import cache
@@ -31,11 +31,15 @@ def converted(folder):
     return target
 
 
-def contender(folder):
+def everything(folder):
+    return contender(folder, left_out=[])
+
+
+def contender(folder, left_out=LEFT_OUT):
     qlib.init(provider_uri=str(converted(folder)), kernels=os.cpu_count(), logging_level="ERROR")
     prices = {"windows": [0], "feature": ["OPEN", "HIGH", "LOW", "VWAP"]}
     fields, names = Alpha158DL.get_feature_config(
-        {"kbar": {}, "price": prices, "rolling": {"exclude": LEFT_OUT}}
+        {"kbar": {}, "price": prices, "rolling": {"exclude": left_out}}
     )
 
     def run():

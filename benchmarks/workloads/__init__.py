@@ -2,6 +2,7 @@
 
 from benchmarks.workloads import (
     alpha158,
+    churn,
     events,
     feature_store,
     folds,
@@ -14,6 +15,7 @@ from benchmarks.workloads import (
     revised,
     rolling,
     sql,
+    stocks,
     transform,
     vintages,
     warm,
@@ -32,7 +34,9 @@ _IN_ORDER = (
     folds,
     events,
     alpha158,
+    stocks,
     retail,
+    churn,
     one_entity,
     sql,
     transform,

@@ -94,13 +94,16 @@ def ours(folder, decisions):
     return training_frame(folder, decisions, features=features)
 
 
-def with_polars(folder, decisions):
-    """Computes each lag, each window's input and each window once, over a sorted integer for the entity."""
+def polars_table(folder, further=None):
+    """Computes each lag, each window's input and each window once, over a sorted integer for the entity.
+
+    `further` gives more formulas. It takes `window`, and a function for each of those three stages.
+    """
     lags, inputs, windows = {}, {}, {}
 
     def once(stage, term):
-        stage[str(term)] = term
-        return pl.col(str(term))
+        stage[name := str(hash(term.meta.serialize()))] = term
+        return pl.col(name)
 
     def window(x, n, statistic):
         x = x if x.meta.is_column() else once(inputs, x.cast(pl.Float64))
@@ -115,10 +118,15 @@ def with_polars(folder, decisions):
         greater=lambda a, b: pl.max_horizontal(a, b) if isinstance(b, pl.Expr) else a.clip(lower_bound=b),
         less=pl.min_horizontal,
     )
+    if further:
+        features |= further(window, *(partial(once, stage) for stage in (lags, inputs, windows)))
     bars = pl.scan_parquet(folder / "bars.parquet").select(ENTITY.rle_id(), *FIELDS).collect().rechunk()
     staged = bars.set_sorted("entity").with_columns(**lags).with_columns(**inputs).with_columns(**windows)
-    table = staged.select(**{name: term.fill_null(np.nan) for name, term in features.items()})
-    return beside(decisions, {column.name: column.to_numpy() for column in table})
+    return staged.select(**{name: term.fill_null(np.nan) for name, term in features.items()})
+
+
+def with_polars(folder, decisions, further=None):
+    return beside(decisions, {column.name: column.to_numpy() for column in polars_table(folder, further)})
 
 
 def check_qlib(ours, theirs, folder):

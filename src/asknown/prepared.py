@@ -69,6 +69,7 @@ class Prepared:
             plan, self._given = replace(plan, job=replace(plan.job, resident=self._kept)), plan.given
             self._plans[time.kind, *map(given, self._given)] = plan
         plan = plan.for_decisions(decisions, given)
+        plan.checks.refuse_stalled(plan.rows)
         return {name: to_python(*column) for name, column in collect(plan.job, plan.rows).items()}
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, NoReturn, overload
 
@@ -288,7 +289,8 @@ class View:
             raise InputError(
                 "max_age= picks among a dataset's entities. Give its name, or leave max_age out."
             )
-        return self.training_set(at_one_time(entities, keys, time, datasets), features)
+        plan = self.training_set(at_one_time(entities, keys, time, datasets), features)._plan
+        return TrainingSet(replace(plan, checks=replace(plan.checks, is_training=False)))
 
     def prepare(self, features: Mapping[str, Expr]) -> Prepared:
         """Binds features once, for a service that asks about one entity at a time.

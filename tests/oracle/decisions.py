@@ -3,18 +3,39 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 
+from . import windows
 from .labels import Outcome, has_loose_time
-from .periods import BEFORE, TICK, is_calendar, is_date, midnight, shown
+from .periods import BEFORE, is_calendar, shown
 from .series import Pending, Reading
-from .trees import ELEMENTWISE, LOOK_AHEAD, columns, elementwise, looks_ahead, nodes, operands, statistic
+from .summaries import Window
+from .trees import (
+    ELEMENTWISE,
+    LOOK_AHEAD,
+    columns,
+    elementwise,
+    looks_ahead,
+    method,
+    nodes,
+    operands,
+)
 
-PER_DECISION = {"latest", "at", "observed_at", "released_at", "age", "restated", "as_known", *LOOK_AHEAD}
+PER_DECISION = {
+    "latest",
+    "first",
+    "at",
+    "observed_at",
+    "released_at",
+    "age",
+    "restated",
+    "as_known",
+    *LOOK_AHEAD,
+}
 SOME_TIME = "some time"  # a known_at that only its law pins down
 
 
 def reads_at_the_decision(label):
     """Whether a label has a term that does not look ahead."""
-    if label[0] in LOOK_AHEAD:
+    if method(label) in LOOK_AHEAD:
         return False
     return label[0] == "col" or any(reads_at_the_decision(operand) for operand in operands(label))
 
@@ -50,7 +71,7 @@ class Decision:
         return value, max(filter(None, moments))
 
     def _is_event_window(self, tree):
-        return tree[0] in ("rolling", *LOOK_AHEAD) and self.then.frequency(tree) == "events"
+        return tree[0] in ("rolling", "window", *LOOK_AHEAD) and self.then.frequency(tree) == "events"
 
     def _is_series(self, tree):
         return bool(columns(tree)) and not any(
@@ -74,6 +95,8 @@ class Decision:
             return elementwise(tree, [value for value, _ in terms]), [at for _, ats in terms for at in ats]
         if self._is_event_window(tree):
             return self._events(tree), []
+        if self.then.frequency(tree) == "events":
+            return windows.picked_event(self.then, tree, self.at), []
         return Outcome(self.in_the_end, tree, self.at).answer() if looks_ahead(tree) else self._as_known(tree)
 
     def _anchor(self, series, max_age=None):
@@ -115,30 +138,18 @@ class Decision:
         return max(changes) if reading.has(series, period) else None, []
 
     def _events(self, tree):
-        method, per_event, duration, *_ = tree
-        reading = self.then if method == "rolling" else self.in_the_end
-        log, vintage = reading.dataset(tree), reading.vintage(tree)
-        now = log.reach(self.at)
-        start, end = (
-            (log.add(now, duration, -1), now) if method == "rolling" else (now, log.add(now, duration))
-        )
-        if method != "rolling" and not vintage.first_release_reaching(log.add(end, log.reported_within)):
+        if tree[0] != "window":
+            window = Window(
+                "rolling" if tree[0] == "rolling" else "within",
+                tree[2],
+                tree[4 if tree[0] == "rolling" else 3],
+            )
+            if tree[0] == "any_within":
+                found = self._events(("window", tree[1], window._replace(statistic="sum")))
+                return None if found is None else found > 0
+            return self._events(("window", tree[1], window))
+        if not looks_ahead(tree):
+            return windows.event_window(self.then, tree, self.at)
+        if not windows.is_complete(self.in_the_end, tree, self.at):
             raise Pending
-        if start < midnight(log.since):
-            return None
-
-        def value(node, row):
-            if node[0] == "col":
-                return row[reading.column(node)] if log.columns else True
-            return elementwise(node, [value(operand, row) for operand in operands(node)])
-
-        if is_date(self.at):  # the midnight that ends a day belongs to the next
-            start, end = start - TICK, end - TICK
-
-        def happened(row):
-            return midnight(row["observed_at"]) if log.observed_by == "day" else log.wall(row["observed_at"])
-
-        rows = [vintage.row(event) for event in vintage.periods]
-        values = [value(per_event, row) for row in rows if start < happened(row) <= end]
-        values = [value for value in values if value is not None]
-        return any(values) if method == "any_within" else statistic(tree[-1], values)
+        return windows.event_window(self.in_the_end, tree, self.at)

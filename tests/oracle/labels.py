@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from . import windows
 from .anchors import first_release_delays
-from .periods import AFTER, BEFORE, DAY, TICK, is_calendar, is_date, midnight, parts, shift
+from .periods import AFTER, BEFORE, DAY, TICK, is_calendar, is_date, midnight, shift
 from .series import Pending, Reading
 from .trees import columns, label_options, nodes, statistic
 
@@ -96,7 +97,7 @@ class Outcome:
                 raise Pending
             due = dataset.add(reading.end(self.series, period), self.wait)
             fine, coarse = dataset.frequency, reading.frequency(self.series)
-            finest = parts(fine, coarse, period)[-1] if fine != coarse else period
+            finest = windows.last_part(dataset, coarse, period) if fine != coarse else period
             held = [
                 at
                 for vintage in self._everyone(dataset)

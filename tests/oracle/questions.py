@@ -4,10 +4,12 @@ A tree's kind is "bool", "text", "number" or "exact". An exact number has met no
 safe to compare with another, to divide by, or to take the logarithm of.
 """
 
+from . import window_questions
 from .anchors import FILLING
 from .functions import FUNCTIONS
 from .periods import is_calendar
-from .trees import columns, nodes
+from .trees import columns, method, nodes
+from .windows import is_resampled
 
 KINDS = {float: "exact", int: "exact", bool: "bool", str: "text"}
 COARSER = {"h": ["D"], "D": ["W-SAT", "W-TUE", "W-SUN", "M"], "M": ["Q", "Q", "Y"], "Q": ["Y"]}
@@ -23,6 +25,8 @@ DAYS = ["1d", "2d", "4d", "1w"]
 
 
 class Questions:
+    windows = 0.3  # the share that come from window_questions
+
     def __init__(self, world):
         self.world, self.rng = world, world.rng
         self.series_datasets = [d for d in world.datasets.values() if d.observed_by]
@@ -163,7 +167,9 @@ class Questions:
         while True:
             series = self.any_series(source)
             inside = [
-                [part[0] for part in nodes(node)] for node in nodes(series[0]) if node[0] in PICKS_VINTAGES
+                [method(part) for part in nodes(node)]
+                for node in nodes(series[0])
+                if node[0] in PICKS_VINTAGES
             ]
             if not any(FILLING & {*names} and {"at_age", "resample"} & {*names} for names in inside):
                 return series
@@ -173,6 +179,9 @@ class Questions:
         nth = rng.random() < 0.3
         if nth or self.world.frequency == "records":
             source = source or self.source()
+        if rng.random() < self.windows and (not nth or rng.random() < 0.5):
+            series = window_questions.series(self, source, settled=not nth)
+            return (("nth_release", series[0], rng.choice([1, 2])), series[1]) if nth else series
         series = self.plain(rng.choice([0, 0, 1, 1, 2, 3]), source, settled=not nth)
         resample = self.world.frequency in COARSER and rng.random() < 0.2
         if resample:
@@ -203,6 +212,8 @@ class Questions:
     # One value a decision
 
     def event_window(self, method):
+        if method != "any_within" and self.rng.random() < self.windows:
+            return window_questions.on_events(self, looks_ahead=method == "within")
         per_event = self.per_row(self.source(), self.rng.choice([0, 0, 1, 2]))
         duration = self.rng.choice([*DAYS, "36h", *(["2w", "1mo"] if method == "rolling" else ["3d"])])
         if method == "any_within":
@@ -227,6 +238,8 @@ class Questions:
     def feature(self):
         rng = self.rng
         draw = rng.random()
+        if draw < 0.1 and self.world.frequency == "events":
+            return window_questions.time_of_event(self)
         if draw < 0.3 and self.world.frequency != "events":
             return self.series()
         if draw < 0.5 and self.world.frequency != "events":
@@ -244,12 +257,16 @@ class Questions:
             return self.event_window("within" if method == "exact" else method)
         tree, kind = self.series()
         horizon = rng.choice([-1, 0, 0, 1, 1, 2, 3] if method == "exact" else [1, 2, 2, 3, 4])
-        if self.world.frequency == "irregular" and rng.random() < 0.5:
+        if (
+            self.world.frequency == "irregular"
+            and not any(map(is_resampled, nodes(tree)))
+            and rng.random() < 0.5
+        ):
             horizon = rng.choice(DAYS)
         if method == "exact":
             return (method, tree, horizon, *self.waiting(tree, kind, horizon)), kind
         if method == "within":
-            tree, name, total = self.summary(tree, kind, ["mean", "sum", "min", "max", "count"])
+            tree, name, total = self.summary(tree, kind, ["mean", "sum", "min", "max", "count", "median"])
             return (method, tree, horizon, name, *self.waiting(tree, "exact", horizon, "skip")), total
         tree = self.boolean(tree, kind)[0]
         return (method, tree, horizon, *self.waiting(tree, "bool", horizon)), "bool"
@@ -272,7 +289,7 @@ class Questions:
     def said(self):
         """A term for a label to read at the decision, which says the vintage that it means."""
         tree, kind = self.term()
-        if tree[0] in ("latest", "at"):
+        if tree[0] in ("latest", "at") and self.world.frequency != "events":
             tree = self.rng.choice(["as_known", "restated"]), tree
         return tree, kind
 

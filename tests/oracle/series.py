@@ -1,11 +1,13 @@
 """What a series expression is worth at one period, for one entity, inside one vintage."""
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
+from . import windows
 from .anchors import FILLING, anchors, is_overdue, parts_of
 from .functions import ON_LISTS
 from .periods import AFTER, BEFORE, is_calendar, parts, period_of, shift
-from .trees import ELEMENTWISE, columns, elementwise, nodes, operands, or_null, statistic
+from .trees import ELEMENTWISE, columns, elementwise, method, nodes, operands, or_null, statistic
 
 FILLED = "filled"  # in place of a wait: a column that is filled is not waited for
 
@@ -23,6 +25,7 @@ class Reading:
 
     def __post_init__(self):
         self._vintages, self._transformed = {}, {}
+        self.observations, self.window = cache(self.observations), cache(partial(windows.value, self))
 
     def dataset(self, tree):
         return self.datasets[columns(tree)[0][1]]
@@ -51,6 +54,8 @@ class Reading:
             return self.dataset(tree).frequency
         if tree[0] == "resample":
             return tree[2]
+        if windows.is_resampled(tree):
+            return tree[2].size
         return self.frequency(next(operand for operand in operands(tree) if columns(operand)))
 
     def end(self, tree, period):
@@ -60,13 +65,20 @@ class Reading:
     def observations(self, tree):
         if tree[0] == "col":
             return self.vintage(tree).periods
-        return sorted(set.intersection(*(set(self.observations(part)) for part in anchors(tree))))
+        shared = set.intersection(*(set(self.observations(part)) for part in anchors(tree)))
+        return sorted(
+            period for period in shared if tree[0] != "filter" or self.value(tree[2], period) is True
+        )
 
     def periods_with_a_value(self, tree):
         """Where any column that a tree names has one."""
         frequency = self.frequency(tree)
         held = {p for col in columns(tree) for p in self.vintage(col).periods if self.holds(col, p)}
-        return sorted({period_of(frequency, p) for p in held} if is_calendar(frequency) else held)
+        return sorted(
+            {windows.belongs_to(self.frequency(columns(tree)[0]), frequency, p) for p in held}
+            if is_calendar(frequency)
+            else held
+        )
 
     def own_period(self, tree, decision):
         wall = self.dataset(tree).wall(decision)
@@ -94,6 +106,8 @@ class Reading:
                 return [self.step(operand, period, -k) for k in range(length)]
             case ("resample", operand, coarse, _):
                 return parts(self.frequency(operand), coarse, period)
+            case ("window", *_):
+                return windows.periods_read(self, tree, period)
         return [period]
 
     # Values
@@ -101,6 +115,8 @@ class Reading:
     def value(self, tree, period):
         if tree[0] == "col":
             return self.vintage(tree).value(period, self.column(tree))
+        if tree[0] == "window":
+            return self.window(tree, period)
         if tree[0] == "nth_release":
             at = self.nth_vintage(tree, period)
             return at and self.back_at(tree, at).value(tree[1], period)
@@ -148,6 +164,10 @@ class Reading:
                 return bool(then) and then.holds(operand, period) and self.holds(operand, period)
             case ("resample", operand, *_):
                 return all(self.holds(operand, part) for part in self.periods_read(tree, period))
+            case ("window", *_):
+                return windows.holds(self, tree, period)
+            case ("filter", *_) if windows.is_left_out(self, tree, period):
+                return False
             case ("settled", *_) if not self.is_settled(tree, period):
                 return False
         return all(self.holds(operand, period) for operand in self._anchors(tree))
@@ -158,6 +178,8 @@ class Reading:
             return self.holds(tree, period)
         if tree[0] in FILLING:
             return any(self.has(part, period) for part in parts_of(tree))
+        if windows.is_left_out(self, tree, period):
+            return False
         return all(self.has(part, p) for part in self._anchors(tree) for p in self._own_parts(tree, period))
 
     def is_overdue(self, tree, period):
@@ -171,7 +193,7 @@ class Reading:
         return anchors(tree) if self.frequency(tree) != "records" or tree[0] == "when" else parts_of(tree)
 
     def _own_parts(self, tree, period):
-        return self.periods_read(tree, period) if tree[0] == "resample" else [period]
+        return self.periods_read(tree, period) if method(tree) == "resample" else [period]
 
     def candidates(self, tree, decision):
         """The periods that might be the anchor, newest first."""
@@ -271,7 +293,7 @@ class Reading:
             return [self.at_age(tree, period) and self.reaches_age(tree, period)]
         if tree[0] == "transform" and lags:
             return self.changes(tree[1], period, lags) + self._changes_anywhere(tree[1], period)
-        periods = self.periods_read(tree, period) if lags or tree[0] == "resample" else [period]
+        periods = self.periods_read(tree, period) if lags or method(tree) == "resample" else [period]
         return [at for operand in operands(tree) for p in periods for at in self.changes(operand, p, lags)]
 
     def _changes_anywhere(self, tree, period):
@@ -291,6 +313,8 @@ class Reading:
             return self.changes(tree, period, lags=False)
         if tree[0] == "transform":
             return self.resolved(tree[1], period, wait) + self._changes_anywhere(tree[1], period)
+        if not windows.is_closed(self, tree, period):
+            raise Pending
         periods = self.periods_read(tree, period)
         waits = {part: wait if part in self._anchors(tree) else wait or FILLED for part in parts_of(tree)}
         moments = [at for part in waits for p in periods for at in self.resolved(part, p, waits[part])]

@@ -6,7 +6,8 @@ A tree is (method, operand, *arguments), (operator, left, right), ("constant", v
 
 import math
 import operator
-import statistics
+
+from .summaries import OF_VALUES
 
 BINARY = {
     "+": operator.add,
@@ -31,15 +32,17 @@ UNARY = {
     "round": round,
 }
 CHOICES = {"coalesce": lambda values: values[0], "min_horizontal": min, "max_horizontal": max}
-ELEMENTWISE = {*BINARY, *UNARY, *CHOICES, "when", "clip", "is_in", "is_null", "fill_null", "constant"}
-STATISTICS = {
-    "mean": statistics.fmean,
-    "sum": math.fsum,
-    "min": min,
-    "max": max,
-    "std": statistics.stdev,
-    "count": len,
-    "last": lambda values: values[-1],
+ELEMENTWISE = {
+    *BINARY,
+    *UNARY,
+    *CHOICES,
+    "when",
+    "clip",
+    "is_in",
+    "is_null",
+    "fill_null",
+    "filter",
+    "constant",
 }
 LOOK_AHEAD = {"exact", "within", "any_within"}
 
@@ -47,7 +50,9 @@ LOOK_AHEAD = {"exact", "within", "any_within"}
 def operands(tree):
     if tree[0] in ("col", "constant"):
         return ()
-    return tree[1:] if tree[0] in (*BINARY, *CHOICES, "when") else tree[1:2]
+    if tree[0] == "window" and tree[2].other:
+        return tree[1], tree[2].other
+    return tree[1:] if tree[0] in (*BINARY, *CHOICES, "when", "filter") else tree[1:2]
 
 
 def nodes(tree):
@@ -59,7 +64,11 @@ def columns(tree):
 
 
 def looks_ahead(tree):
-    return any(node[0] in LOOK_AHEAD for node in nodes(tree))
+    return any(method(node) in LOOK_AHEAD for node in nodes(tree))
+
+
+def method(tree):
+    return tree[2].method if tree[0] == "window" else tree[0]
 
 
 def label_options(tree):
@@ -73,7 +82,7 @@ def or_null(function, *arguments):
         return None
     try:
         return function(*arguments)
-    except (ZeroDivisionError, ValueError):
+    except (ZeroDivisionError, ValueError, IndexError):
         return None
 
 
@@ -81,6 +90,8 @@ def elementwise(tree, values):
     match tree:
         case ("constant", constant):
             return constant
+        case ("filter", *_):
+            return values[0] if values[1] is True else None
         case ("is_null", _):
             return values[0] is None
         case ("fill_null", _, filler):
@@ -98,7 +109,7 @@ def elementwise(tree, values):
 
 
 def statistic(name, values):
-    return or_null(STATISTICS[name], values)
+    return or_null(OF_VALUES[name], values)
 
 
 def code(tree):
@@ -134,6 +145,10 @@ def code(tree):
             return f"{code(operand)}.transform({function})"
         case ("nth_release" | "at_age" as method, operand, which):
             return code(operand) + call(method, which, mix_vintages=True)
+        case ("window", operand, window):
+            return code(operand) + window.code(code)
+        case ("filter", operand, condition):
+            return f"{code(operand)}.filter({code(condition)})"
         case ("latest", operand, max_age):
             return code(operand) + call("latest", max_age=max_age)
         case ("any_within", operand, horizon, wait, gaps):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, Literal, get_args
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -13,6 +13,7 @@ from asknown._time.duration import Duration, duration
 from asknown.errors import InputError
 
 Length = str | timedelta
+Closed = Literal["left", "right", "both", "none"]
 
 
 def zone_name(value: object) -> str:
@@ -49,3 +50,20 @@ def key_value(name: str, value: Any) -> str | int:
     raise InputError(
         f"{value!r:.80} cannot be a value of key {name!r}. Give text, a date, a boolean or a whole number."
     )
+
+
+def number(value: Any, what: str, low: float, high: float = 1e300) -> float:
+    """A whole number stays one, so that it prints as it was written."""
+    if not isinstance(value, numbers.Real) or isinstance(value, bool) or not low <= float(value) <= high:
+        least = "above 0" if 0 < low < 1 else f"of at least {low:g}"
+        most = f" and at most {high:g}" if high < 1e300 else ""
+        raise InputError(f"{what} is {value!r:.80}. Give a number {least}{most}.")
+    return int(value) if isinstance(value, numbers.Integral) else float(value)
+
+
+def closed_ends(closed: Any, *, has_start: bool = True) -> str | None:
+    """A window that counts its periods, or takes all of them, has only its end to choose."""
+    choices = get_args(Closed) if has_start else ("left", "right")
+    if closed is not None and (not isinstance(closed, str) or closed not in choices):
+        raise InputError(f"closed={closed!r:.80} does not suit this window. Use one of {choices}.")
+    return closed

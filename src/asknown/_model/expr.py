@@ -13,7 +13,7 @@ from asknown._model.entities import CrossSection, EntityMethods
 from asknown._model.functions import Function
 from asknown._model.labels import LabelMethods
 from asknown._model.nodes import MAX_PERIODS, Node
-from asknown._model.windows import Moments
+from asknown._model.statistics import Moments
 from asknown._time.duration import Duration, duration
 from asknown.errors import InputError
 

@@ -15,7 +15,7 @@ from asknown._model.expr import Expr, col
 from asknown._model.functions import Function, missing
 from asknown._model.given import decided_at, given, key
 from asknown._model.nodes import MAX_DEPTH
-from asknown._model.windows import Moments
+from asknown._model.statistics import Moments
 from asknown.errors import InputError
 
 _LONGEST = 1_000_000

@@ -8,9 +8,10 @@ from functools import partial
 from typing import Any, Literal, Self
 
 from asknown._model import nodes
-from asknown._model.arguments import Length, count_or_duration, whole_number
+from asknown._model.arguments import Closed, Length, closed_ends, count_or_duration, whole_number
 from asknown._model.nodes import MAX_PERIODS
-from asknown._model.windows import Window, WindowMethods
+from asknown._model.statistics import Window
+from asknown._model.windows import WindowMethods
 from asknown._time.duration import duration
 from asknown.errors import InputError
 
@@ -36,7 +37,12 @@ class LabelMethods(WindowMethods):
         return type(self)(nodes.Label(self.node, "exact", (horizon,), _waiting(wait, gaps)))
 
     def within(
-        self, h: int | Length, *, wait: Length | None = None, gaps: Gaps | Literal["skip"] | None = None
+        self,
+        h: int | Length,
+        *,
+        wait: Length | None = None,
+        gaps: Gaps | Literal["skip"] | None = None,
+        closed: Closed | None = None,
     ) -> Window[Self]:
         """Label: a statistic of periods 1 to h after the decision's own.
 
@@ -44,22 +50,35 @@ class LabelMethods(WindowMethods):
             h: A number of periods or, on events and irregular data, a duration.
             wait: As for `exact`.
             gaps: As for `exact`, or `"skip"` to use the periods that there are.
+            closed: On events, which ends the window includes: `"right"` by default, `"left"`, `"both"` or `"none"`.
         """
-        options = _waiting(wait, gaps, "skip")
+        options = _waiting(wait, gaps, "skip") | {"closed": closed_ends(closed)}
         return Window(
             self, partial(nodes.Label, self.node, "within", (count_or_duration(h, "within"),), options)
         )
 
-    def any_within(self, h: int | Length, *, wait: Length | None = None, gaps: Gaps | None = None) -> Self:
+    def any_within(
+        self,
+        h: int | Length,
+        *,
+        wait: Length | None = None,
+        gaps: Gaps | None = None,
+        closed: Closed | None = None,
+    ) -> Self:
         """Label: whether any of periods 1 to h after the decision's own is true.
 
         Args:
             h: A number of periods or, on events and irregular data, a duration.
             wait: As for `exact`.
             gaps: As for `exact`. With `"drop"`, a window that holds a true is still true.
+            closed: As for `within`.
         """
         horizon = count_or_duration(h, "any_within")
-        return type(self)(nodes.Label(self.node, "any_within", (horizon,), _waiting(wait, gaps)))
+        return type(self)(
+            nodes.Label(
+                self.node, "any_within", (horizon,), _waiting(wait, gaps) | {"closed": closed_ends(closed)}
+            )
+        )
 
     def restated(self) -> Self:
         """Label term: the period that is picked at the decision, with its value from the label's vintage.

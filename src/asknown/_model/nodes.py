@@ -6,7 +6,7 @@ import json
 import keyword
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from datetime import date
 from functools import cached_property
 from typing import Any, Literal
@@ -76,6 +76,21 @@ class Node:
     def functions(self) -> tuple[Function, ...]:
         """The user's functions in it, in the order in which it prints them."""
         return tuple(function for operand in self.operands for function in operand.functions)
+
+    @cached_property
+    def has_trailing_window(self) -> bool:
+        """If so, it may turn out to be one value for each decision, once its datasets are known."""
+        return isinstance(self, Trailing) or any(operand.has_trailing_window for operand in self.operands)
+
+    def with_operands(self, operands: Mapping[Node, Node]) -> Node:
+        """The same node, with each operand replaced as given."""
+
+        def replaced(value: Any) -> Any:
+            if type(value) is tuple:
+                return tuple(map(replaced, value))
+            return operands.get(value, value) if isinstance(value, Node) else value
+
+        return replace(self, **{each.name: replaced(getattr(self, each.name)) for each in fields(self)})
 
     @cached_property
     def _text(self) -> str:
@@ -159,7 +174,11 @@ class Binary(Node):
         return _PRECEDENCE.get(self.operator, ATOM)
 
     def check(self) -> None:
-        if self.operator == "fill_null" and self.left.shape == self.right.shape == "series":
+        if (
+            self.operator == "fill_null"
+            and self.left.shape == self.right.shape == "series"
+            and not self.has_trailing_window
+        ):
             raise InputError(
                 f"A series is filled with a constant, not with {self.right}. "
                 "To fall back on another series period by period, write ak.coalesce(a, b)."
@@ -255,6 +274,11 @@ class Call(Method):
     def functions(self) -> tuple[Function, ...]:
         return *super().functions, *(each for each in self.arguments if isinstance(each, Function))
 
+    @property
+    def operands(self) -> tuple[Node, ...]:
+        arguments = (*self.arguments, *self.statistic_arguments)
+        return self.operand, *(each for each in arguments if isinstance(each, Node))
+
     def suffix(self) -> str:
         statistic = call(self.statistic, *self.statistic_arguments) if self.statistic else ""
         return call(self.operator, *self.arguments, **self.options) + statistic
@@ -263,9 +287,9 @@ class Call(Method):
         return self.operand.within(ATOM) + self.suffix()
 
     def check(self) -> None:
-        if self.operand.shape != "series":
+        for operand in (operand for operand in self.operands if operand.shape != "series"):
             raise InputError(
-                f"{self.suffix()} applies to a series, but {self.operand} is one value for each decision. "
+                f"{self.suffix()} applies to a series, but {operand} is one value for each decision. "
                 + self.advice()
             )
 
@@ -274,21 +298,36 @@ class Call(Method):
 
 
 class LooksBack(Call):
-    """Reads earlier periods or, with a duration, the events before the decision."""
-
-    @cached_property
-    def shape(self) -> Shape:
-        return "value" if any(isinstance(argument, Duration) for argument in self.arguments) else "series"
+    """Reads earlier periods."""
 
     def check(self) -> None:
         super().check()
-        for pick in self.operand.vintage_picks:
+        for pick in self.vintage_picks:
             if not pick.options["mix_vintages"]:
                 raise InputError(
                     f"{self} would mix vintages, as {pick.suffix()} takes each period from another one. Put "
                     f"{self.suffix()} before it or, if the series is never rebased and you mean to mix them, "
                     f"write {call(pick.operator, *pick.arguments, mix_vintages=True)}."
                 )
+
+
+class Trailing(LooksBack):
+    """A window that ends with each period of a series or, on an event log, at the decision."""
+
+    def at_decision(self) -> Node:
+        """The same window over an event log."""
+        return _OverEvents(*(getattr(self, each.name) for each in fields(self)))
+
+
+class _OverEvents(LooksBack):
+    shape: Shape = "value"
+
+
+class Filter(Call):
+    """Applies to series, features and labels alike."""
+
+    def check(self) -> None:
+        pass
 
 
 class PicksVintage(Call):

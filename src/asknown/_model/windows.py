@@ -1,20 +1,19 @@
-"""Windows that wait for a statistic, and the methods of an expression that open them."""
+"""The methods of an expression that open a window, and those that pick among events or filter them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 from asknown._model import nodes
-from asknown._model.arguments import Length, count_or_duration, whole_number
-from asknown._model.nodes import Node
-from asknown._time.duration import Duration
+from asknown._model.arguments import Closed, Length, closed_ends, count_or_duration, number, whole_number
+from asknown._model.nodes import MAX_PERIODS, Node
+from asknown._model.statistics import Moments, Window
+from asknown._time.duration import SECOND, Duration, duration
 from asknown._time.frequency import frequency_name
 from asknown.errors import InputError
-
-E = TypeVar("E", bound="WindowMethods")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,64 +22,152 @@ class WindowMethods:
 
     node: Node
 
-    def rolling(self, n: int | Length, min_periods: int | None = None) -> Window[Self]:
-        """The n periods that end with each one or, on events, the duration that ends at the decision."""
+    def rolling(
+        self,
+        n: int | Length,
+        min_periods: int | None = None,
+        *,
+        closed: Closed | None = None,
+        offset: int | Length | None = None,
+    ) -> Window[Self]:
+        """A window that ends with each period of a series or, on an event log, at the decision.
+
+        Args:
+            n: A number of periods, observations or events, or a duration such as `"30d"`.
+            min_periods: With fewer values than this, the statistic is null. By default a counted window must
+                be full, and a duration needs one value of a series and no event at all.
+            closed: Which ends it includes: `"right"` by default, `"left"`, `"both"` or `"none"`.
+            offset: Ends the window this much earlier.
+
+        Examples:
+            >>> import asknown as ak
+            >>> spent = ak.col("payments.amount")
+            >>> spent.rolling("30d", offset="30d").sum()  # the thirty days before the last thirty
+            ak.col("payments.amount").rolling("30d", offset="30d").sum()
+        """
         length = count_or_duration(n, "rolling")
-        if min_periods is not None:
-            if isinstance(length, Duration):
-                raise InputError(f"min_periods counts periods, so it does not go with rolling({n!r}).")
-            min_periods = whole_number(min_periods, "min_periods", 1, length)
+        earlier: int | Duration | None = None
+        if offset is not None:
+            is_time = isinstance(offset, str | timedelta)
+            earlier = (
+                count_or_duration(offset, "offset") if is_time else whole_number(offset, "offset", 0) or None
+            )
+        options = {
+            "min_periods": _least(min_periods, length if isinstance(length, int) else MAX_PERIODS),
+            "closed": closed_ends(closed, has_start=isinstance(length, Duration)),
+            "offset": earlier,
+        }
+        return Window(self, partial(nodes.Trailing, self.node, "rolling", (length,), options))
+
+    def expanding(self, min_periods: int | None = None, *, closed: Closed | None = None) -> Window[Self]:
+        """A window that starts with the entity's first period or, on an event log, at its `since`.
+
+        Args:
+            min_periods: With fewer values than this, the statistic is null.
+            closed: `"left"` leaves out the period itself, or the events that are dated at the decision.
+
+        Examples:
+            >>> import asknown as ak
+            >>> price = ak.col("price")
+            >>> price / price.expanding().max() - 1  # the drawdown
+            ak.col("price") / ak.col("price").expanding().max() - 1
+        """
+        options = {"min_periods": _least(min_periods), "closed": closed_ends(closed, has_start=False)}
+        return Window(self, partial(nodes.Trailing, self.node, "expanding", (), options))
+
+    def ewm(
+        self,
+        *,
+        span: float | None = None,
+        half_life: float | Length | None = None,
+        alpha: float | None = None,
+        min_periods: int | None = None,
+        closed: Closed | None = None,
+    ) -> Moments[Self]:
+        """Everything so far, with weights that fade exponentially. Give one of the first three arguments.
+
+        Args:
+            span: The same as `alpha=2 / (span + 1)`.
+            half_life: The periods, or the time, in which a weight halves. An event log needs a time.
+            alpha: The share of its weight that a value loses with each period.
+            min_periods: With fewer values than this, the statistic is null.
+            closed: As in `expanding`.
+
+        Examples:
+            >>> import asknown as ak
+            >>> ak.col("payments.amount").ewm(half_life="7d").sum()
+            ak.col("payments.amount").ewm(half_life="7d").sum()
+        """
+        if [span, half_life, alpha].count(None) != 2:
+            raise InputError("ewm() takes exactly one of span=, half_life= and alpha=, as in .ewm(span=12).")
+        options = {
+            "span": None if span is None else number(span, "span", 1),
+            "half_life": None if half_life is None else _half_life(half_life),
+            "alpha": None if alpha is None else number(alpha, "alpha", 1e-300, 1),
+            "min_periods": _least(min_periods),
+            "closed": closed_ends(closed, has_start=False),
+        }
+        return Moments(self, partial(nodes.Trailing, self.node, "ewm", (), options))
+
+    def resample(self, frequency: str, *, partial: bool = False) -> Window[Self]:
+        """A window for each complete period of a lower frequency.
+
+        Args:
+            frequency: Such as `"Q"`. A week belongs to the month that holds its last day.
+            partial: Also gives the unfinished period, as far as it is out. A label still waits for all of it.
+
+        Examples:
+            >>> import asknown as ak
+            >>> ak.col("sales").resample("Q", partial=True).sum()  # the quarter to date
+            ak.col("sales").resample("Q", partial=True).sum()
+        """
+        if not isinstance(partial, bool):
+            raise InputError(f"partial={partial!r:.80} is neither True nor False. Give one of those.")
+        arguments, options = (frequency_name(frequency),), {"partial": partial or None}
         return Window(
-            self, partial(nodes.LooksBack, self.node, "rolling", (length,), {"min_periods": min_periods})
+            self, lambda *statistic: nodes.LooksBack(self.node, "resample", arguments, options, *statistic)
         )
 
-    def resample(self, frequency: str) -> Window[Self]:
-        """To a lower frequency, keeping complete periods only."""
-        return Window(self, partial(nodes.LooksBack, self.node, "resample", (frequency_name(frequency),), {}))
+    def filter(self, condition: Self) -> Self:
+        """Only the events, observations or values for which a condition holds. On a calendar the others are null.
+
+        Args:
+            condition: True or false for each of them. Where it is null, it does not hold.
+
+        Examples:
+            >>> import asknown as ak
+            >>> amount = ak.col("payments.amount")
+            >>> amount.filter(amount > 500).age()  # the time since the last large payment
+            ak.col("payments.amount").filter(ak.col("payments.amount") > 500).age()
+        """
+        if not isinstance(condition, WindowMethods):
+            raise InputError(
+                f"filter({condition!r:.80}) takes an expression that is true or false, such as ak.col('x') > 0."
+            )
+        return type(self)(nodes.Filter(self.node, "filter", (condition.node,)))
+
+    def first(self) -> Self:
+        """On an event log, the oldest event with a value, as known at the decision.
+
+        Examples:
+            >>> import asknown as ak
+            >>> ak.col("payments").first().age()  # tenure
+            ak.col("payments").first().age()
+        """
+        return type(self)(nodes.Pick(self.node, "first"))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Moments(Generic[E]):
-    """Several values, waiting for a statistic."""
-
-    _operand: E
-    _build: Callable[..., Node]
-    """It takes the statistic's name and its arguments."""
-
-    def __repr__(self) -> str:
-        return str(self.mean()).removesuffix(".mean()")
-
-    def _of(self, statistic: str, *arguments: Any) -> E:
-        return type(self._operand)(self._build(statistic, arguments))
-
-    def mean(self) -> E:
-        """The mean of the values."""
-        return self._of("mean")
-
-    def sum(self) -> E:
-        """The sum of the values."""
-        return self._of("sum")
-
-    def std(self) -> E:
-        """The sample standard deviation, which divides by n - 1."""
-        return self._of("std")
+def _least(min_periods: Any, most: int = MAX_PERIODS) -> int | None:
+    return None if min_periods is None else whole_number(min_periods, "min_periods", 0, most)
 
 
-class Window(Moments[E]):
-    """Several periods or events, waiting for a statistic."""
-
-    def min(self) -> E:
-        """The least value."""
-        return self._of("min")
-
-    def max(self) -> E:
-        """The greatest value."""
-        return self._of("max")
-
-    def count(self) -> E:
-        """How many values there are."""
-        return self._of("count")
-
-    def last(self) -> E:
-        """The newest value."""
-        return self._of("last")
+def _half_life(value: Any) -> float | Duration:
+    if not isinstance(value, str | timedelta):
+        return number(value, "half_life", 1e-300)
+    length = duration(value, "half_life")
+    if length.micros < SECOND:
+        raise InputError(
+            f"half_life={value!r} is not a fixed time of a second or more. Months differ in length, so give "
+            "them in days, or as a number of periods."
+        )
+    return length

@@ -9,34 +9,24 @@ import numpy as np
 from asknown._query.bind.binder import Binder
 from asknown._query.cutoff import Cutoff
 from asknown._query.deliver.merge import collect
-from asknown._query.evaluate.events import EventWindow
+from asknown._query.evaluate.events import EventWindow, Span
 from asknown._query.evaluate.series import Series
+from asknown._query.evaluate.statistics import Statistic
 from asknown._query.evaluate.terms import Block, Term
 from asknown._query.fetch import tables
 from asknown._query.fetch.axis import is_real
-from asknown._query.fetch.cells import UNOBSERVED, Cells
+from asknown._query.fetch.cells import UNOBSERVED
 from asknown._query.fetch.scan import Scan
 from asknown._query.operators.latest import Latest
 from asknown._query.plan.job import Job, Output
 from asknown._query.plan.rows import Rows
 from asknown._query.values import Columns, Typed, Values, numbers, to_arrow
 from asknown._storage.arrays import expand_ranges, slices
-from asknown._storage.budget import Budget
-from asknown._storage.dataset import Dataset
 from asknown._storage.sorting import sort_order
 from asknown._time.duration import Duration
 from asknown._time.times import Array, Times
 
 _PAIRS = 2**22
-
-
-def oldest_event(dataset: Dataset, time: int, budget: Budget) -> Array:
-    """The earliest period of those stated by this release time; empty if there is none."""
-
-    def read(cells: Cells) -> Array:
-        return np.sort(cells.observed_of_row[(cells.release <= time) & cells.has_value(None)[:-1]])[:1]
-
-    return dataset.spec.calendar.period_of(np.sort(np.concatenate(Scan(dataset, budget, []).map(read)))[:1])
 
 
 def pairs(
@@ -53,7 +43,9 @@ def pairs(
     if max_age is None:
         term = _HasAnyValue("boolean", series.sources, series)
     elif dataset.spec.is_events:
-        term = EventWindow("float", series.sources, series, max_age, "count", False, needs_whole_window=False)
+        term = EventWindow(
+            "float", series.sources, series, Span(max_age), Statistic("count"), needs_whole_window=False
+        )
     job = Job({"known": Output(term)}, binder.columns, cutoff, budget)
 
     known = tables.stack(list(tables.entities_by_range(scan, cutoff.last_visible(dataset))))

@@ -103,15 +103,17 @@ class Calendar:
     def inside(self, outer: Calendar, period: Array) -> tuple[Array, Array]:
         """Our first and last period in each period of a lower frequency. A day that the clocks skip has none."""
         start, end = self.from_wall(outer.start(period)), self.from_wall(outer.end(period))
-        return self.period_at(start), self.period_at(end - 1)
+        return self.period_at(start), self.period_at(end) - 1
 
     def last_inside(self, outer: Calendar, period: Array) -> Array:
         """Our last period in each period of the same frequency or a lower one."""
         return period if outer.unit == self.unit else self.inside(outer, period)[1]
 
     def containing(self, inner: Calendar, period: Array) -> Array:
-        """Our period that holds each period of a higher frequency."""
-        return self.period_at(inner.wall(inner.start(period)))
+        """Our period that holds each period of a higher frequency. A week goes with its last day."""
+        return self.period_at(
+            inner.wall(inner.start(period)) + (6 * DAY if inner.unit.startswith("W") else 0)
+        )
 
     def shown(self, period: Array) -> Array:
         """`observed_at` as it is stored: days since 1970, or microseconds where `stamped`."""

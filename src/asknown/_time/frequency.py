@@ -21,6 +21,13 @@ def frequency_name(value: object) -> str:
     return name
 
 
+def resamples(inner: str, outer: str) -> bool:
+    """Whether `inner` data can be grouped by `outer` periods. A week goes with its last day."""
+    if inner == "irregular":
+        return outer in CALENDAR and outer != "h"
+    return outer in MONTHS_IN if inner in WEEKLY else nests(inner, outer)
+
+
 def nests(inner: str, outer: str) -> bool:
     """Whether every `outer` period is made of several whole `inner` periods."""
     if inner == outer or inner not in CALENDAR or outer not in CALENDAR:

@@ -34,6 +34,7 @@ _NO_COPY = {} if COPIES_ON_WRITE else {"copy": False}
 
 def collect(plan: Plan, names: Iterable[str], executor: Executor | None) -> Columns:
     """Returns these outputs, and warns of any that are null in every row."""
+    plan.checks.make()
     columns = merge.collect(plan.only(names), plan.rows, executor)
     _warn(plan, [name for name in columns if _is_empty(columns[name])], list(columns))
     return columns
@@ -41,6 +42,7 @@ def collect(plan: Plan, names: Iterable[str], executor: Executor | None) -> Colu
 
 def whole_frame(plan: Plan, executor: Executor | None) -> pd.DataFrame:
     """Returns the caller's rows with every output. The floats are written straight to the block that pandas keeps."""
+    plan.checks.make()
     given, shape = plan.decisions.to_pandas(), (len(plan.job.floats), plan.rows.length)
     floats = pooled(math.prod(shape), np.dtype(float)).reshape(shape)
     columns = merge.collect(plan.job, plan.rows, executor, to_pandas, floats)
@@ -50,6 +52,7 @@ def whole_frame(plan: Plan, executor: Executor | None) -> pd.DataFrame:
 
 
 def stream(plan: Plan, executor: Executor | None) -> Iterator[tuple[slice, Columns]]:
+    plan.checks.make()
     empty = list(plan.job.outputs)
     for rows, columns in merge.stream(plan.job, plan.rows, executor):
         empty = [name for name in empty if _is_empty(columns[name])]
@@ -102,7 +105,7 @@ def rebatched(frames: Iterable[pd.DataFrame], size: int) -> Iterator[pd.DataFram
 def _warn(plan: Plan, empty: list[str], asked: list[str]) -> None:
     shown = {*plan.features, *plan.labels}
     empty, asked = ([name for name in names if name in shown] for names in (empty, asked))
-    if message := diagnosis.why_null(plan, empty, asked) or diagnosis.why_no_events(plan, asked):
+    if message := diagnosis.why_null(plan, empty, asked):
         warnings.warn(message, AsknownWarning, stacklevel=4)
 
 

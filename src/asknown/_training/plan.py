@@ -19,6 +19,7 @@ from asknown._storage.log import unknown
 from asknown._storage.state import StoreState
 from asknown._time.times import Array
 from asknown._training.decisions import DECIDED_AT, Decisions
+from asknown._training.event_checks import EventChecks
 from asknown._training.given import GivenColumns, check_given
 from asknown.errors import InputError
 
@@ -40,6 +41,7 @@ class Plan:
     """The keys that the decisions carry, each with its type and a source that needs it."""
     given: list[str]
     """The columns of the decisions that are read as terms."""
+    checks: EventChecks
 
     @classmethod
     def of(
@@ -51,11 +53,11 @@ class Plan:
         features: Mapping[str, Node],
         labels: Mapping[str, Node],
     ) -> Plan:
-        _check_roles(features, labels)
         _check_names([*decisions.names, *decisions.index_names, *features, *labels, *map(known_at, labels)])
         check_given(features, labels)
         given = GivenColumns(decisions, state, [*features.values(), *labels.values()])
         binder = binder_for(state, given)
+        _check_roles(features, {name: binder.placed(node) for name, node in labels.items()})
         outputs = {name: Output(binder.term(node)) for name, node in features.items()}
         for name, node in labels.items():
             term = known_from_decision(binder.term(node), name)
@@ -67,7 +69,8 @@ class Plan:
         keys = {key: decisions.key(key, *owner) for key, owner in owners.items()}
         decided = interpret(decisions.times, binder.columns, DECIDED_AT)
         rows = Rows(len(decisions), keys, decided, supplied=given.supplied())
-        return cls(state, decisions, features, labels, binder, job, rows, owners, list(given.found))
+        checks = EventChecks(job, rows, features, labels)
+        return cls(state, decisions, features, labels, binder, job, rows, owners, list(given.found), checks)
 
     @property
     def place(self) -> str:

@@ -13,16 +13,15 @@ import numpy as np
 
 from asknown._query.cutoff import EVERYTHING
 from asknown._query.evaluate.elementwise import Constant
-from asknown._query.evaluate.events import EventWindow
+from asknown._query.evaluate.events import EventWindow, PickedEvent
 from asknown._query.evaluate.labels import Outcome
 from asknown._query.evaluate.operations import apply
-from asknown._query.evaluate.questions import Changed, HasValue
+from asknown._query.evaluate.questions import ChangedIn, HasValue
 from asknown._query.evaluate.terms import Block, Combined, Picked, Term, Timing, leaves
-from asknown._query.fetch.axis import Axis, Observations, is_real
+from asknown._query.fetch.axis import is_real
 from asknown._query.fetch.cursor import Cursor
 from asknown._query.fetch.points import Points
 from asknown._query.fetch.readings import Readings, Selection, Subset
-from asknown._query.fetch.stored import StoredColumn
 from asknown._query.values import Values
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array
@@ -35,7 +34,8 @@ _END_OF_TIME = 2**62
 
 def picked(leaf: Term) -> Picked | None:
     """The part of a leaf that chooses its period at the decision."""
-    return leaf.picked if isinstance(leaf, Timing) else leaf if isinstance(leaf, Picked) else None
+    part = leaf.picked if isinstance(leaf, Timing) else leaf
+    return part if isinstance(part, Picked) and not isinstance(part, PickedEvent) else None
 
 
 def honest(leaf: Term, block: Block) -> Readings:
@@ -177,27 +177,7 @@ def _placed(leaf: Term, readings: Readings, period: Array | None) -> Term:
 
 
 def _last_change(leaf: Term, source: Selection, block: Block) -> Array:
-    question = _ChangedIn(False, source=source)
+    question = ChangedIn(False, source=source)
     if part := picked(leaf):
         return part.series.ask(question, part.points(block))
     return leaf.ask(question, block) if isinstance(leaf, Outcome) else leaf.known(block, False)
-
-
-@dataclass(frozen=True)
-class _ChangedIn(Changed):
-    """When one source last changed the value, as that source's releases are stored."""
-
-    source: Selection | None = None
-
-    dates_vintages = False
-
-    def of_cell(self, column: StoredColumn, points: Points) -> Array:
-        return (
-            super().of_cell(column, points) if column.source is self.source else np.full(len(points), -np.inf)
-        )
-
-    def across(self, axis: Axis, readings: Readings, first: Array, last: Array, answer: Array) -> Array:
-        if isinstance(axis, Observations) and self.source in axis.sources:
-            assert self.source is not None
-            return np.maximum(answer, axis.reshuffled(self.source, readings, first, last))
-        return answer

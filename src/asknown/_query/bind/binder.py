@@ -7,11 +7,11 @@ from typing import Any
 
 from asknown._model import nodes
 from asknown._model.nodes import MAX_PERIODS, Call, Node
-from asknown._query.bind.elementwise import operation, series_of
+from asknown._query.bind.elementwise import Operation, operation, series_of
 from asknown._query.bind.types import require_numbers
-from asknown._query.evaluate.events import EventWindow
+from asknown._query.evaluate.events import EventWindow, Span
 from asknown._query.evaluate.series import Series, Stored
-from asknown._query.evaluate.statistics import STATISTICS
+from asknown._query.evaluate.statistics import Statistic
 from asknown._query.evaluate.terms import Combined, Picked, Term
 from asknown._query.fetch.axis import Axis, Observations, Periods
 from asknown._query.fetch.readings import Selection, sources_of
@@ -20,7 +20,6 @@ from asknown._query.fetch.stored import StoredColumn
 from asknown._query.fetch.survey import Surveys
 from asknown._storage.dataset import Dataset
 from asknown._storage.log import unknown
-from asknown._time.duration import Duration
 from asknown.errors import InputError
 
 _WINDOWS = ("rolling", "within", "any_within")
@@ -42,10 +41,35 @@ class Binder:
         self.surveys = Surveys()
 
     def series(self, node: Node) -> Series:
+        if (node := self.placed(node)).shape != "series":
+            raise InputError(
+                f"{node} is one value for each decision, and no series. Use it in training_set()."
+            )
         return self.once(node, lambda: self._bind(node))
+
+    def placed(self, node: Node) -> Node:
+        """The node with its true shape. A window over events ends at the decision, which only the data can tell."""
+
+        def compute() -> Node:
+            operands = {operand: self.placed(operand) for operand in node.operands}
+            found = node
+            if any(new.shape != old.shape for old, new in operands.items()):
+                found = node.with_operands(operands)
+            if isinstance(found, nodes.Trailing) and self._reads_events(found.operand):
+                return found.at_decision()
+            return found
+
+        return self.once(("placed", node), compute) if node.has_trailing_window else node
+
+    def _reads_events(self, node: Node) -> bool:
+        """Whether a series has a value for each event."""
+        if isinstance(node, nodes.Column) and self._dataset(node.name.partition(".")[0]).spec.is_events:
+            return True
+        return any(self._reads_events(operand) for operand in node.operands if operand.shape == "series")
 
     def term(self, node: Node) -> Term:
         """A series stands for its latest value."""
+        node = self.placed(node)
         if node.shape == "series":
             term = self.once(("latest", node), lambda: self._operator("latest")(self, node, None))
         else:
@@ -85,7 +109,7 @@ class Binder:
 
     def periodic(self, node: Call) -> Series:
         """The operand, which must have periods."""
-        series = self.series(node.operand)
+        series = self.operand(node)
         require_periods(node, series)
         if _reach(node) > MAX_PERIODS:
             raise InputError(
@@ -93,24 +117,32 @@ class Binder:
             )
         return series
 
-    def statistic_type(self, node: Call, statistic: str) -> str:
-        """The type of a statistic of the operand, which must suit it."""
-        definition, kind = STATISTICS[statistic], self.series(node.operand).type
-        if definition.needs_numbers:
-            require_numbers(node, kind)
-        return definition.type or kind
+    def statistic(self, node: Call, name: str = "") -> tuple[Statistic, str]:
+        """The node's statistic, or else the one named, and its type. The operands must suit it."""
+        arguments = (
+            self.series(each) if isinstance(each, Node) else each for each in node.statistic_arguments
+        )
+        statistic = Statistic(node.statistic or name, tuple(arguments))
+        for operand in node.operands if statistic.definition.needs_numbers else ():
+            require_numbers(node, self.series(operand).type)
+        return statistic, statistic.definition.type or self.series(node.operand).type
 
-    def event_window(self, node: Call, series: Series, length: Duration, statistic: str) -> EventWindow:
-        """A statistic of the events in a length of time before the decision or, for a label, after it."""
-        if series.axis.frequency != "events":
-            raise InputError(
-                f"{node}: a window of {length.text!r} is for events, and this is {series.axis.frequency} data. "
-                "Give the number of periods."
-            )
-        if looks_ahead := node.shape == "label":
+    def operand(self, node: Call) -> Series:
+        """The series that the node reads. For a statistic of two, that is the first wherever both have a value."""
+        operands = tuple(map(self.series, node.operands))
+        if len(operands) == 1:
+            return operands[0]
+        pair = Operation(operands[0].type, "paired", operands, ())
+        return self.once(("paired", *operands), lambda: series_of(node, pair, self.surveys))
+
+    def event_window(
+        self, node: Call, series: Series, span: Span, name: str = "", least: int = 0
+    ) -> EventWindow:
+        """The node's statistic, or else the one named, of the events in a span."""
+        if span.looks_ahead:
             self.surveys.need_releases(series.sources[0].dataset)
-        kind = self.statistic_type(node, statistic)
-        return EventWindow(kind, series.sources, series, length, statistic, looks_ahead)
+        statistic, kind = self.statistic(node, name)
+        return EventWindow(kind, series.sources, series, span, statistic, least)
 
     def picked(self, node: Call) -> Picked:
         picked = self.term(node.operand)

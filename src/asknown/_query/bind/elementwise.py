@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from datetime import date
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from asknown._model.nodes import Node
 from asknown._query.bind.types import constant, result_type
 from asknown._query.evaluate.elementwise import Constant, Elementwise, OnOwnDates
 from asknown._query.evaluate.filled import Filled
+from asknown._query.evaluate.filtered import shared
 from asknown._query.evaluate.series import Series, Stored
 from asknown._query.fetch.axis import Axis, Observations, Periods
 from asknown._query.fetch.stored import StoredColumn
@@ -53,7 +54,7 @@ def operation(node: nodes.Elementwise, bind: Callable[[Node], Any]) -> Operation
     return Operation(result_type(node, operator, operands, arguments), operator, operands, arguments)
 
 
-def series_of(node: nodes.Elementwise, bound: Operation, surveys: Surveys) -> Series:
+def series_of(node: nodes.Elementwise | nodes.Call, bound: Operation, surveys: Surveys) -> Series:
     """A filled operand, or a branch of `when`, leaves the anchor to the others."""
     parts = [operand for operand in bound.operands if isinstance(operand, Series)]
     conditions = [operand for place, operand in enumerate(bound.operands) if _is_condition(node, place)]
@@ -64,6 +65,7 @@ def series_of(node: nodes.Elementwise, bound: Operation, surveys: Surveys) -> Se
 
     def on_axis(operand: Series | Constant) -> Series | Constant:
         is_apart = isinstance(operand, Series) and isinstance(axis, Observations) and operand.axis != axis
+        is_apart = is_apart and axis.frequency != "events"
         return OnOwnDates.of(operand, offsets=1) if is_apart and operand not in anchors else operand  # type: ignore[arg-type]
 
     operands = [on_axis(operand) for operand in bound.operands]
@@ -80,7 +82,7 @@ def series_of(node: nodes.Elementwise, bound: Operation, surveys: Surveys) -> Se
     return Filled.of(series, tuple(parts), columns, needed, is_filled=True)
 
 
-def _is_condition(node: nodes.Elementwise, place: int) -> bool:
+def _is_condition(node: nodes.Elementwise | nodes.Call, place: int) -> bool:
     return node.operator == "when" and place % 2 == 0 and place < len(node.operands) - 1
 
 
@@ -92,7 +94,7 @@ def _check_axes(node: Node, parts: Sequence[Series]) -> None:
                 f"{node} combines periods that do not line up ({first.frequency} and {other.frequency}). "
                 "Use .latest() on each side, or .resample() the higher frequency."
             )
-        if first.frequency in ("records", "events"):
+        if first.frequency in ("records", "events") and len(shared([first, other]).sources) > 1:
             step = ".latest()" if first.frequency == "records" else "a window"
             raise InputError(
                 f"{node} combines {first.frequency} of different sources. Apply {step} to each first."
@@ -101,13 +103,8 @@ def _check_axes(node: Node, parts: Sequence[Series]) -> None:
 
 def _common_axis(parts: Sequence[Series]) -> Axis:
     # In an order of their own, so that a + b has the same calendar as b + a.
-    first = min((part.axis for part in parts), key=lambda axis: axis.calendar.zone or "")
-    if isinstance(first, Periods):
-        return first
-    sources = (
-        source for part in parts if isinstance(part.axis, Observations) for source in part.axis.sources
-    )
-    return replace(first, sources=tuple(dict.fromkeys(sources)))
+    axes = sorted((part.axis for part in parts), key=lambda axis: axis.calendar.zone or "")
+    return axes[0] if isinstance(axes[0], Periods) else shared(axes)
 
 
 def _stored_in(series: Series) -> Iterator[StoredColumn]:

@@ -23,6 +23,10 @@ def label_parts(binder: Binder, node: Call) -> tuple[Series, dict[Selection, Sur
         node.options["gaps"],
     )
     frequency = series.axis.frequency
+    if node.options.get("closed"):
+        raise InputError(f"{node}: closed= is for event logs, and this is {frequency} data. Leave it out.")
+    if len(node.operands) > 1 and gaps not in (None, "drop", "skip"):
+        raise InputError(f"{node} reads two series, so one value cannot fill their gaps. Use gaps='skip'.")
     if isinstance(horizon, Duration) and frequency != "irregular":
         raise InputError(
             f"{node}: a horizon of {horizon.text!r} is for events and irregular data, and this is {frequency} "

@@ -6,103 +6,246 @@ fixed point, so that an event outside a window leaves no rounding in it.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from asknown._lazy import Memo, lazy
 from asknown._query.evaluate import precise
+from asknown._query.evaluate.lifetimes import Lifetimes
+from asknown._query.evaluate.multisets import Factorised, Multisets
+from asknown._query.evaluate.series import Series
+from asknown._query.evaluate.statistics import Comoments
 from asknown._query.fetch.event_ranges import Ranges
-from asknown._query.values import Values, is_null, numbers, picked
+from asknown._query.values import LARGEST_EXACT, Values, blank, is_null, numbers
+from asknown._storage.budget import pooled
+from asknown._time.duration import DAY
 from asknown._time.times import Array
 
-_LIMB_BITS = 26  # so that 2**27 limbs add up exactly in a float
+_LIMB_BITS = 36  # A window of 2**27 events then adds up within 64 bits.
+_BLOCK = 2**15  # So many values are cut at a time, while they are in the processor's cache.
+_MOST_OVERLAP = 32
 
 Limb = tuple[float, Array]
 """A unit, and the running sum of how many such units each value holds."""
 
 
 @dataclass(eq=False)
-class EventValues:
+class EventValues(Memo):
     """An operand's value for each version of an event. Windows of all lengths share its running sums."""
 
     values: Values
+    read: Callable[[Series | None], Values] | None = None
+    """Gives another series' values for the same versions or, for none, their times in microseconds."""
+
+    @lazy
+    def missing(self) -> Array:
+        return is_null(self.values)
 
     @lazy
     def counts(self) -> Array:
-        missing = is_null(self.values)
-        return _running(~missing) if missing.any() else np.arange(len(missing) + 1)
+        return running(~self.missing) if self.missing.any() else np.arange(len(self.missing) + 1)
+
+    @lazy
+    def zeroed(self) -> Array:
+        return np.where(self.missing, 0, numbers(self.values)) if self.missing.any() else numbers(self.values)
 
     @lazy
     def sums(self) -> list[Limb]:
-        return list(_limbs(self._zeroed))
+        return limbs([self.zeroed])
 
     @lazy
     def squares(self) -> list[Limb]:
-        return [limb for part in precise.product(self._zeroed, self._zeroed) for limb in _limbs(part)]
+        return limbs(precise.product(self.zeroed, self.zeroed))
 
     @lazy
-    def _zeroed(self) -> Array:
-        values = numbers(self.values)
-        return np.where(missing, 0, values) if (missing := np.isnan(values)).any() else values
+    def factorised(self) -> Factorised:
+        return Factorised.of(self.values)
+
+    def beside(self, other: Series | None) -> tuple[EventValues, list[Limb]]:
+        """Another series, or else the time, wherever the operand has a value; and their products."""
+
+        def compute() -> tuple[EventValues, list[Limb]]:
+            assert self.read is not None
+            partner = EventValues(blank(self.read(other), self.missing))
+            return partner, limbs(precise.product(self.zeroed, partner.zeroed))
+
+        return self.remembered(other, compute)
 
 
 @dataclass(eq=False)
 class EventWindows(Memo):
-    """A window for each of `length` readings. Nulls are skipped."""
+    """A window for each of some readings. Nulls are skipped."""
 
     operand: EventValues
-    ranges: Sequence[Ranges]
-    length: int
+    members: Ranges | Lifetimes
+    """Which versions each window holds."""
+
+    def __len__(self) -> int:
+        return self.members.windows if isinstance(self.members, Lifetimes) else len(self.members.order)
 
     def count(self) -> Array:
-        return self.remembered("count", lambda: self._each(lambda found: found.total(self.operand.counts)))
+        def compute() -> Array:
+            if (whole := self._unbroken) and not self.operand.missing.any():
+                return whole.high - whole.low
+            return self._total(self.operand.counts)
+
+        return self.remembered("count", lambda: compute().astype(float))
+
+    def freedom(self) -> Array:
+        return np.maximum(self.count() - 1, 0)
 
     def total(self) -> Array:
-        return self.remembered("total", lambda: sum(self._parts(self.operand.sums), np.zeros(self.length)))
+        parts = (in_units(self._total(sums), unit) for unit, sums in self.operand.sums)
+        return self.remembered("total", lambda: sum(parts, np.zeros(len(self))))
 
     def squares(self) -> Array:
-        sums, squares = self._parts(self.operand.sums), self._parts(self.operand.squares)
-        return precise.squared_deviations(sums, squares, self.count())
+        return np.maximum(self._deviations(self.operand, self.operand, self.operand.squares), 0)
 
     def extreme(self, greatest: bool) -> Array:
-        combine, values = np.fmax if greatest else np.fmin, numbers(self.operand.values)
-        return self._each(lambda found: found.extreme(combine, values))
+        return self._extreme(greatest, numbers(self.operand.values))
 
-    def last(self) -> Values:
-        values = self.operand.values
-        places = np.where(is_null(values), np.nan, np.arange(len(values)))
-        return picked(values, self._each(lambda found: found.extreme(np.fmax, places)))
+    def arg_extreme(self, greatest: bool) -> Array:
+        codes, size = self.operand.factorised.codes.astype(np.int64), len(self.operand.values)
+        ranked = ((-codes if greatest else codes) * size + np.arange(size)).astype(float)
+        place = self._extreme(False, blank(ranked, self.operand.missing)) % max(size, 1)
+        before = by_place(self.lifetimes, size).below(np.nan_to_num(place).astype(np.int64))
+        return blank(before.astype(float), np.isnan(place))
+
+    def edge(self, newest: bool) -> Array:
+        members, operand = self._unbroken, self.operand
+        if members is None:
+            return self._extreme(newest, blank(np.arange(len(operand.values), dtype=float), operand.missing))
+        number = operand.counts.take(members.high) - 1 if newest else operand.counts.take(members.low)
+        place = (
+            np.append(np.flatnonzero(~operand.missing), -1).take(number) if operand.missing.any() else number
+        )
+        return blank(place.astype(float), self.count() == 0)
+
+    def values(self) -> Values:
+        return self.operand.values
+
+    def multisets(self) -> Multisets:
+        lifetimes = self.lifetimes
+        return Multisets(self.operand.factorised, lambda: lifetimes)
+
+    def with_other(self, other: Series | None) -> Comoments:
+        partner, products = self.operand.beside(other)
+        yy = np.maximum(self._deviations(partner, partner, partner.squares), 0)
+        return Comoments(self.squares(), yy, self._deviations(self.operand, partner, products))
+
+    def with_time(self) -> Comoments:
+        xx, yy, xy = self.with_other(None)
+        return Comoments(xx, yy / DAY / DAY, xy / DAY)
+
+    @lazy
+    def lifetimes(self) -> Lifetimes:
+        """Of the versions that have a value."""
+        members = self.members
+        if isinstance(members, Ranges):
+            members = Lifetimes.of(*members.lifetimes(len(self.operand.values)), len(self))
+        return members.where(~self.operand.missing.take(members.item))
+
+    @property
+    def _unbroken(self) -> Ranges | None:
+        """The windows as plain slices of the versions, if none of them has a hole."""
+        return self.members if isinstance(self.members, Ranges) and not len(self.members.absent) else None
+
+    def _extreme(self, greatest: bool, values: Array) -> Array:
+        """Where slices overlap little, it is quicker to go through each."""
+        combine, whole = np.fmax if greatest else np.fmin, self._unbroken
+        if whole and (sizes := whole.high - whole.low).sum() < _MOST_OVERLAP * len(values):
+            edges = np.stack([whole.low, whole.high], axis=1).ravel()
+            return blank(combine.reduceat(np.append(values, np.nan), edges)[::2], sizes == 0)
+        return self.lifetimes.extreme(combine, values.take(self.lifetimes.item))
+
+    def _deviations(self, x: EventValues, y: EventValues, products: list[Limb]) -> Array:
+        sums = (precise.added(self._parts(each), len(self)) for each in (x.sums, y.sums, products))
+        return precise.deviations(*sums, weight=(self.count(), np.zeros(len(self))))  # type: ignore[misc]
 
     def _parts(self, limbs: list[Limb]) -> Iterator[Array]:
-        for unit, running in limbs:
-            units = self._each(lambda found, running=running: found.total(running))  # type: ignore[misc]
-            yield units * unit if np.isfinite(unit) else np.where(units, np.nan, 0)
+        return (part for unit, sums in limbs for part in exact_parts(self._total(sums), unit))
 
-    def _each(self, read: Callable[[Ranges], Array]) -> Array:
-        result = np.empty(self.length)
-        for found in self.ranges:
-            result[found.order] = read(found)
-        return result
+    def _total(self, sums: Array) -> Array:
+        if isinstance(self.members, Ranges):
+            return self.members.total(sums)
+        return self.members.total(sums.take(self.members.item + 1) - sums.take(self.members.item))
 
 
-def _limbs(values: Array) -> Iterator[Limb]:
-    """Cuts the values into whole numbers of units. The infinite unit counts those that overflowed."""
-    while not (largest := np.maximum(values.max(initial=0), -values.min(initial=0))) < 2.0**-1014:
+def by_place(lifetimes: Lifetimes, size: int) -> Multisets:
+    """The windows as sets of places among `size` versions, so that their events can be counted off."""
+    places = np.arange(size, dtype=np.int32)
+    return Multisets(Factorised(places, places), lambda: lifetimes)
+
+
+def newest_events(found: Ranges, counted: Array, length: int, offset: int) -> Ranges | Lifetimes:
+    """Of each window's `counted` events, only the `length` newest after skipping `offset`."""
+    size = len(counted)
+    if not len(found.absent):
+        before, places = running(counted), np.append(np.flatnonzero(counted), size)
+        low, high = before.take(found.low), before.take(found.high) - offset
+        start, stop = (places.take(np.maximum(edge, low)) for edge in (high - length, high))
+        return found._replace(low=start, high=stop)
+    enter, leave = found.lifetimes(size)
+    leave[~counted] = 0
+    lifetimes, held = Lifetimes.of(enter, leave, len(found.order)), found.total(running(counted))
+    wanted = np.stack([held - offset - length, held - offset])
+    places = np.where(wanted < held, by_place(lifetimes, size).nth(wanted), found.high)
+    start, stop = np.where(wanted > 0, places, found.low)
+    return Lifetimes.of_slices(start, stop).during(enter, leave)
+
+
+def limbs(parts: Iterable[Array]) -> list[Limb]:
+    """Cuts the values into whole numbers of units. The infinite unit counts those that overflowed.
+
+    The units are the same for any values, so those outside a window cannot change how its sum is rounded.
+    """
+    found: list[Limb] = []
+    for values in parts:
+        sums: dict[float, Array] = {}
+        for start in range(0, len(values), _BLOCK):
+            for unit, units in _cut(values[start : start + _BLOCK]):
+                if unit not in sums:
+                    sums[unit] = pooled(len(values) + 1, np.dtype(np.int64))
+                    sums[unit].fill(0)
+                sums[unit][start + 1 : start + 1 + _BLOCK] = units
+        found += [(unit, np.cumsum(sums[unit], out=sums[unit])) for unit in sorted(sums, reverse=True)]
+    return found
+
+
+def _cut(values: Array) -> Iterator[tuple[float, Array]]:
+    while not (largest := np.maximum(values.max(), -values.min())) < 2.0**-1008:
         if not np.isfinite(largest):
             finite = np.isfinite(values)
-            yield np.inf, _running(~finite)
+            yield np.inf, ~finite
             values = np.where(finite, values, 0)
             continue
-        unit = 2.0 ** ((int(np.frexp(largest)[1]) - 1) // _LIMB_BITS * _LIMB_BITS)
-        units = (values if unit == 1 else values * (1 / unit)).astype(np.int64)
-        yield unit, _running(units)
-        values = values - (units if unit == 1 else units * unit)
+        unit = 2.0 ** ((math.frexp(largest)[1] - 1) // _LIMB_BITS * _LIMB_BITS)
+        units = np.trunc(values * (1 / unit))
+        yield unit, units
+        units *= unit
+        values = np.subtract(values, units, out=units)
 
 
-def _running(integers: Array) -> Array:
-    running = np.empty(len(integers) + 1, np.int64)
-    running[0] = 0
-    np.cumsum(integers, out=running[1:])
-    return running
+def in_units(units: Array, unit: float) -> Array:
+    """What so many of a limb's units are worth."""
+    return units * unit if np.isfinite(unit) else np.where(units, np.nan, 0)
+
+
+def exact_parts(units: Array, unit: float) -> Iterator[Array]:
+    """The same as `in_units`, in parts that each fit a float."""
+    low = units & (1 << 26) - 1
+    if np.abs(units).max(initial=0) > LARGEST_EXACT:
+        yield in_units(np.where(np.abs(units) > LARGEST_EXACT, units - low, 0), unit)
+        units = np.where(np.abs(units) > LARGEST_EXACT, low, units)
+    yield in_units(units, unit)
+
+
+def running(integers: Array) -> Array:
+    """The running sum, from 0."""
+    sums = np.empty(len(integers) + 1, np.int64)
+    sums[0] = 0
+    np.cumsum(integers, out=sums[1:])
+    return sums

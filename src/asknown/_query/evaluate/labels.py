@@ -12,6 +12,7 @@ import numpy as np
 from asknown._model.nodes import Call
 from asknown._query.evaluate.questions import Question, Resolved, Settling, first_release_from
 from asknown._query.evaluate.series import Series
+from asknown._query.evaluate.statistics import Statistic
 from asknown._query.evaluate.terms import Block, Term
 from asknown._query.evaluate.windows import PeriodWindows, over_windows
 from asknown._query.fetch.axis import Observations, is_real
@@ -171,7 +172,7 @@ class Outcome(Term):
         return values, answers
 
     def _statistic(self, windows: PeriodWindows) -> Values:
-        return windows.last()
+        return Statistic("last").of(windows)
 
     def _span(self, own: Points) -> Span:
         return own.remembered((self, "span"), lambda: self._find_span(own))
@@ -239,11 +240,13 @@ class Outcome(Term):
 class Within(Outcome):
     """A statistic of all the periods up to the end of the horizon."""
 
+    statistic: Statistic
+
     def _read(self, own: Points, span: Span, question: Question) -> tuple[Values, Array]:
         return self._over(own, span.steps, span, question)
 
     def _statistic(self, windows: PeriodWindows) -> Values:
-        return windows.statistic(self.node.statistic, 0 if self.gaps == "skip" else windows.length)
+        return windows.statistic(self.statistic, 0 if self.gaps == "skip" else windows.length)
 
 
 @dataclass(frozen=True)

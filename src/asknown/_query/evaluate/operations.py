@@ -65,6 +65,8 @@ def apply(
         return defined(_ARITHMETIC[operator](*map(_magnitudes, operands, types), *arguments))
     if operator == "is_null":
         return is_null(operands[0]).astype(np.float64)
+    if operator in ("filter", "paired"):
+        return blank(operands[0], numbers(operands[1]) != 1 if operator == "filter" else is_null(operands[1]))
     if operator in _TIME_PARTS:
         times = to_arrow(operands[0], types[0])
         return numbers(

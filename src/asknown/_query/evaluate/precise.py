@@ -1,4 +1,4 @@
-"""A standard deviation from sums alone. They nearly cancel, so each is kept as a float and its error."""
+"""Variances and covariances from sums alone. Those nearly cancel, so each is kept as a float and its error."""
 
 from __future__ import annotations
 
@@ -10,15 +10,19 @@ from asknown._time.times import Array
 
 _NOISE = 2.0**-100
 
+Sum = tuple[Array, Array]
+"""Rounded, and what the rounding lost."""
 
-def squared_deviations(values: Iterable[Array], squares: Iterable[Array], count: Array) -> Array:
-    """The sum of squared deviations from the mean, from exact parts of the sum and of the sum of squares."""
-    (total, total_error), (power, power_error) = (_sum(parts, len(count)) for parts in (values, squares))
-    (scaled, scaled_error), (square, square_error) = product(power, count), product(total, total)
-    errors = (scaled_error - square_error) + (count * power_error - 2 * total * total_error)
+
+def deviations(x: Sum, y: Sum, xy: Sum, weight: Sum) -> Array:
+    """The sum of the products of two variables' deviations from their means, given their plain sums."""
+    (scaled, scaled_error), (square, square_error) = product(xy[0], weight[0]), product(x[0], y[0])
+    errors = (scaled_error - square_error) + (
+        (weight[0] * xy[1] + weight[1] * xy[0]) - (x[0] * y[1] + x[1] * y[0])
+    )
     spread = (scaled - square) + errors
-    spread[spread <= _NOISE * scaled] = 0  # so that equal values give exactly 0
-    return spread / count
+    spread[np.abs(spread) <= _NOISE * np.abs(scaled)] = 0  # Equal values then give exactly 0.
+    return spread / weight[0]
 
 
 def product(left: Array, right: Array) -> tuple[Array, Array]:
@@ -33,11 +37,12 @@ def _halves(values: Array) -> tuple[Array, Array]:
     return upper, values - upper
 
 
-def _sum(parts: Iterable[Array], length: int) -> tuple[Array, Array]:
+def added(parts: Iterable[Array], length: int) -> Sum:
+    """The sum of some exact parts."""
     total, error = np.zeros(length), np.zeros(length)
     for part in parts:
         rounded = total + part
-        added = rounded - total
-        error += (total - (rounded - added)) + (part - added)
+        taken = rounded - total
+        error += (total - (rounded - taken)) + (part - taken)
         total = rounded
     return total, error

@@ -13,7 +13,7 @@ import numpy as np
 from asknown._query.fetch.axis import Axis, Observations, is_real
 from asknown._query.fetch.cells import UNOBSERVED
 from asknown._query.fetch.points import Points
-from asknown._query.fetch.readings import Readings
+from asknown._query.fetch.readings import Readings, Selection
 from asknown._query.fetch.stored import StoredColumn
 from asknown._query.fetch.stretches import earlier
 from asknown._query.fetch.vintages import opening_stock
@@ -92,6 +92,25 @@ class NextRelease(Question):
 
 
 @dataclass(frozen=True)
+class Begins(Question):
+    """The entity's first period with a value or, with `ever`, its first in any release. It may be infinity."""
+
+    ever: bool
+
+    combine = np.minimum
+
+    def of_cell(self, column: StoredColumn, points: Points) -> Array:
+        def compute() -> Array:
+            cursor = points.readings.cursor(column.source)
+            cell = np.where(cursor.low < cursor.high, cursor.low, -1)
+            if not self.ever:
+                cell = cursor.cells.cell_of_row.take(cursor.seek(column.witness, cell, 1))
+            return np.where(cell < 0, np.inf, cursor.cells.period.take(cell))
+
+        return points.readings.remembered((self, *column), compute)
+
+
+@dataclass(frozen=True)
 class OpeningStock(Question):
     """The newest period of a calendar that was already history, all of it, when a column's archive began."""
 
@@ -150,6 +169,26 @@ class Changed(Question):
         cells, row = points.readings.cursor(column.source).cells, points.row(column.source)
         changed = cells.changed_at(column.name).take(row)
         return changed if column.witness else np.maximum(changed, cells.changed_at(None).take(row))
+
+
+@dataclass(frozen=True)
+class ChangedIn(Changed):
+    """When one source last changed the value, as that source's releases are stored."""
+
+    source: Selection | None = None
+
+    dates_vintages = False
+
+    def of_cell(self, column: StoredColumn, points: Points) -> Array:
+        return (
+            super().of_cell(column, points) if column.source is self.source else np.full(len(points), -np.inf)
+        )
+
+    def across(self, axis: Axis, readings: Readings, first: Array, last: Array, answer: Array) -> Array:
+        if isinstance(axis, Observations) and self.source in axis.sources:
+            assert self.source is not None
+            return np.maximum(answer, axis.reshuffled(self.source, readings, first, last))
+        return answer
 
 
 @dataclass(frozen=True)

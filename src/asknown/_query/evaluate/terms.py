@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from asknown._lazy import Memo, lazy
 from asknown._query.evaluate.elementwise import Constant
+from asknown._query.evaluate.filtered import passes
 from asknown._query.evaluate.operations import apply
 from asknown._query.evaluate.questions import Changed, Kept
 from asknown._query.evaluate.series import Series, over_held
@@ -18,7 +19,7 @@ from asknown._query.fetch.axis import Axis
 from asknown._query.fetch.points import Points
 from asknown._query.fetch.readings import Readings, Selection
 from asknown._query.fetch.states import States
-from asknown._query.values import ARROW_TYPES, RunLength, Runs, Values, is_null
+from asknown._query.values import ARROW_TYPES, RunLength, Runs, Values, blank, is_null
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array
 
@@ -219,6 +220,11 @@ class InVintage(Picked):
         period = block.period
         assert period is not None
         return block.remembered("points", lambda: Points(block.cutoff, period))
+
+    def _encoded(self, block: Block) -> RunLength:
+        """A period that a filter leaves out has no value."""
+        found, passing = super()._encoded(block), passes(self.series.axis, self.points(block))
+        return found if passing is None else RunLength(blank(found.values, ~passing))
 
 
 def evaluate_together(terms: Iterable[Term], block: Block, into: Mapping[Term, Array]) -> None:

@@ -6,81 +6,40 @@ length, so no value outside a window, and no way of fetching those inside, can m
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from asknown._query.evaluate.questions import Question
+from asknown._lazy import Memo
+from asknown._query.evaluate import accumulators
+from asknown._query.evaluate.accumulators import Accumulator, State
+from asknown._query.evaluate.lifetimes import Lifetimes
+from asknown._query.evaluate.multisets import SHORT, Factorised, Multisets, ShortMultisets
+from asknown._query.evaluate.questions import Kept, Question
 from asknown._query.evaluate.series import Series
-from asknown._query.evaluate.statistics import STATISTICS
+from asknown._query.evaluate.statistics import Comoments, Statistic
+from asknown._query.fetch.axis import Periods
 from asknown._query.fetch.points import Points
+from asknown._query.fetch.readings import Readings
 from asknown._query.fetch.stretches import earlier, hold
-from asknown._query.values import Assembly, Values, aligned, blank, is_null, numbers
+from asknown._query.values import Assembly, Values, aligned, blank
+from asknown._storage.arrays import last_at_most
 from asknown._time.times import Array
 
-State = tuple[Array, ...]
-"""What an accumulator knows about each window."""
+Read = Callable[[Points], Values]
 
 
-class Accumulator(NamedTuple):
-    """Starts from single values, and merges an older window with the one that follows it."""
+class Fading(NamedTuple):
+    """Weights that halve `rate` times in each period or, `by_time`, in each microsecond."""
 
-    start: Callable[[Values], State]
-    merge: Callable[[State, State, int, int], State]
-    """It also takes the two windows' widths."""
-
-
-def _by(combine: np.ufunc, start: Callable[[Values], Array] = numbers) -> Accumulator:
-    return Accumulator(lambda values: (start(values),), lambda a, b, *_: (combine(a[0], b[0]),))
-
-
-def _zeroed(values: Values) -> Array:
-    return np.where(is_null(values), 0.0, numbers(values))
-
-
-def _start_moments(values: Values) -> State:
-    zeros = numbers(values) * 0
-    return numbers(values), zeros, zeros
-
-
-def _merge_moments(older: State, newer: State, in_older: int | Array, in_newer: int | Array) -> State:
-    """Chan's merge. Each mean is measured from a value in its window, so a large level swamps no small change."""
-    (pivot_a, mean_a, squares_a), (pivot, mean, squares) = older, newer
-    share = in_older / np.maximum(in_older + in_newer, 1)
-    gap = pivot_a - pivot
-    gap += mean_a
-    gap -= mean
-    shift = gap * share
-    gap *= shift
-    gap *= in_newer
-    gap += squares_a
-    gap += squares
-    shift += mean
-    return pivot, shift, gap
-
-
-def _merge_moments_of_values(older: State, newer: State, *_: int) -> State:
-    """A window that holds no value takes its neighbour's pivot, so that the gap between them is 0."""
-    (in_older, pivot_a, *rest_a), (in_newer, pivot, *rest) = older, newer
-    pivot = np.where(in_newer > 0, pivot, pivot_a)
-    pivot_a = np.where(in_older > 0, pivot_a, pivot)
-    return in_older + in_newer, *_merge_moments((pivot_a, *rest_a), (pivot, *rest), in_older, in_newer)
-
-
-_COUNT = _by(np.add, lambda values: (~is_null(values)).astype(float))
-# The first of each pair gives null for a window that holds one. The second skips nulls.
-_TOTAL = _by(np.add), _by(np.add, _zeroed)
-_LEAST, _GREATEST = (_by(np.minimum), _by(np.fmin)), (_by(np.maximum), _by(np.fmax))
-_MOMENTS = (
-    Accumulator(_start_moments, _merge_moments),
-    Accumulator(lambda v: (*_COUNT.start(v), *_start_moments(_zeroed(v))), _merge_moments_of_values),
-)
+    rate: float
+    by_time: bool
 
 
 @dataclass(frozen=True)
-class PeriodWindows:
+class PeriodWindows(Memo):
     """The windows of `length` periods that end at each point or, in held stretches, at the places in `ends`."""
 
     series: Series
@@ -90,29 +49,60 @@ class PeriodWindows:
     skips_nulls: bool = True
     question: Question | None = None
     """If there is one, the windows are over its answers and not over the series' values."""
+    fading: Fading | None = None
 
-    def statistic(self, name: str, least: int | Array) -> Values:
+    def statistic(self, statistic: Statistic, least: int | Array) -> Values:
         """The statistic of each window, or null where that holds fewer than `least` values."""
-        values = STATISTICS[name].of(self)
-        return (
-            blank(values, np.asarray(self.count() < least)) if self.skips_nulls and np.any(least) else values
-        )
+        values = statistic.of(self)
+        if not self.skips_nulls or not np.any(least):
+            return values
+        unweighted = replace(self, fading=None) if self.fading else self
+        return blank(values, np.asarray(unweighted.count() < least))
 
     def count(self) -> Array | int:
-        return self._merged(_COUNT)[0] if self.skips_nulls else self.length
+        return self._merged(accumulators.COUNT)[-1] if self.skips_nulls else self.length
+
+    def freedom(self) -> Array | int:
+        if self.fading is None:
+            return np.maximum(self.count() - 1, 0)
+        weight, pairs = self._merged(accumulators.PAIRS)[-2:]
+        return pairs / weight
 
     def total(self) -> Array:
-        return self._merged(_TOTAL[self.skips_nulls])[0]
+        return self._merged(accumulators.total(self.skips_nulls))[-1]
 
     def squares(self) -> Array:
-        return self._merged(_MOMENTS[self.skips_nulls])[-1]
+        return self._merged(accumulators.moments(1, self.skips_nulls))[-1]
 
     def extreme(self, greatest: bool) -> Array:
-        return self._merged((_GREATEST if greatest else _LEAST)[self.skips_nulls])[0]
+        return self._merged(accumulators.extreme(greatest, self.skips_nulls))[0]
 
-    def last(self) -> Values:
-        values = self._read(self.points)
-        return values if self.ends is None else values.take(self.ends + len(values))
+    def arg_extreme(self, greatest: bool) -> Array:
+        best, place = self._merged(accumulators.arg_extreme(greatest, self.skips_nulls))
+        return blank(place.astype(float), np.isnan(best))
+
+    def edge(self, newest: bool) -> Array:
+        return self._slices()[0] + self._merged(accumulators.edge(newest))[0]
+
+    def values(self) -> Values:
+        return self._read(self.points)
+
+    def multisets(self) -> Multisets:
+        points, length = self.points, self.length
+        codes = points.remembered((self.series, "codes"), lambda: Factorised.of(self.values()))
+        if self.ends is not None or not isinstance(length, int) or length > SHORT:
+            return Multisets(codes, lambda: Lifetimes.of_slices(*self._slices()))
+        slices = self._slices()
+        return points.remembered(
+            (self.series, "multisets", length),
+            lambda: ShortMultisets(codes, lambda: Lifetimes.of_slices(*slices), length),
+        )
+
+    def with_other(self, other: Series) -> Comoments:
+        return self._comoments(other, other.values)
+
+    def with_time(self) -> Comoments:
+        return self._comoments("count", _counting)
 
     def asked(self, question: Question) -> PeriodWindows:
         """The same windows, over the answers to a question."""
@@ -123,39 +113,83 @@ class PeriodWindows:
         assert self.question is not None
         return self.extreme(greatest=self.question.combine is np.maximum)
 
+    def _comoments(self, name: Hashable, read: Read) -> Comoments:
+        xx, xy, yy = self._merged(accumulators.moments(2, self.skips_nulls), name, read)[-3:]
+        return Comoments(xx, yy, xy)
+
+    def _slices(self) -> tuple[Array, Array]:
+        """Where each window starts and stops among the values."""
+        held = len(self.values())
+        stop = np.arange(int(self.length), held + 1) if self.ends is None else self.ends + (held + 1)
+        return stop - self.length, stop
+
     def _read(self, points: Points) -> Values:
         if self.question is None:
             return self.series.values(points)
         return self.series.ask(self.question, points).astype(float, copy=False)
 
-    def _merged(self, accumulator: Accumulator) -> State:
-        if isinstance(self.length, int):
-            state = self._doubled(accumulator, self.length, self.points)
-            return state if self.ends is None else tuple(part.take(self.ends) for part in state)
-        # Each bit of a window's length stands for a piece of it. The smallest is the oldest, as in `_doubled`.
-        assert self.ends is not None and self.skips_nulls
-        state = tuple(part.copy() for part in accumulator.start(np.full(len(self.ends), np.nan)))
-        for width in (1 << bit for bit in range(int(self.length.max(initial=0)).bit_length())):
-            if len(taking := np.flatnonzero(self.length & width)):
-                ends = self.ends[taking] - (self.length[taking] & -2 * width)
-                piece = tuple(part.take(ends) for part in self._doubled(accumulator, width, self.points))
-                merged = accumulator.merge(tuple(part[taking] for part in state), piece, 0, 0)
+    def _clock(self, points: Points) -> Array:
+        assert self.fading is not None
+        return self.series.axis.calendar.end(points.period) if self.fading.by_time else _counting(points)
+
+    def _merged(self, accumulator: Accumulator, name: Hashable = None, *more: Read) -> State:
+        """The accumulator's state for each window. It may read `more` columns, which the name stands for."""
+        key, reads = (self.series, self.question, self.fading, accumulator, name), [self._read, *more]
+        if self.fading is not None:
+            accumulator, reads = accumulators.fading(accumulator, self.fading.rate), [self._clock, *reads]
+        doubling = _Doubling(self.series, accumulator, reads, key)
+        if self.ends is None:
+            assert isinstance(self.length, int)
+            return doubling.state(self.length, self.points)
+        ends = self.ends
+        return self.remembered(key, lambda: doubling.state_at(self.length, self.points, ends))
+
+
+def _counting(points: Points) -> Array:
+    """A number for each held period. Only their differences are used, which are exact."""
+    return np.arange(len(points), dtype=float)
+
+
+class _Doubling(NamedTuple):
+    """Builds one accumulator's windows over the columns that `reads` give."""
+
+    series: Series
+    accumulator: Accumulator
+    reads: Sequence[Read]
+    key: Hashable
+
+    def state(self, width: int, points: Points) -> State:
+        """For the windows of one width that end at each point."""
+
+        def compute() -> State:
+            if width == 1:
+                return self.accumulator.start(*aligned(*(read(points) for read in self.reads)))
+            newer = 1 << (width - 1).bit_length() - 1
+            older = earlier(self.series.axis, points, newer, lambda then: self.state(width - newer, then))
+            parts = aligned(*older, *self.state(newer, points))
+            return self.accumulator.merge(parts[: len(older)], parts[len(older) :], width - newer, newer)
+
+        return points.remembered((self.key, width), compute)
+
+    def state_at(self, length: int | Array, points: Points, ends: Array) -> State:
+        """For the windows that end at some of the held points."""
+        if isinstance(length, int):
+            return tuple(part.take(ends) for part in self.state(length, points))
+        # A clock is left at 0, since it is read even where there is no value.
+        nothing = np.zeros(len(ends)), np.full(len(ends), np.nan)
+        empty = self.accumulator.start(*nothing[-len(self.reads) :])
+        state = tuple(part.copy() for part in empty)
+        # Each bit of a window's length stands for a piece of it. The smallest is the oldest, as in `state`.
+        for width in (1 << bit for bit in range(int(length.max(initial=0)).bit_length())):
+            if len(taking := np.flatnonzero(length & width)):
+                whole = length.take(taking)
+                last = ends.take(taking) - (whole & -2 * width)
+                piece = tuple(part.take(last) for part in self.state(width, points))
+                older = tuple(part.take(taking) for part in state)
+                merged = self.accumulator.merge(older, piece, whole & width - 1, width)
                 for part, new in zip(state, merged, strict=True):
                     part[taking] = new
         return state
-
-    def _doubled(self, accumulator: Accumulator, width: int, points: Points) -> State:
-        def compute() -> State:
-            if width == 1:
-                return accumulator.start(self._read(points))
-            newer = 1 << (width - 1).bit_length() - 1
-            older = earlier(
-                self.series.axis, points, newer, lambda then: self._doubled(accumulator, width - newer, then)
-            )
-            parts = aligned(*older, *self._doubled(accumulator, newer, points))
-            return accumulator.merge(parts[: len(older)], parts[len(older) :], width - newer, newer)
-
-        return points.remembered((self.series, self.question, accumulator, width), compute)
 
 
 def over_windows(
@@ -165,9 +199,15 @@ def over_windows(
     ahead: int | Array,
     reads: Sequence[Callable[[PeriodWindows], Values]],
     causal: bool = True,
+    first: Array | None = None,
 ) -> list[Values]:
-    """What each of `reads` gives for the windows of `length` periods that end `ahead` of each point."""
-    if isinstance(length, np.ndarray) and len(length) and length.min() == length.max() > 0:
+    """What each of `reads` gives for the windows of `length` periods that end `ahead` of each point.
+
+    With `first`, each window is cut short so that it holds no period before that one.
+    """
+    if not len(points):  # The statistic still says whether its empty column is of numbers or of text.
+        return [read(PeriodWindows(series, points, 1, np.empty(0, np.int64))) for read in reads]
+    if first is None and isinstance(length, np.ndarray) and length.min() == length.max() > 0:
         length = int(length[0])
     back = np.maximum(length - ahead - 1, 0) + series.offsets.bit_length() - 1
     causal = causal and series.causal and not np.any(ahead)
@@ -181,10 +221,48 @@ def over_windows(
         ahead,
     ):
         lengths, steps = (each if isinstance(each, int) else each[held.points] for each in (length, ahead))
+        if first is not None:
+            stop = held.place + steps + len(held.periods) + 1
+            lengths = (
+                stop - 1 - last_at_most(held.periods.period, stop - lengths, stop, first[held.points] - 1)
+            )
         windows = PeriodWindows(series, held.periods, lengths, held.place + steps)
         for result, read in zip(results, reads, strict=True):
             result.put(held.points, read(windows))
     return [result.whole() for result in results]
+
+
+def over_spans(
+    series: Series,
+    readings: Readings,
+    first: Array,
+    last: Array,
+    read: Callable[[PeriodWindows], Values],
+    causal: bool = True,
+) -> Values:
+    """What `read` gives for the windows from period `first` to period `last`, as each reading sees them."""
+    if isinstance(series.axis, Periods):
+        return over_windows(
+            series, Points(readings, last), np.maximum(last + 1 - first, 0), 0, [read], causal
+        )[0]
+    # A span that ends with what is already out can share its stretch with those of later readings.
+    cursor = readings.cursor(source := series.axis.sources[0])
+    last = np.minimum(last, cursor.cells.period_of(readings.frontier(source)))
+    # Not every cell is an observation in the vintage that is read, so their number is only a bound.
+    most = np.maximum(cursor.floor(last) - cursor.floor(first - 1), 0)
+    return over_windows(series, Points(readings, last), most, 0, [read], causal, first)[0]
+
+
+def ask_spans(series: Series, question: Question, readings: Readings, first: Array, last: Array) -> Array:
+    """The answer for each span of periods as a whole. An empty one answers no, or that it always was so."""
+    # A filled series keeps a period once it is overdue, which depends on the time of reading.
+    causal = question.causal and not (series.is_filled and isinstance(question, Kept))
+    answer = over_spans(
+        series, readings, first, last, lambda windows: windows.asked(question).answer(), causal
+    )
+    if question.is_yes_or_no:
+        return answer > 0
+    return np.nan_to_num(answer, nan=-np.inf, posinf=np.inf, neginf=-np.inf)
 
 
 def window_offsets(offsets: int, length: int) -> int:

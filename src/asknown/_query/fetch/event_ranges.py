@@ -6,7 +6,7 @@ when it is both inside the window and released, until it leaves the window or is
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +57,8 @@ class Ranges(NamedTuple):
     first: Array
     stop: Array
     """Versions that are not in force for the readings `first:stop`, though inside their windows."""
+    late: Array
+    """The versions that are not yet out for the first reading whose window ends past them."""
 
     def total(self, running: Array) -> Array:
         """The sum of some integers, given their running sum from 0. That may wrap around, and come out right."""
@@ -69,37 +71,35 @@ class Ranges(NamedTuple):
             found -= np.cumsum(steps)[:-1]
         return found
 
-    def extreme(self, combine: np.ufunc, values: Array) -> Array:
-        """Two spans of a power of two cover each version's readings. Each is handed down to its halves."""
-        enter, leave = (_first_past(edges, len(values)) for edges in (self.high, self.low))
+    def lifetimes(self, count: int) -> tuple[Array, Array]:
+        """For each of so many versions, where the range of readings for which it counts starts and stops."""
+        enter, leave = (_first_past(edges, count) for edges in (self.high, self.low))
         is_late = self.first == enter.take(self.absent)
         np.maximum.at(enter, self.absent[is_late], self.stop[is_late])
         np.minimum.at(leave, self.absent[~is_late], self.first[~is_late])
-        powers = np.frexp(np.maximum(leave - enter, 0))[1] - 1
-        found = np.full(len(self.order), np.nan)
-        for power in range(powers.max(initial=-1), -1, -1):
-            span, own = 1 << power, np.flatnonzero(powers == power)
-            found[span:] = combine(found[span:], found[:-span])
-            for start in (enter.take(own), leave.take(own) - span)[: 1 + bool(power)]:
-                combine.at(found, start, values.take(own))
-        return found
+        return enter, leave
 
 
-def ranges_of(versions: Versions, cursor: Cursor, after: Array, through: Array) -> Iterator[Ranges]:
-    """For the windows that lie after `after` and up to `through`."""
+def ranges_of(
+    versions: Versions, cursor: Cursor, after: Array, through: Array, alike: Sequence[Ranges] = ()
+) -> Iterator[Ranges]:
+    """For the windows that lie after `after` and up to `through`. Any that are `alike` have the same ends."""
     for order in _orders(cursor, after, through):
         entity, time = cursor.entity.take(order), cursor.time.take(order)
-        low, high = (
-            versions.happened.last_at_most(entity, edge.take(order)) + 1 for edge in (after, through)
-        )
-        first_seen = np.repeat(time, np.diff(high, prepend=0))
-        late = np.flatnonzero(first_seen < versions.begins[: len(first_seen)])
+        low = versions.happened.last_at_most(entity, after.take(order)) + 1
+        if len(alike) == 1 and np.array_equal(alike[0].order, order):
+            high, late = alike[0].high, alike[0].late
+        else:
+            high = versions.happened.last_at_most(entity, through.take(order)) + 1
+            first_seen = np.repeat(time, np.diff(high, prepend=0))
+            late = np.flatnonzero(first_seen < versions.begins[: len(first_seen)])
         absent = np.concatenate([late, versions.ending])
         first, stop = (np.searchsorted(edges, absent, "right") for edges in (high, low))
         changes = np.concatenate([versions.begins.take(late), versions.ends])
         change = last_at_most(time, first, stop, changes - 1) + 1
         stop[: len(late)], first[len(late) :] = change[: len(late)], change[len(late) :]
-        yield Ranges(order, low, high, absent, first, stop)
+        real = np.flatnonzero(first < stop)
+        yield Ranges(order, low, high, absent.take(real), first.take(real), stop.take(real), late)
 
 
 def _first_past(edges: Array, count: int) -> Array:

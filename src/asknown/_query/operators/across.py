@@ -8,8 +8,9 @@ from asknown._model import nodes
 from asknown._model.entities import Across
 from asknown._model.nodes import Call, Node
 from asknown._query.bind.types import require_numbers
-from asknown._query.evaluate.events import EventWindow
+from asknown._query.evaluate.events import EventWindow, Span
 from asknown._query.evaluate.series import Series
+from asknown._query.evaluate.statistics import Statistic
 from asknown._query.evaluate.terms import Term
 from asknown._query.fetch.readings import Selection
 from asknown._query.operators.latest import Latest
@@ -145,6 +146,8 @@ def _recent(binder: StagingBinder, source: Selection, max_age: Duration) -> Term
     """It is positive while the entity's newest period, or event, is within `max_age`."""
     series = binder.column(source, None)
     if source.dataset.spec.is_events:
-        return EventWindow("float", series.sources, series, max_age, "count", False, needs_whole_window=False)
+        return EventWindow(
+            "float", series.sources, series, Span(max_age), Statistic("count"), needs_whole_window=False
+        )
     binder.columns[source.dataset] = None
     return Latest("boolean", series.sources, series, max_age)

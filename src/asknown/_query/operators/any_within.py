@@ -10,8 +10,10 @@ from asknown._model.nodes import Call
 from asknown._query.bind.binder import Binder
 from asknown._query.bind.labels import is_on_events, label_parts, refuse_waiting
 from asknown._query.bind.types import require_numbers
+from asknown._query.evaluate.events import Span
 from asknown._query.evaluate.labels import Within
 from asknown._query.evaluate.series import Derived, Series
+from asknown._query.evaluate.statistics import Statistic
 from asknown._query.evaluate.terms import Term
 from asknown._query.evaluate.windows import PeriodWindows
 from asknown._query.fetch.points import Points
@@ -25,9 +27,11 @@ def bind(binder: Binder, node: Call, horizon: int | Duration, **_: object) -> Te
     if is_on_events(binder, node):
         assert isinstance(horizon, Duration)
         refuse_waiting(node)
-        return binder.event_window(node, truth(node, binder.series(node.operand)), horizon, "any")
+        return binder.event_window(
+            node, truth(node, binder.series(node.operand)), Span(horizon, True, node.options["closed"]), "any"
+        )
     series, surveys = label_parts(binder, node)
-    return AnyWithin("boolean", series.sources, truth(node, series), node, surveys)
+    return AnyWithin("boolean", series.sources, truth(node, series), node, surveys, Statistic("any"))
 
 
 def truth(node: Call, series: Series) -> Series:
@@ -40,7 +44,7 @@ class AnyWithin(Within):
     keeps_trues = True
 
     def _statistic(self, windows: PeriodWindows) -> Values:
-        found = windows.statistic("any", 0)
+        found = windows.statistic(self.statistic, 0)
         return (
             found if self.gaps == "false" else blank(found, (found == 0) & (windows.count() < windows.length))
         )

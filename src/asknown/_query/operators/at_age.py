@@ -11,6 +11,7 @@ from asknown._model.nodes import Call
 from asknown._query.bind.binder import Binder, require_dates
 from asknown._query.evaluate.questions import AnyValue, Changed, Kept, Question, Resolved, Settling
 from asknown._query.evaluate.series import Derived, Series, retreat
+from asknown._query.fetch.axis import is_real
 from asknown._query.fetch.cells import NO_PERIOD
 from asknown._query.fetch.points import Points
 from asknown._query.fetch.readings import Readings, Selection
@@ -95,6 +96,7 @@ class AtAge(Derived):
         fixed_at = reduce(
             np.maximum, (question.stamp(s.dataset, self.vintage(s, points)) for s in self.sources)
         )
+        fixed_at = np.where(is_real(points.period), fixed_at, -np.inf)
         if not isinstance(question, Resolved):
             return np.where(self.is_due(points), fixed_at, -np.inf)
         settled = self.operand.ask(Settling(question.as_instant, question.whole, question.is_patient), points)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from asknown._model.nodes import Node
-from asknown._query.bind.binder import Binder, require_dates, require_periods
+from asknown._query.bind.binder import Binder, require_dates
+from asknown._query.evaluate.events import pick_event
 from asknown._query.evaluate.terms import Block, Picked, Term
 from asknown._query.fetch.cells import NO_PERIOD
 from asknown._query.fetch.points import Points
@@ -23,7 +24,8 @@ def bind(binder: Binder, node: Node, max_age: Duration | None) -> Term:
     """The node is a call of `latest`, or a series that stands for its latest value."""
     node = node if node.shape == "series" else node.operands[0]
     series = binder.series(node)
-    require_periods(node, series)
+    if series.axis.frequency == "events":
+        return pick_event(series, newest=True, max_age=max_age)
     if max_age is not None:
         require_dates(node, series)
     return Latest(series.type, series.sources, series, max_age)

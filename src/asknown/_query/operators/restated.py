@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from asknown._model.nodes import Call
-from asknown._query.bind.binder import Binder
+from asknown._query.bind.binder import Binder, require_periods
 from asknown._query.evaluate.questions import Changed
 from asknown._query.evaluate.terms import Block, Picked, Term
 from asknown._query.fetch.points import Points
@@ -16,6 +16,7 @@ from asknown._time.times import Array
 
 def bind(binder: Binder, node: Call) -> Term:
     picked = binder.picked(node)
+    require_periods(node, picked.series)
     return Restated(picked.type, picked.sources, picked.series, picked, says_vintage=True)
 
 

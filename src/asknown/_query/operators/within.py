@@ -5,6 +5,7 @@ from __future__ import annotations
 from asknown._model.nodes import Call
 from asknown._query.bind.binder import Binder
 from asknown._query.bind.labels import is_on_events, label_parts, refuse_waiting
+from asknown._query.evaluate.events import Span
 from asknown._query.evaluate.labels import Within
 from asknown._query.evaluate.terms import Term
 from asknown._time.duration import Duration
@@ -14,6 +15,7 @@ def bind(binder: Binder, node: Call, horizon: int | Duration, **_: object) -> Te
     if is_on_events(binder, node):
         assert isinstance(horizon, Duration)
         refuse_waiting(node)
-        return binder.event_window(node, binder.series(node.operand), horizon, node.statistic)
+        return binder.event_window(node, binder.operand(node), Span(horizon, True, node.options["closed"]))
     series, surveys = label_parts(binder, node)
-    return Within(binder.statistic_type(node, node.statistic), series.sources, series, node, surveys)
+    statistic, kind = binder.statistic(node)
+    return Within(kind, series.sources, series, node, surveys, statistic)

@@ -59,6 +59,7 @@ class StagingBinder(Binder):
         self._shared: dict[object, Any] = {}
 
     def term(self, node: Node) -> Term:
+        node = self.placed(node)
         reads_series = node.shape == "series" or (isinstance(node, Call) and node.operand.shape == "series")
         if not reads_series or self._outer is not None:
             return super().term(node)
