@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from asknown import _html
-from asknown._lazy import lazy
 from asknown._model.expr import Expr
 from asknown._model.nodes import Node
 from asknown._progress import counted
@@ -33,9 +33,20 @@ _QUANTILE = re.compile(r"q(0\.[0-9]+|[0-9.]+e-[0-9]+)")
 
 
 class Backtest:
-    """One label's forecasts, each made by a model that was fitted on what was published by its fold's cutoff."""
+    """One label's forecasts, each made by a model that was fitted on what was published by its fold's cutoff.
+
+    Examples:
+        >>> backtest = training.backtest(ak.evaluate.simple_model("linear"), "next", refits=["2012-01-01"])
+        >>> backtest.predictions[["decided_at", "next", "prediction"]].round({"next": 2, "prediction": 2})
+           decided_at  next  prediction
+        28 2012-03-31 -0.05        0.12
+        29 2012-06-30  1.04        0.14
+        30 2012-09-30 -0.14        0.00
+        31 2012-12-31  0.27        0.39
+    """
 
     label: str
+    """The label's name."""
     predictions: pd.DataFrame
     """A row for each test decision: the caller's columns, its `fold`'s cutoff, the label as of the view's
     cutoff, and the `prediction`. A classifier of two classes adds the `probability` of the greater, and a
@@ -86,6 +97,14 @@ class Backtest:
 
         Args:
             cutoff: One of the cutoffs in `folds`.
+
+        Examples:
+            >>> model = ak.evaluate.simple_model("linear")
+            >>> backtest = training.backtest(model, "next", refits=["2010-01-01", "2011-01-01"])
+            >>> backtest.outcomes_at("2011-01-01")[["decided_at", "next_known_at"]]
+               decided_at next_known_at
+            20 2010-03-31    2010-12-31
+            21 2010-06-30    2010-12-31
         """
         if (fold := self._splitter.fold_at(cutoff)) is None:
             raise InputError(f"No fold was cut at {cutoff!r}. Take a cutoff from the backtest's .folds.")
@@ -125,7 +144,7 @@ class Backtest:
     def _is_numeric(self) -> bool:
         return self._splitter.labels[self.label].type in NUMERIC
 
-    @lazy
+    @cached_property
     def _no_change(self) -> Array | None:
         """For each prediction, the forecast of no change in real time, if the label has one."""
         try:
@@ -148,7 +167,15 @@ class Backtest:
 
 
 class Backtests:
-    """The backtests of several labels over the same features and refits. `backtests["label"]` gives one."""
+    """The backtests of several labels over the same features and refits. `backtests["label"]` gives one.
+
+    Examples:
+        >>> backtests = training.backtest(lambda train, test: 0, ["next", "falls"], refits=["2012-01-01"])
+        >>> backtests.folds
+           label     cutoff  train  test skipped
+        0   next 2012-01-01     26     4    None
+        1  falls 2012-01-01     26     4    None
+    """
 
     def __init__(self, by_label: Mapping[str, Backtest]) -> None:
         self._by_label = dict(by_label)
@@ -165,7 +192,7 @@ class Backtests:
             raise unknown("label", str(label), self.labels, "this backtest")
         return self._by_label[label]
 
-    @lazy
+    @cached_property
     def predictions(self) -> pd.DataFrame:
         """A row for each label and test decision.
 
@@ -184,7 +211,7 @@ class Backtests:
         mixed = {name: object for name, found in kinds.items() if "b" in found and len(found) > 1}
         return pd.concat([part.astype(mixed) for part in parts])
 
-    @lazy
+    @cached_property
     def folds(self) -> pd.DataFrame:
         """A row for each label and fold."""
         folds = pd.concat({label: one.folds for label, one in self._by_label.items()}, names=["label"])

@@ -30,7 +30,24 @@ from asknown.view import View
 
 
 def build(recipe: str | os.PathLike[str], *, memory_limit: int | str | None = None) -> TrainingSet:
-    """The training set that a TOML file describes. Its expressions are parsed, never evaluated."""
+    """Gives the training set that a recipe describes. Its expressions are parsed, never evaluated.
+
+    Args:
+        recipe: The path of a TOML file.
+        memory_limit: As for `Store`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> _ = Path("training.toml").write_text('''
+        ... store = "reference.store"
+        ... decisions = { times = [2024-03-10], entities = "sales" }
+        ... features = { units = 'ak.col("sales")' }
+        ... ''')
+        >>> ak.build("training.toml").to_pandas()
+          decided_at   shop  units
+        0 2024-03-10  north     20
+        1 2024-03-10  south      6
+    """
     plan, folder = load_recipe(recipe)
     if plan.decisions is None:
         raise InputError(f"{recipe} has no [decisions]. Add them: a file; times; or start, end and every.")
@@ -62,6 +79,11 @@ def rebuild(
         store: Where those versions are now, if the store has moved.
         memory_limit: As for `Store`.
         functions: Those that its expressions gave to `transform`. The file names them, and never holds one.
+
+    Examples:
+        >>> training.to_parquet("training.parquet")
+        >>> ak.rebuild("training.parquet")
+        <TrainingSet: 32 decisions, features ['growth'], labels ['next', 'falls']>
     """
     given = Function.each(functions)
     with provenance.opened(path) as (manifest, decisions, file):

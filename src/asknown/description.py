@@ -34,22 +34,37 @@ class _Coverage(NamedTuple):
 
 
 class Description:
-    """One dataset, counting only what was published by the view's cutoff."""
+    """One dataset, counting only what was published by the view's cutoff.
+
+    Examples:
+        >>> described = store.as_of("2024-03-31").describe("sales")
+        >>> described.entities, described.vintages, described.last_period
+        (2, 2, Timestamp('2024-02-01 00:00:00'))
+    """
 
     def __init__(self, dataset: Dataset, time: int, budget: Budget) -> None:
         self._dataset, self._time, self._budget = dataset, time, budget
         manifest = dataset.manifest
         self.name: str = manifest.name
+        """The dataset's name."""
         self.version: int = manifest.version
+        """The commit that the view reads."""
         self.spec: Spec = manifest.spec
+        """What the first ingest fixed, such as `keys`, `frequency`, `dated_by` and `timezone`."""
         self.snapshot: bool | str = manifest.default_snapshot or False
+        """The `snapshot=` that the dataset remembers."""
         self.key_types: dict[str, str] = dict(manifest.key_types)
+        """Each key's type, by name."""
         self.columns: dict[str, str] = dict(manifest.columns)
+        """Each value column's type, by name."""
         self.derivation: Derivation | None = manifest.derivation
+        """The function and inputs of a derived dataset, or None."""
         self.assumptions: tuple[str, ...] = manifest.assumptions
+        """What you or a reader assumed of its release times, in sentences."""
 
     @property
     def entities(self) -> int:
+        """How many entities have had a value."""
         return self._coverage.entities
 
     @property
@@ -64,19 +79,23 @@ class Description:
 
     @property
     def first_period(self) -> pd.Timestamp | None:
+        """The oldest period that has had a value."""
         return self._timestamp(min(self._coverage.observed, default=None), self.spec.observed_by)
 
     @property
     def last_period(self) -> pd.Timestamp | None:
+        """The newest period that has had a value."""
         return self._timestamp(max(self._coverage.observed, default=None), self.spec.observed_by)
 
     @property
     def first_release(self) -> pd.Timestamp | None:
+        """When the archive starts."""
         edges = self._dataset.release_range
         return self._timestamp(edges[0] if edges and edges[0] <= self._time else None, self.spec.dated_by)
 
     @property
     def last_release(self) -> pd.Timestamp | None:
+        """The newest release by the cutoff."""
         edges = self._dataset.release_range
         if edges is None or edges[0] > self._time:
             return None
@@ -84,6 +103,12 @@ class Description:
         return self._timestamp(int(last), self.spec.dated_by)
 
     def to_dict(self) -> dict[str, Any]:
+        """Gives the whole description as a dict.
+
+        Examples:
+            >>> store.describe("sales").to_dict()["columns"]
+            {'units': 'integer'}
+        """
         return {
             "name": self.name,
             "version": self.version,
@@ -144,9 +169,23 @@ class Description:
 
 
 class Catalog(dict[str, Description]):
-    """Every dataset's description, by name."""
+    """Every dataset's description, by name.
+
+    Examples:
+        >>> store.describe()["sales"].rows
+        9
+    """
 
     def to_pandas(self) -> pd.DataFrame:
+        """Gives a row for each dataset.
+
+        Examples:
+            >>> store.describe().to_pandas()[["name", "frequency", "vintages"]]
+                   name frequency vintages
+            0  payments    events        4
+            1     sales         M        4
+            2        uk         Q       90
+        """
         return pd.DataFrame([description.to_dict() for description in self.values()], dtype=object)
 
     def _repr_html_(self) -> str:

@@ -29,6 +29,11 @@ class Prepared:
     """The features of `view.prepare`. Like its view, it never sees a later ingest. Threads may share it.
 
     It keeps the parts of the datasets that it has read, in up to half of the store's memory limit.
+
+    Examples:
+        >>> prepared = view.prepare({"units": sales})
+        >>> [prepared.get(shop=shop) for shop in ("north", "south", "unknown")]
+        [{'units': 18}, {'units': 8}, {'units': None}]
     """
 
     def __init__(
@@ -57,6 +62,10 @@ class Prepared:
         Args:
             at: The time of the decision. By default it is the cutoff or, with none, the newest release.
             **keys: The entity's keys, and any columns that the features take with `ak.given`.
+
+        Examples:
+            >>> view.prepare({"units": sales, "change": sales.diff(1)}).get("2024-03-10", shop="north")
+            {'units': 20, 'change': 9.0}
         """
         if DECIDED_AT in keys:
             raise InputError(f"{DECIDED_AT}= is no key. Give the time of the decision as at=.")

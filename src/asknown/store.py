@@ -40,9 +40,19 @@ if TYPE_CHECKING:
 
 
 class Store:
-    """A folder of datasets, on a disk or at `s3://bucket/path`. The first write creates it.
+    """A folder of datasets, on a disk or in S3. The first write creates it.
 
-    `storage_options` go to s3fs, which otherwise reads AWS's usual variables and files.
+    Args:
+        path: The folder, or `s3://bucket/path`.
+        memory_limit: The budget for large work, in bytes or as text. The default is `"4GB"`.
+        storage_options: Options for s3fs, which otherwise reads AWS's usual variables and files.
+
+    Examples:
+        >>> store = ak.Store("new.store")
+        >>> print(store.ingest("sales", releases, keys="shop"))
+        sales: 8 new, 1 revised, 0 withdrawn, 0 unchanged (version 1)
+        >>> "sales" in store
+        True
     """
 
     def __init__(
@@ -68,6 +78,7 @@ class Store:
 
     @property
     def path(self) -> str:
+        """The store's absolute path, or its URL."""
         return self._log.root.root
 
     def ingest(
@@ -95,11 +106,40 @@ class Store:
         shrinks: bool = False,
         dry_run: bool = False,
     ) -> IngestReport:
-        """Adds releases in one atomic commit. Adding the same ones again changes nothing.
+        """Adds releases to a dataset, in one atomic commit. Adding the same ones again changes nothing.
 
-        `source` is a path, a glob, a pandas, Polars or Arrow table, or a reader from `ak.sources`.
-        Release times come from a `released_at` column, from `released_at=` (one time, or a mapping
-        from file name), or from `delay=` (so long after each period's last day).
+        The first ingest fixes the keys, frequency and dating, so later ones need not repeat them. Release
+        times come from a `released_at` column, from `released_at=` or from `delay=`.
+
+        Args:
+            name: The dataset, which is created if it is new.
+            source: A path, a glob, a pandas, Polars or Arrow table, or a reader from `ak.sources`.
+            keys: The columns that name an entity.
+            frequency: `"Y"`, `"Q"`, `"M"`, a week such as `"W-SAT"`, `"D"`, `"h"`, `"irregular"`, `"records"`
+                or `"events"`. A calendar is inferred where the periods leave no doubt.
+            dated_by: Whether releases are days or instants. By default their type says.
+            timezone: Where days and periods begin, such as `"Europe/London"`.
+            release_time: The time of day from which a day's release is out, such as `"08:30"`.
+            rename: Maps the source's column names to ours.
+            columns: The value columns to load. By default all are.
+            drop: The columns to leave out.
+            released_at: One time for the batch, a mapping from file name, or a function of the file's path.
+            delay: For data that is never revised, how long after each period's last day it is out.
+            snapshot: Says that a release withdraws whatever it lacks. With keys, give `"entity"` for the
+                entities that it mentions, or `"dataset"` for all. A new dataset remembers it.
+            on_conflict: With `"last"`, the later of two values for one period and release wins.
+            event_id: The columns that tell an entity's events apart.
+            since: The time from which an event log is complete.
+            reported_within: How late an event can arrive.
+            late: With `"accept"`, events that arrive later than that are stored.
+            in_advance: Confirms that values really are known at the start of their periods.
+            shrinks: Confirms that a batch really withdraws many rows, or a column.
+            dry_run: Checks and counts the rows, and commits nothing.
+
+        Examples:
+            >>> june = pd.DataFrame({"shop": "north", "observed_at": ["2024-04", "2024-05"], "units": [19, 22]})
+            >>> print(store.ingest("sales", june, released_at="2024-06-05"))
+            sales: 1 new, 1 revised, 0 withdrawn, 0 unchanged (version 2)
         """
         from asknown.sources._recognise import as_source
 
@@ -153,6 +193,15 @@ class Store:
             version: Change it when something changed that the function's source does not show.
             dry_run: Counts the vintages to compute, and changes nothing.
             **options: Those of `ingest` for the spec, such as `keys` and `frequency`; `on_conflict`; `late`.
+
+        Examples:
+            >>> query = "SELECT observed_at, sum(units) AS units FROM sales GROUP BY ALL"
+            >>> print(store.derive("total", query, inputs="sales"))
+            total: 4 vintages computed, 0 kept (version 1)
+            >>> store.as_of().history("total", end="2024-01")
+              observed_at released_at superseded_at  units
+            0  2024-01-01  2024-02-05    2024-03-05   14.0
+            1  2024-01-01  2024-03-05           NaT   15.0
         """
         from asknown._per_vintage.derive import derive
 
@@ -162,16 +211,35 @@ class Store:
         return derive(state, self._budget, view._vintage, name, fn, inputs, times, version, options, dry_run)
 
     def backfill(self, plan: str | os.PathLike[str] | Mapping[str, Any], **options: Any) -> BackfillReport:
-        """Brings every dataset of a `sources.toml` up to date, and raises at the end if any failed.
+        """Brings every dataset of a plan up to date, and raises at the end if any failed.
 
-        The options are `only`, `dry_run`, `full`, `until`, `on_conflict` and `progress`.
+        Args:
+            plan: The path of a TOML file, or the same as a dict.
+            **options: `only` names the datasets to run, and `dry_run` writes nothing. `full` reads each
+                source whole again, and `until` is the last FRED vintage to fetch. `on_conflict` is as for
+                `ingest`. `progress` is called with each dataset's name, the number done, and the number in
+                all.
+
+        Examples:
+            >>> print(store.backfill({"datasets": {"recession": {"reader": "nber"}}}))
+            recession: updated, 2,056 new, 122 revised, 0 withdrawn
         """
         from asknown._backfill import backfill
 
         return backfill(self, self._writable().root, plan, **options)
 
     def as_of(self, cutoff: Any = None) -> View:
-        """What had been published by `cutoff`, inclusive; with none, by now."""
+        """Gives a view of what had been published by a cutoff.
+
+        Args:
+            cutoff: A date or a timestamp, which is included. With none, the view has what is out now.
+
+        Examples:
+            >>> store.as_of("2024-02-29").read("sales")
+                shop observed_at  units
+            0  north  2024-01-01     10
+            1  south  2024-01-01      4
+        """
         return View(self._state(), Cutoff.of(cutoff), self._budget)
 
     @overload
@@ -179,25 +247,75 @@ class Store:
     @overload
     def describe(self, name: str) -> Description: ...
     def describe(self, name: str | None = None) -> Description | Catalog:
-        """Each dataset's spec, coverage, vintages and assumptions; or one dataset's."""
+        """Gives a dataset's spec, coverage, vintages and assumptions.
+
+        Args:
+            name: The dataset. With none, each is described.
+
+        Examples:
+            >>> store.describe("sales")
+            sales (version 1)
+              frequency M
+              dated by  day
+              keys      shop (2 entities)
+              columns   units (integer)
+              periods   2024-01-01 to 2024-04-01
+              releases  2024-02-05 to 2024-05-05
+              holds     9 rows in 4 vintages
+        """
         return self.as_of().describe(name)
 
     def tag(self, name: str) -> None:
-        """Names the current state, once and for all."""
+        """Names the store's current state. A tag never moves, and `at` reads it.
+
+        Args:
+            name: Letters, digits, `_` and `-`, with dots allowed inside.
+
+        Examples:
+            >>> store.tag("v1")
+            >>> store.tags()
+            ['v1']
+        """
         folded(name, "tag")
         upkeep.tag(self._writable(), name, self._occupied("tag").pins())
 
     def tags(self) -> list[str]:
+        """Lists the tags' names.
+
+        Examples:
+            >>> store.tag("before-launch")
+            >>> store.tags()
+            ['before-launch']
+        """
         return [self._log.tag(name).name for name in self._log.tag_names()]
 
     def at(self, tag: str) -> Store:
-        """The state that a tag names, read-only."""
+        """Gives the state that a tag names, as a read-only store.
+
+        Args:
+            tag: A name that was given to `tag`.
+
+        Examples:
+            >>> store.tag("v1")
+            >>> store.drop("sales")
+            >>> "sales" in store, "sales" in store.at("v1")
+            (False, True)
+        """
         pinned = copy.copy(self)
         pinned._tag = self._log.tag(tag)
         return pinned
 
     def log(self, name: str | None = None) -> pd.DataFrame:
-        """The commits of one dataset or of all, oldest first."""
+        """Lists the commits, oldest first.
+
+        Args:
+            name: One dataset. By default all are listed.
+
+        Examples:
+            >>> store.log("sales").drop(columns="committed_at")
+              dataset  version operation  files  rows
+            0   sales        1    ingest      1     9
+        """
         heads = self._state().heads
         manifests = [
             self._log.read(filed, version)
@@ -213,20 +331,41 @@ class Store:
         )
 
     def compact(self, name: str | None = None) -> None:
-        """Merges the files of one dataset, or of each, into one. No answer changes."""
+        """Merges a dataset's files into one. No answer changes.
+
+        Args:
+            name: One dataset. By default each is compacted.
+
+        Examples:
+            >>> store.compact("sales")
+            >>> store.log("sales")["files"].tolist()[-1]
+            1
+        """
         log = self._writable()
         for each in self._occupied("compact").names() if name is None else [self._state().dataset(name).name]:
             upkeep.compact(log, each.lower(), self._budget)
 
     def verify(self) -> VerifyReport:
-        """Reads every manifest, tag and data file, and names those that are missing or damaged."""
+        """Reads every manifest, tag and data file, and names those that are missing or damaged.
+
+        Examples:
+            >>> print(store.verify())
+            3 datasets, 3 versions, 4 files, 0 tags: ok
+        """
         return verify(Log(self._log.root, Cache(self._budget.cache_bytes)))
 
     def vacuum(self, *, older_than: str | timedelta | None = None, dry_run: bool = False) -> VacuumReport:
-        """Removes what failed writers left over a day ago. Every version stays readable.
+        """Removes the files that failed writers left over a day ago.
 
-        With `older_than`, it also gives up the untagged versions that were replaced that long ago.
-        The current version keeps all its vintages.
+        Args:
+            older_than: Also gives up the untagged versions that were replaced this long ago. The current
+                version keeps all its vintages. Without it, every version stays readable.
+            dry_run: Reports the files, and removes none.
+
+        Examples:
+            >>> store.drop("sales")
+            >>> len(store.vacuum().files), len(store.vacuum(older_than="0s").files)
+            (0, 1)
         """
         age = None if older_than is None else duration(older_than, "older_than")
         if not self._log.names():
@@ -234,13 +373,32 @@ class Store:
         return vacuum(self._writable(), age, dry_run)
 
     def restore(self, name: str, version: int) -> int:
-        """Commits an earlier version anew, even of a dropped dataset, and returns its new number."""
+        """Commits an earlier version anew, and returns its new number.
+
+        Args:
+            name: The dataset, which may have been dropped.
+            version: Its number in `log`.
+
+        Examples:
+            >>> store.drop("sales")
+            >>> store.restore("sales", 1)
+            3
+        """
         if isinstance(version, bool) or not isinstance(version, Integral):
             raise InputError(f"{version!r:.80} is not a version. Give its number in store.log({name!r}).")
         return upkeep.restore(self._writable(), self._logged(name), int(version))
 
     def drop(self, name: str) -> None:
-        """Takes a dataset out and frees its name. Tags keep it, and `restore` brings it back."""
+        """Takes a dataset out and frees its name. Tags keep it, and `restore` brings it back.
+
+        Args:
+            name: The dataset.
+
+        Examples:
+            >>> store.drop("sales")
+            >>> list(store.describe())
+            ['payments', 'uk']
+        """
         upkeep.drop(self._writable(), self._logged(name))
 
     def _logged(self, name: str) -> str:

@@ -30,9 +30,13 @@ from asknown.errors import InputError
 
 
 class TrainingSet:
-    """Lazy: nothing is read until an output is asked for. It pickles, and works in forked and spawned workers.
+    """A row for each decision, from `view.training_set`. Nothing is read until you ask for an output.
 
-    An output's `executor` is any `concurrent.futures.Executor`, such as a process pool or Dask's.
+    It pickles, and works in forked and spawned workers. Polars and DuckDB take it as a table.
+
+    Examples:
+        >>> training
+        <TrainingSet: 32 decisions, features ['growth'], labels ['next', 'falls']>
     """
 
     def __init__(self, plan: Plan) -> None:
@@ -55,22 +59,61 @@ class TrainingSet:
         return f"<TrainingSet: {len(self):,} decisions, features {list(plan.features)}, labels {list(plan.labels)}>"
 
     def to_pandas(self, *, executor: Executor | None = None) -> pd.DataFrame:
-        """The caller's rows, columns and index, then the features, then each label and its `_known_at`."""
+        """Gives your rows, columns and index, then the features, then each label and its `_known_at`.
+
+        Args:
+            executor: Any `concurrent.futures.Executor`, such as a process pool or Dask's.
+
+        Examples:
+            >>> view.training_set(["2024-02-10", "2024-03-10"], {"last": north}, {"now": north.exact(0)}).to_pandas()
+              decided_at  last  now now_known_at
+            0 2024-02-10    10   20   2024-03-05
+            1 2024-03-10    20   15   2024-04-05
+        """
         return outputs.whole_frame(self._plan, executor)
 
     def to_arrow(self, *, executor: Executor | None = None) -> pa.Table:
+        """Gives the table of `to_pandas` in Arrow's form.
+
+        Args:
+            executor: As for `to_pandas`.
+
+        Examples:
+            >>> training.to_arrow().column_names
+            ['decided_at', 'growth', 'next', 'next_known_at', 'falls', 'falls_known_at']
+        """
         plan, given = self._plan, self._plan.decisions.to_arrow()
         columns = outputs.collect(plan, plan.job.outputs, executor)
         return outputs.table(given, columns, outputs.schema(plan, given.schema))
 
     def to_parquet(self, path: str | os.PathLike[str], *, executor: Executor | None = None) -> None:
-        """In bounded memory, with the manifest from which `ak.rebuild` makes the same table again."""
+        """Writes the table in bounded memory, with a manifest from which `ak.rebuild` makes it again.
+
+        Args:
+            path: A local file. It appears whole or not at all.
+            executor: As for `to_pandas`.
+
+        Examples:
+            >>> training.to_parquet("training.parquet")
+            >>> pd.read_parquet("training.parquet").shape
+            (32, 6)
+        """
         provenance.write(self._plan, *self._tables(executor), path)
 
     def batches(
         self, size: int = 65_536, *, shard: tuple[int, int] = (0, 1), executor: Executor | None = None
     ) -> Iterator[pd.DataFrame]:
-        """Frames of `size` rows, in order and in bounded memory. Shard `(i, n)` is the ith of n equal stretches."""
+        """Gives the table as pandas frames, in order and in bounded memory.
+
+        Args:
+            size: The rows in each frame.
+            shard: `(i, n)` gives only the ith of n equal, consecutive parts, counting from 0.
+            executor: As for `to_pandas`.
+
+        Examples:
+            >>> [len(frame) for frame in training.batches(10, shard=(0, 2))]
+            [10, 6]
+        """
         if not isinstance(size, int | np.integer) or size < 1:
             raise InputError(f"size={size!r} is not a number of rows. Give 1 or more.")
         match shard:
@@ -92,7 +135,17 @@ class TrainingSet:
         return pa.RecordBatchReader.from_batches(schema, batches).__arrow_c_stream__(requested_schema)
 
     def x(self, *, executor: Executor | None = None) -> pd.DataFrame:
-        """The features of every row, in the form that `xy` gives them."""
+        """Gives the features of every row, in the form that `xy` gives them.
+
+        Args:
+            executor: As for `to_pandas`.
+
+        Examples:
+            >>> view.scoring_set("sales", {"units": sales, "age": sales.age()}).x()
+               units  age
+            0   18.0  5.0
+            1    8.0  5.0
+        """
         columns = outputs.collect(self._plan, self._plan.features, executor)
         return matrix.features(columns, np.arange(len(self)), self._plan.decisions.index)
 
@@ -115,6 +168,11 @@ class TrainingSet:
             train_on: `"decision"` reads each row's features as they were known at its decision. `"refit"` reads
                 them from the view's vintage, with each column as far behind the decision as it is behind now.
             executor: Any `concurrent.futures.Executor`.
+
+        Examples:
+            >>> X, y = view.training_set(["2024-03-10", "2024-05-10"], {"last": north}, {"now": north.exact(0)}).xy()
+            >>> X["last"].tolist(), y.tolist()  # May is not out, so its row is left out
+            ([20.0], [15])
         """
         plan, (label,) = self._eligible([label], published, train_on)
         if is_refit(train_on):
@@ -133,11 +191,21 @@ class TrainingSet:
         published: Published = None,
         train_on: TrainOn = "decision",
     ) -> Iterator[Fold]:
-        """A fold for each refit, whose training rows hold nothing that was published after it.
+        """Gives a fold for each refit, whose training rows hold nothing that was published after it.
 
-        `refits` is a list of times, or a duration to step by from the first decision. `window` keeps
-        only the training decisions that lie at most so long before the refit. `published` is as for `xy`.
-        With `train_on="refit"`, the training rows' features are read from the refit's vintage.
+        Args:
+            label: The label's name. It is not needed if there is only one.
+            refits: A list of times, or a duration to step by from the first decision.
+            window: Keeps only the training decisions that lie at most so long before the refit.
+            published: As for `xy`.
+            train_on: With `"refit"`, the training rows' features are read from the refit's vintage, as in
+                `xy`. Test rows are always read in real time.
+
+        Examples:
+            >>> for fold in training.walk_forward("next", refits="3y"):
+            ...     print(fold)
+            <Fold 2008-03-31 00:00:00: 11 to train on, 12 to test>
+            <Fold 2011-03-31 00:00:00: 23 to train on, 8 to test>
         """
         plan, (label,) = self._eligible([label], published, train_on)
         columns = outputs.collect(plan, plan.job.outputs, None)
@@ -158,9 +226,21 @@ class TrainingSet:
         published: Published = None,
         train_on: TrainOn = "decision",
     ) -> tuple[pd.DataFrame, pd.Series, Sequence[tuple[Array, Array]]]:
-        """`X, y, cv` for scikit-learn, with the folds of `walk_forward`.
+        """Gives `X, y, cv` for scikit-learn, with the folds of `walk_forward`.
 
         A row whose label was rewritten appears once for each version that a fold used.
+
+        Args:
+            label: As for `walk_forward`.
+            refits: As for `walk_forward`.
+            window: As for `walk_forward`.
+            published: As for `xy`.
+            train_on: As for `walk_forward`.
+
+        Examples:
+            >>> X, y, cv = training.cv("next", refits="3y")
+            >>> [(len(train), len(test)) for train, test in cv]
+            [(11, 12), (23, 8)]
         """
         columns, (splitter,) = self._split([label], refits, window, published, train_on)
         plan = splitter.plan
@@ -209,6 +289,11 @@ class TrainingSet:
             window: As for `walk_forward`.
             published: As for `xy`.
             train_on: As for `walk_forward`.
+
+        Examples:
+            >>> from sklearn.linear_model import Ridge
+            >>> training.backtest(Ridge(), "next", refits="3y")
+            <Backtest of 'next': 2 of 2 folds fitted, 20 predictions>
         """
         is_list = isinstance(label, list | tuple) and len(label) > 0
         columns, splitters = self._split(label if is_list else [label], refits, window, published, train_on)
@@ -218,15 +303,40 @@ class TrainingSet:
         return Backtests(each) if is_list else each[splitters[0].label]
 
     def with_hindsight(self) -> TrainingSet:
-        """The same rows and periods, read from the view's newest vintage. It leaks, so as to measure the leak."""
+        """Gives the same rows and periods, read from the view's newest vintage.
+
+        Its features leak on purpose, so that you can measure what the leak is worth.
+
+        Examples:
+            >>> honest = view.training_set(["2024-02-10"], {"units": north})
+            >>> honest.x()["units"].item(), honest.with_hindsight().x()["units"].item()
+            (10.0, 11.0)
+        """
         return TrainingSet(replace(self._plan, job=replace(self._plan.job, hindsight=True)))
 
     def summary(self) -> pd.DataFrame:
-        """For each feature its null share and age; for each label the rows that are published, pending or lost."""
+        """Gives each feature's null share and age, and each label's rows that are published, pending or lost.
+
+        Examples:
+            >>> rows = view.training_set(["2024-03-10", "2024-05-10"], labels={"now": north.exact(0)})
+            >>> rows.summary()[["published", "pending", "gaps", "stopped"]]
+                  published  pending  gaps  stopped
+            name
+            now           1        1     0        0
+        """
         return summary(self._plan)
 
     def explain(self) -> str:
-        """What will be read, at which times, and on which assumptions."""
+        """Says what will be read, at which times, and on which assumptions.
+
+        Examples:
+            >>> print(view.training_set(["2024-03-10"], {"units": north}).explain())
+            1 decisions, 2024-03-10 to 2024-03-10
+            Features, as known at each decision:
+              units = ak.col("sales").where(shop="north")
+            Datasets:
+              sales, version 1: M, dated by day, keys shop, archive from 2024-02-05
+        """
         return explanation(self._plan)
 
     def _eligible(self, labels: Any, published: Published, train_on: TrainOn) -> tuple[Plan, list[str]]:

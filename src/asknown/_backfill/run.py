@@ -44,11 +44,22 @@ class Outcome:
 
 @dataclass(frozen=True)
 class BackfillReport(ShownAsText):
+    """What one call of `backfill` did.
+
+    Examples:
+        >>> report = store.backfill({"datasets": {"recession": {"reader": "nber"}}})
+        >>> [(each.dataset, each.status) for each in report.outcomes], report.failures
+        ([('recession', 'updated')], ())
+    """
+
     outcomes: tuple[Outcome, ...]
+    """Each has a `dataset`, its `status`, the rows `new`, `revised` and `withdrawn`, and any `error`."""
     dry_run: bool
+    """Whether nothing was written."""
 
     @property
     def failures(self) -> tuple[Outcome, ...]:
+        """The outcomes that have an error."""
         return tuple(outcome for outcome in self.outcomes if outcome.error is not None)
 
     def __str__(self) -> str:

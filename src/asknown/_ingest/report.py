@@ -15,14 +15,24 @@ from asknown._wording import listing
 
 @dataclass(frozen=True)
 class IngestReport(ShownAsText):
-    """What a batch did. Each of its rows is in exactly one of the counts from `new` to `overruled`."""
+    """What a batch did. Each of its rows is in exactly one of the counts from `new` to `overruled`.
+
+    Examples:
+        >>> report = store.ingest("sales", releases)
+        >>> report.committed, report.unchanged
+        (False, 9)
+    """
 
     dataset: str
+    """The dataset's name."""
     version: int
     """The version that holds the batch; after a dry run, the one it was compared with, or 0."""
     committed: bool
+    """Whether a new version was made."""
     new: int = 0
+    """Rows that gave a value to a period which had none."""
     revised: int = 0
+    """Rows that changed a period's value."""
     withdrawn: int = 0
     """Rows that took a value away, and the `omitted` ones."""
     unchanged: int = 0

@@ -95,9 +95,15 @@ class Request:
 
 @dataclass(frozen=True)
 class Source:
-    """What a reader in `ak.sources` returns. All its batches go into one commit."""
+    """What a reader in `ak.sources` returns. All its batches go into one commit.
+
+    Examples:
+        >>> print(store.ingest("recession", ak.sources.nber(), dry_run=True))
+        recession: 2,056 new, 122 revised, 0 withdrawn, 0 unchanged (no commit)
+    """
 
     read: Callable[[Request], Iterable[Batch]]
+    """The function with which `ingest` gets the batches."""
 
     def __repr__(self) -> str:
         return (

@@ -49,18 +49,29 @@ _COMMIT_SECONDS = 10
 
 @dataclass(frozen=True)
 class DeriveReport(ShownAsText):
-    """What one call of `derive` did."""
+    """What one call of `derive` did.
+
+    Examples:
+        >>> query = "SELECT observed_at, sum(units) AS units FROM sales GROUP BY ALL"
+        >>> report = store.derive("total", query, inputs="sales", dry_run=True)
+        >>> report.computed, report.kept
+        (4, 0)
+    """
 
     dataset: str
+    """The derived dataset's name."""
     version: int
+    """The version that holds the results."""
     computed: int
     """The vintages that were computed or, in a dry run, would be."""
     kept: int
     """The vintages that were up to date."""
     new: int = 0
+    """The rows of the computed vintages that gave a period its first value."""
     revised: int = 0
+    """Those that changed a value."""
     withdrawn: int = 0
-    """The rows of the computed vintages, counted as an ingest counts them."""
+    """Those that took a value away."""
 
     def __str__(self) -> str:
         return f"{self.dataset}: {self.computed:,} vintages computed, {self.kept:,} kept (version {self.version})"

@@ -22,13 +22,19 @@ _DRAFT = re.compile(r".+\.json\.[0-9a-f]{16}\.tmp")
 
 @dataclass(frozen=True)
 class VacuumReport(ShownAsText):
-    """What was removed or, after a dry run, would be."""
+    """What was removed or, after a dry run, would be.
+
+    Examples:
+        >>> print(store.vacuum(dry_run=True))
+        Would remove 0 files, 0 bytes.
+    """
 
     files: tuple[str, ...]
-    """Relative to the store."""
+    """The files' paths, relative to the store."""
     size: int
-    """In bytes."""
+    """Their size in bytes."""
     dry_run: bool
+    """Whether they were left in place."""
 
     def __str__(self) -> str:
         return (

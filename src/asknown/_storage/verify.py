@@ -28,15 +28,28 @@ _CHUNK_BYTES = 2**24
 
 @dataclass
 class VerifyReport(ShownAsText):
+    """What `verify` checked, and what it found wrong.
+
+    Examples:
+        >>> report = store.verify()
+        >>> report.ok, report.problems
+        (True, [])
+    """
+
     datasets: int = 0
+    """How many datasets were checked."""
     versions: int = 0
+    """How many versions were checked."""
     files: int = 0
+    """How many data files were checked."""
     tags: int = 0
+    """How many tags were checked."""
     problems: list[str] = field(default_factory=list)
     """Each names a file, and what is wrong with it."""
 
     @property
     def ok(self) -> bool:
+        """Whether there is no problem. The report itself is true or false in the same way."""
         return not self.problems
 
     def __bool__(self) -> bool:

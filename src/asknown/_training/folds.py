@@ -40,7 +40,16 @@ _FAR = 10_000 * 365 * DAY
 
 @dataclass(frozen=True, eq=False)
 class Fold:
+    """One refit's training and test rows, from `walk_forward`.
+
+    Examples:
+        >>> (fold,) = training.walk_forward("next", refits=["2010-01-01"])
+        >>> len(fold.train), len(fold.test), fold.train["next_known_at"].max()
+        (18, 12, Timestamp('2009-12-31 00:00:00'))
+    """
+
     cutoff: pd.Timestamp
+    """The time of the refit."""
     train: pd.DataFrame
     """The earlier decisions whose label was published by the cutoff, with labels as they stood then."""
     test: pd.DataFrame

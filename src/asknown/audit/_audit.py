@@ -6,14 +6,13 @@ import math
 import numbers
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from asknown import _html
-from asknown._lazy import lazy
 from asknown._model.expr import Expr, roles
 from asknown._readable import Readable
 from asknown._storage.log import unknown
@@ -62,7 +61,16 @@ def audit(
 
 
 class Audit:
-    """Each cell is correct, revised, unpublished, stale or unexplained. The second and third are leaks."""
+    """The verdicts on a table's cells, from `view.audit`.
+
+    Each cell is correct, revised, unpublished, stale or unexplained. The second and third are leaks.
+
+    Examples:
+        >>> table = pd.DataFrame({"decided_at": ["2024-02-10", "2024-03-10"], "units": [11, 20]})
+        >>> audit = view.audit(table, {"units": north})
+        >>> audit.leaks, audit.verdicts["units"].tolist()
+        (1, ['revised', 'correct'])
+    """
 
     def __init__(self, plan: Plan, given: pd.DataFrame, verdicts: Verdicts) -> None:
         self._plan, self._given, self._verdicts = plan, given, verdicts
@@ -93,16 +101,29 @@ class Audit:
             {name: pd.Categorical.from_codes(codes[name], VERDICTS) for name in codes}, self._given.index
         )
 
-    @lazy
+    @cached_property
     def cells(self) -> pd.DataFrame:
-        """Every cell that is not correct, under its row's index: its `value`, what was `known`, and the
-        period (`observed_at`) and release (`knowable_at`) that the value came from."""
+        """Every cell that is not correct, under its row's index.
+
+        It gives the cell's `value`, what was `known`, and the period (`observed_at`) and release
+        (`knowable_at`) that the value came from. Dating every cell is much slower than counting them.
+        """
         return self._findings(
             {name: np.flatnonzero(c != CORRECT) for name, c in self._verdicts.codes.items()}
         )
 
     def examples(self, n: int = 3) -> pd.DataFrame:
-        """As `cells`, but only the first n of each column and verdict, which is quick for any table."""
+        """Gives a few rows of `cells`, which is quick for any table.
+
+        Args:
+            n: How many cells to give for each column and verdict.
+
+        Examples:
+            >>> table = pd.DataFrame({"decided_at": ["2024-02-10"], "units": [11]})
+            >>> view.audit(table, {"units": north}).examples(1)
+               decided_at column  verdict  value  known observed_at knowable_at
+            0  2024-02-10  units  revised     11     10  2024-01-01  2024-03-05
+        """
         return self._findings(
             {
                 name: np.concatenate([np.flatnonzero(codes == kind)[:n] for kind in range(1, len(VERDICTS))])
@@ -111,6 +132,13 @@ class Audit:
         )
 
     def summary(self) -> str:
+        """Says in words how many cells leak.
+
+        Examples:
+            >>> table = pd.DataFrame({"decided_at": ["2024-02-10", "2024-03-10"], "units": [11, 20]})
+            >>> view.audit(table, {"units": north}).summary()
+            '1 of 2 cells (50.0%) hold what was published later.'
+        """
         cells = len(self._given) * len(self.counts)
         if not self.differences:
             return f"No leaks: all {cells:,} cells hold what was known."

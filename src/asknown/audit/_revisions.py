@@ -46,9 +46,18 @@ _CAPTIONS = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Revisions:
-    """The statistics are over the periods whose first release is in the archive."""
+    """How far a series moved after its first releases, from `view.revisions`.
+
+    The statistics are over the periods whose first release is in the archive.
+
+    Examples:
+        >>> revisions = view.revisions(growth, end="2019")
+        >>> round(revisions.mean_absolute, 2), revisions.sign_changes
+        (0.27, 7)
+    """
 
     expression: Expr
+    """The series that was measured."""
     table: pd.DataFrame
     """A row a period: its `first`, `nth` and `latest` values, the `revision` from first to latest, when the
     first was `released_at`, and its `lag` behind the period's end."""
@@ -64,6 +73,7 @@ class Revisions:
 
     @property
     def periods(self) -> int:
+        """How many periods were measured."""
         return int(self.table["revision"].count())
 
     @property
@@ -74,30 +84,50 @@ class Revisions:
 
     @property
     def mean(self) -> float:
-        """Far from 0, first releases are biased."""
+        """The mean revision. If it is far from 0, first releases are biased."""
         return float(self.table["revision"].mean())
 
     @property
     def mean_absolute(self) -> float:
+        """The mean size of a revision."""
         return float(self.table["revision"].abs().mean())
 
     @property
     def sign_changes(self) -> int:
-        """From positive to negative, or back. Zero has no sign."""
+        """How many periods went from positive to negative, or back. Zero has no sign."""
         return int((np.sign(self.table["first"]) * np.sign(self.table["latest"]) < 0).sum())
 
     @property
     def median_lag(self) -> pd.Timedelta:
+        """The usual time from a period's end to its first release."""
         return self.table["lag"].dropna().median()
 
     @property
     def max_lag(self) -> pd.Timedelta:
+        """The longest time from a period's end to its first release."""
         return self.table["lag"].max()
 
     def to_pandas(self) -> pd.DataFrame:
+        """Gives a copy of `table`.
+
+        Examples:
+            >>> view.revisions(north, end="2024-02", growth=False).to_pandas()
+              observed_at  first   nth  latest  revision released_at    lag
+            0  2024-01-01   10.0  11.0    11.0       1.0  2024-02-05 5 days
+            1  2024-02-01   20.0  20.0    20.0       0.0  2024-03-05 5 days
+        """
         return self.table.copy()
 
     def summary(self) -> pd.Series:
+        """Gives the statistics by name.
+
+        Examples:
+            >>> view.revisions(north, growth=False).summary()[["periods", "revised", "mean"]]
+            periods       4
+            revised       1
+            mean       0.25
+            Name: revisions, dtype: object
+        """
         names = ["periods", "revised", "mean", "mean_absolute", "sign_changes", "median_lag", "max_lag"]
         names += ["left_out", "left_out_changed"]
         return pd.Series({name: getattr(self, name) for name in names}, name="revisions", dtype=object)

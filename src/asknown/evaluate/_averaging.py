@@ -23,15 +23,38 @@ _LINKS = {"logit": _glm.families.links.Logit, "probit": _glm.families.links.Prob
 
 
 def compare_models(X: Any, y: Any, **options: Any) -> pd.DataFrame:
-    """A row for each model that `BMA(**options)` would average, the likeliest first."""
+    """Gives a row for each model that `BMA` would average, the likeliest first.
+
+    Args:
+        X: The features, with no nulls.
+        y: Outcomes of two classes.
+        **options: Those of `BMA`.
+
+    Examples:
+        >>> ak.evaluate.compare_models(*training.xy("falls"))[["link", "features", "posterior"]].round(2)
+             link   features  posterior
+        0  probit  (growth,)       0.35
+        1   logit  (growth,)       0.32
+        2   logit         ()       0.17
+        3  probit         ()       0.17
+    """
     return BMA(**options).fit(X, y).models_
 
 
 class BMA(_base.ClassifierMixin, _base.BaseEstimator):
-    """Bayesian model averaging over each link and subset of the features, all equally likely beforehand.
+    """A scikit-learn classifier that averages logit and probit models over subsets of the features.
 
-    A model's weight is proportional to exp(-BIC / 2). `subsets` lists the feature names of each model;
-    by default it is every subset, for at most 10 features. Each model has an intercept.
+    Each model has an intercept and no penalty. Its weight is proportional to exp(-BIC / 2). After `fit`,
+    `models_` lists the models, and `inclusion_` has each feature's posterior probability.
+
+    Args:
+        links: `"logit"`, `"probit"` or both.
+        subsets: The feature names of each model. By default it is every subset, for at most 10 features.
+
+    Examples:
+        >>> ak.evaluate.BMA().fit(*training.xy("falls")).inclusion_.round(2)
+        growth    0.67
+        dtype: float64
     """
 
     def __init__(
@@ -40,6 +63,16 @@ class BMA(_base.ClassifierMixin, _base.BaseEstimator):
         self.links, self.subsets = links, subsets
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Fits every model, and weights them.
+
+        Args:
+            X: The features, with no nulls.
+            y: Outcomes of two classes.
+
+        Examples:
+            >>> len(ak.evaluate.BMA(links=["logit"]).fit(*training.xy("falls")).models_)
+            2
+        """
         try:
             X, y = _validation.validate_data(self, X, y, dtype=float)
         except ValueError as error:
@@ -74,6 +107,15 @@ class BMA(_base.ClassifierMixin, _base.BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> Array:
+        """Gives each row's probability of each class, averaged over the models.
+
+        Args:
+            X: The features.
+
+        Examples:
+            >>> ak.evaluate.BMA().fit(*training.xy("falls")).predict_proba(pd.DataFrame({"growth": [-1]})).round(2)
+            array([[0.52, 0.48]])
+        """
         _validation.check_is_fitted(self)
         design = self._design(_validation.validate_data(self, X, dtype=float, reset=False))
         with np.errstate(over="ignore"):
@@ -82,6 +124,15 @@ class BMA(_base.ClassifierMixin, _base.BaseEstimator):
         return np.column_stack([1 - p, p])
 
     def predict(self, X: Any) -> Array:
+        """Gives each row's likelier class.
+
+        Args:
+            X: The features.
+
+        Examples:
+            >>> ak.evaluate.BMA().fit(*training.xy("falls")).predict(pd.DataFrame({"growth": [-2, 1]}))
+            array([ True, False])
+        """
         is_greater = self.predict_proba(X)[:, 1] >= 0.5
         return self.classes_[is_greater.astype(int)]
 

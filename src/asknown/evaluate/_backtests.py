@@ -22,14 +22,39 @@ NO_CHANGE = "no change"
 
 
 def cost_threshold(*, false_alarm: float, miss: float) -> float:
-    """The probability from which an alarm costs less than silence, for a calibrated forecast."""
+    """Gives the probability from which an alarm costs less than silence, for a calibrated forecast.
+
+    Args:
+        false_alarm: The cost of an alarm that does not come true.
+        miss: The cost of a positive that had no alarm.
+
+    Examples:
+        >>> ak.evaluate.cost_threshold(false_alarm=3, miss=12)
+        0.2
+    """
     alarm = _inputs.positive(false_alarm, "false_alarm")
     return alarm / (alarm + _inputs.positive(miss, "miss"))
 
 
 def choose_thresholds(backtest: Backtest, *, false_alarm: float = 1.0, miss: float = 1.0) -> pd.DataFrame:
-    """For each fold, the threshold that would have cost least on the earlier folds' predictions, judged by
-    their outcomes as published at its cutoff. Until these hold both classes it is `cost_threshold`."""
+    """Gives each fold the threshold that would have cost least on the earlier folds' predictions.
+
+    Those are judged by their outcomes as published at the fold's cutoff. Until they hold both classes, the
+    threshold is `cost_threshold`. It is infinity where no alarm at all was cheapest.
+
+    Args:
+        backtest: One that has probabilities.
+        false_alarm: As for `cost_threshold`.
+        miss: As for `cost_threshold`.
+
+    Examples:
+        >>> model = ak.evaluate.simple_model("logit")
+        >>> backtest = training.backtest(model, "falls", refits=["2010-01-01", "2012-01-01"])
+        >>> ak.evaluate.choose_thresholds(backtest, miss=4).round({"threshold": 2})
+              cutoff  threshold  outcomes  positives
+        0 2010-01-01        0.2         0          0
+        1 2012-01-01        inf         6          1
+    """
     require_probabilities(backtest)
     default, rows = cost_threshold(false_alarm=false_alarm, miss=miss), []
     for cutoff in backtest.folds["cutoff"]:
@@ -58,6 +83,11 @@ def score_backtest(
     Args:
         backtest: One of a classifier of two classes, or of a function that returned probabilities.
         threshold: One for all folds, or the table from `choose_thresholds`.
+
+    Examples:
+        >>> backtest = training.backtest(ak.evaluate.simple_model("logit"), "falls", refits=["2010-01-01"])
+        >>> ak.evaluate.score_backtest(backtest).confusion
+        {'true_positives': 3, 'false_positives': 0, 'false_negatives': 0, 'true_negatives': 9}
     """
     if isinstance(backtest, Backtests):
         return {label: score_backtest(backtest[label], threshold) for label in backtest.labels}
@@ -76,6 +106,14 @@ def score_regression(backtest: Backtest | Backtests, naive: str | None = None) -
         backtest: One of a number. Several labels give rows for each.
         naive: A feature's name, or `"no change"`. For one label the default is the mean of the labels that
             each fold was trained on. For a list of labels it is no change, wherever the label has such a forecast.
+
+    Examples:
+        >>> backtest = training.backtest(ak.evaluate.simple_model("linear"), "next", refits=["2010-01-01"])
+        >>> ak.evaluate.score_regression(backtest, naive="no change").round(2)
+                   rows  rmse   mae  bias
+        forecast
+        model        12  0.55  0.41 -0.27
+        no change    12  0.60  0.51 -0.04
     """
     if isinstance(backtest, Backtests):
         return by_label(
@@ -120,7 +158,18 @@ def _naive(backtest: Backtest, name: str | None) -> np.ndarray:
 def both_ways(
     training: TrainingSet, estimator: Any, label: str | list[str] | None = None, **options: Any
 ) -> dict[str, Any]:
-    """One backtest in real time and with hindsight in its features. The options are those of `backtest`."""
+    """Runs one backtest twice: in real time, and with hindsight in its features.
+
+    Args:
+        training: The training set.
+        estimator: As for `TrainingSet.backtest`.
+        label: As for `TrainingSet.backtest`.
+        **options: Its other options, such as `refits`.
+
+    Examples:
+        >>> ak.evaluate.both_ways(training, ak.evaluate.simple_model("linear"), "next", refits="3y")["hindsight"]
+        <Backtest of 'next': 2 of 2 folds fitted, 20 predictions>
+    """
     runs = {"real time": training, "hindsight": training.with_hindsight()}
     return {name: rows.backtest(estimator, label, **options) for name, rows in runs.items()}
 

@@ -22,9 +22,22 @@ if TYPE_CHECKING:
 def recursive_forecast(
     view: View, expression: Expr | str, estimator: Any = None, *, lags: int, steps: int
 ) -> pd.Series:
-    """The next `steps` periods of one series, from a copy of `estimator` fitted on its lags in this view.
+    """Forecasts the periods after a series' newest, feeding each prediction back in as lag 1.
 
-    The estimator is least squares by default. Its features are `lag_1` to `lag_<lags>`.
+    Args:
+        view: The vintage to fit on.
+        expression: One series of numbers on a calendar.
+        estimator: A regressor, of which a copy is fitted on `lag_1`, `lag_2` and so on. The default is least
+            squares.
+        lags: How many lags to use.
+        steps: How many periods to forecast.
+
+    Examples:
+        >>> ak.evaluate.recursive_forecast(store.as_of("2008-12-31"), growth, lags=3, steps=2).round(2)
+        observed_at
+        2008-10-01    0.08
+        2009-01-01    0.15
+        Name: forecast, dtype: float64
     """
     series = expression_of(expression)
     names = [f"lag_{k}" for k in range(1, _inputs.count(lags, "lags", 1000) + 1)]

@@ -16,38 +16,96 @@ from asknown.evaluate import _inputs
 
 
 def odds(p: Any) -> Any:
+    """Turns probabilities into odds.
+
+    Args:
+        p: One probability, an array or a Series.
+
+    Examples:
+        >>> ak.evaluate.odds(0.75)
+        3.0
+    """
     values = _inputs.probabilities(p)
     with np.errstate(divide="ignore"):
         return _like(p, values / (1 - values))
 
 
 def log_odds(p: Any) -> Any:
+    """Turns probabilities into the natural logarithm of their odds.
+
+    Args:
+        p: One probability, an array or a Series.
+
+    Examples:
+        >>> round(ak.evaluate.log_odds(0.75), 3)
+        1.099
+    """
     with np.errstate(divide="ignore"):
         return _like(p, np.log(np.asarray(odds(p))))
 
 
 def from_log_odds(z: Any) -> Any:
+    """Turns log odds into probabilities.
+
+    Args:
+        z: One number, an array or a Series.
+
+    Examples:
+        >>> ak.evaluate.from_log_odds(0)
+        0.5
+    """
     with np.errstate(over="ignore"):
         return _like(z, 1 / (1 + np.exp(-_inputs.floats(z, "z"))))
 
 
 def to_points(p: Any, *, offset: float, pdo: float) -> Any:
-    """`offset` at even odds, and `pdo` more each time that the odds double."""
+    """Turns probabilities into a scorecard's points.
+
+    Args:
+        p: One probability, an array or a Series.
+        offset: The points at even odds.
+        pdo: The points that double the odds.
+
+    Examples:
+        >>> round(ak.evaluate.to_points(0.8, offset=200, pdo=20))
+        240
+    """
     return offset + _factor(pdo) * log_odds(p)
 
 
 def from_points(points: Any, *, offset: float, pdo: float) -> Any:
+    """Turns a scorecard's points into probabilities.
+
+    Args:
+        points: One number, an array or a Series.
+        offset: The points at even odds.
+        pdo: The points that double the odds.
+
+    Examples:
+        >>> round(ak.evaluate.from_points(240, offset=200, pdo=20), 3)
+        0.8
+    """
     return _like(points, from_log_odds((_inputs.floats(points, "points") - offset) / _factor(pdo)))
 
 
 @dataclass(frozen=True, eq=False)
 class Scorecard:
-    """A logistic model as a sum: `base`, plus so many points `per_unit` of each feature."""
+    """A logistic model as a sum: `base`, plus so many points `per_unit` of each feature.
+
+    Examples:
+        >>> card = ak.evaluate.Scorecard(200, pd.Series({"arrears": 20}), offset=200, pdo=20)
+        >>> card.points([2]).item()
+        240.0
+    """
 
     base: float
+    """The points of a row whose features are all 0."""
     per_unit: pd.Series
+    """The points for one more of each feature."""
     offset: float
+    """The points at even odds."""
     pdo: float
+    """The points that double the odds."""
 
     def _repr_html_(self) -> str:
         rule = f"{self.base:.6g} points to start. Even odds are {self.offset:g}, and {self.pdo:g} more double them."
@@ -56,19 +114,61 @@ class Scorecard:
         )
 
     def breakdown(self, X: Any) -> pd.DataFrame:
-        """The points that each feature gives each row."""
+        """Gives the points that each feature adds to each row.
+
+        Args:
+            X: A table of features, or one row as a list.
+
+        Examples:
+            >>> card = ak.evaluate.Scorecard(200, pd.Series({"arrears": 20, "years": -3}), offset=200, pdo=20)
+            >>> card.breakdown([2, 5])
+               arrears  years
+            0     40.0  -15.0
+        """
         return self._features(X) * self.per_unit
 
     def points(self, X: Any) -> pd.Series:
-        """Null for a row with a null feature."""
+        """Gives each row's total, which is null if a feature is.
+
+        Args:
+            X: As for `breakdown`.
+
+        Examples:
+            >>> card = ak.evaluate.Scorecard(200, pd.Series({"arrears": 20, "years": -3}), offset=200, pdo=20)
+            >>> card.points([2, 5]).item()
+            225.0
+        """
         return (self.base + self.breakdown(X).sum(axis=1, skipna=False)).rename("points")
 
     def probability(self, X: Any) -> pd.Series:
+        """Gives each row's probability of class 1.
+
+        Args:
+            X: As for `breakdown`.
+
+        Examples:
+            >>> card = ak.evaluate.Scorecard(200, pd.Series({"arrears": 20}), offset=200, pdo=20)
+            >>> card.probability([2]).round(3).item()
+            0.8
+        """
         return from_points(self.points(X), offset=self.offset, pdo=self.pdo).rename("probability")
 
     def nomogram(self, X: Any) -> pd.DataFrame:
-        """For each feature, the value in X that scores `least`, the one that scores `most`, and the `points`
-        between them. The card's points for a row are `start` plus those read off each scale."""
+        """Gives each feature's value that scores `least`, the one that scores `most`, and the `points`
+        between.
+
+        A row's total is `start` plus the points that are read off each feature's scale.
+
+        Args:
+            X: The rows whose range of values the scales cover.
+
+        Examples:
+            >>> card = ak.evaluate.Scorecard(200, pd.Series({"arrears": 20, "years": -3}), offset=200, pdo=20)
+            >>> card.nomogram([[0, 1], [3, 10]])
+                     least  most  points  start
+            arrears    0.0   3.0    60.0  170.0
+            years     10.0   1.0    27.0  170.0
+        """
         values, rising = self._features(X), self.per_unit >= 0
         least, most = values.min().where(rising, values.max()), values.max().where(rising, values.min())
         start = self.base + (least * self.per_unit).sum()
@@ -86,7 +186,19 @@ class Scorecard:
 
 
 def scorecard(model: Any, *, offset: float, pdo: float) -> Scorecard:
-    """From a fitted statsmodels `Logit`, or a scikit-learn `LogisticRegression`, alone or after scalers."""
+    """Turns a fitted logistic model into a scorecard. Points rise with the probability of class 1.
+
+    Args:
+        model: A scikit-learn `LogisticRegression`, alone or after scalers, or a statsmodels `Logit`.
+        offset: The points at even odds.
+        pdo: The points that double the odds.
+
+    Examples:
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> model = LogisticRegression().fit(*training.xy("falls"))
+        >>> ak.evaluate.scorecard(model, offset=200, pdo=20).per_unit.round().to_dict()
+        {'growth': -27.0}
+    """
     is_statsmodels = type(getattr(model, "model", None)).__name__ == "Logit"
     intercept, slopes = _of_statsmodels(model) if is_statsmodels else _of_sklearn(model)
     return Scorecard(offset + _factor(pdo) * intercept, _factor(pdo) * slopes.rename("per_unit"), offset, pdo)

@@ -22,6 +22,15 @@ def score_quantiles(backtest: Backtest | Backtests) -> pd.DataFrame:
 
     Args:
         backtest: One whose function returned quantiles. Several labels give rows for each.
+
+    Examples:
+        >>> def usual(train, test):
+        ...     return {level: train["next"].quantile(level) for level in (0.1, 0.5, 0.9)}
+        >>> ak.evaluate.score_quantiles(training.backtest(usual, "next", refits=["2010-01-01"])).round(2)
+                   rows  pinball  coverage_80
+        forecast
+        model        12     0.16         0.75
+        no change    12     0.25          NaN
     """
     if isinstance(backtest, Backtests):
         return by_label(backtest, score_quantiles)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ import pandas as pd
 
 from asknown import _html
 from asknown._extras import require
-from asknown._lazy import lazy
 from asknown._storage.arrays import expand_ranges
 from asknown._time.times import Array
 from asknown.errors import InputError
@@ -27,9 +27,19 @@ _GRADES = ((0.9, "very good"), (0.8, "good"), (0.7, "fair"), (0.6, "poor"), (0.0
 
 
 def score(y: Any, p: Any, threshold: Any = 0.5, *, times: Any = None, entities: Any = None) -> Score:
-    """Scores probabilities `p` of outcomes `y`. A row is an alarm if its `p` is at least the threshold.
+    """Scores probability forecasts. Rows with a null outcome or probability are left out, and counted.
 
-    Rows are taken to be one entity's, in order of time, unless `times` and `entities` say otherwise.
+    Args:
+        y: The outcomes, as booleans or 0 and 1.
+        p: The probabilities.
+        threshold: A row is an alarm if its probability is at least this. Give one, or one for each row.
+        times: Each row's time. By default the rows are in order of time.
+        entities: Each row's entity. By default they are all one entity's.
+
+    Examples:
+        >>> score = ak.evaluate.score([0, 0, 1, 1, None], [0.1, 0.4, 0.35, 0.8, 0.9])
+        >>> score.auc, score.recall, score.pending
+        (0.75, 0.5, 1)
     """
     outcome, probability = _inputs.outcomes(y), _inputs.probabilities(p)
     bar = _inputs.floats(threshold, "threshold")
@@ -55,20 +65,58 @@ def score(y: Any, p: Any, threshold: Any = 0.5, *, times: Any = None, entities: 
 
 
 def calibration(y: Any, p: Any, bins: int = 10) -> pd.DataFrame:
+    """Gives `Score.calibration` for some forecasts.
+
+    Args:
+        y: The outcomes.
+        p: The probabilities.
+        bins: How many equal bands to cut the probabilities into.
+
+    Examples:
+        >>> ak.evaluate.calibration([0, 0, 1, 1], [0.1, 0.4, 0.4, 0.8], bins=2)
+           low  high  count  positives  predicted  observed
+        0  0.0   0.5      3          1        0.3  0.333333
+        1  0.5   1.0      1          1        0.8  1.000000
+    """
     return score(y, p).calibration(bins)
 
 
 def bootstrap(
     y: Any, p: Any, threshold: Any = 0.5, *, times: Any = None, entities: Any = None, **options: Any
 ) -> pd.DataFrame:
-    """The options are those of `Score.intervals`."""
+    """Gives `Score.intervals` for some forecasts.
+
+    Args:
+        y: The outcomes.
+        p: The probabilities.
+        threshold: As for `score`.
+        times: As for `score`.
+        entities: As for `score`.
+        **options: Those of `Score.intervals`.
+
+    Examples:
+        >>> ak.evaluate.bootstrap([0, 0, 1, 1] * 5, [0.1, 0.4, 0.35, 0.8] * 5, block=1).round(2)
+               estimate   low  high  block  undefined
+        auc        0.75  0.47  0.94      1          0
+        brier      0.16  0.09  0.24      1          0
+    """
     return score(y, p, threshold, times=times, entities=entities).intervals(**options)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Score:
+    """The scores of some probability forecasts. One that is undefined is NaN.
+
+    Examples:
+        >>> score = ak.evaluate.score([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+        >>> score.grade, round(score.brier, 3), score.baselines["base_rate"].brier
+        ('fair', 0.158, 0.25)
+    """
+
     y: Array
+    """The outcomes that were scored."""
     p: Array
+    """Their probabilities."""
     _threshold: Array
     _time: Array
     _entity: Array
@@ -79,14 +127,17 @@ class Score:
 
     @property
     def rows(self) -> int:
+        """How many rows were scored."""
         return len(self.y)
 
     @property
     def positives(self) -> int:
+        """How many of their outcomes are true."""
         return int(self.y.sum())
 
     @property
     def base_rate(self) -> float:
+        """The share of outcomes that are true."""
         return self.positives / self.rows
 
     @property
@@ -98,15 +149,17 @@ class Score:
 
     @property
     def brier(self) -> float:
+        """The mean squared error of the probabilities."""
         return float(np.mean((self.p - self.y) ** 2))
 
     @property
     def qps(self) -> float:
-        """The quadratic probability score."""
+        """The quadratic probability score, which is twice Brier's."""
         return 2 * self.brier
 
     @property
     def log_loss(self) -> float:
+        """scikit-learn's log loss, which clips probabilities of 0 and 1."""
         return float(_metrics().log_loss(self.y, self.p, labels=[False, True]))
 
     @property
@@ -118,49 +171,59 @@ class Score:
 
     @property
     def grade(self) -> str:
-        """The usual word for the AUC."""
+        """The AUC in a word: very good from 0.9, good from 0.8, fair from 0.7, poor from 0.6, or unusable."""
         auc = self.auc
         return next((word for least, word in _GRADES if auc >= least), "undefined")
 
     @property
     def average_precision(self) -> float:
+        """The mean of the precision at each positive's probability."""
         return float(_metrics().average_precision_score(self.y, self.p)) if self.positives else math.nan
 
-    @lazy
+    @cached_property
     def confusion(self) -> dict[str, int]:
+        """The four counts of true and false positives and negatives, by name."""
         counts = np.bincount(2 * (self.p < self._threshold) + ~self.y, minlength=4)
         return dict(zip(_CONFUSION, counts.tolist(), strict=True))
 
     @property
     def true_positives(self) -> int:
+        """The alarms that came true."""
         return self.confusion["true_positives"]
 
     @property
     def false_positives(self) -> int:
+        """The alarms that did not come true."""
         return self.confusion["false_positives"]
 
     @property
     def false_negatives(self) -> int:
+        """The positives that had no alarm."""
         return self.confusion["false_negatives"]
 
     @property
     def true_negatives(self) -> int:
+        """The negatives that had no alarm."""
         return self.confusion["true_negatives"]
 
     @property
     def accuracy(self) -> float:
+        """The share of rows whose alarm or silence was right."""
         return (self.true_positives + self.true_negatives) / self.rows
 
     @property
     def precision(self) -> float:
+        """The share of alarms that came true."""
         return _share(self.true_positives, self.false_positives)
 
     @property
     def recall(self) -> float:
+        """The share of positives that had an alarm."""
         return _share(self.true_positives, self.false_negatives)
 
     @property
     def specificity(self) -> float:
+        """The share of negatives that had no alarm."""
         return _share(self.true_negatives, self.false_positives)
 
     @property
@@ -178,12 +241,29 @@ class Score:
         }
 
     def to_pandas(self) -> pd.DataFrame:
-        """A row for each metric, with the model beside its baselines."""
+        """Gives a row for each metric, with the model beside its baselines.
+
+        Examples:
+            >>> ak.evaluate.score([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).to_pandas().loc[["brier", "auc"]]
+                      model  always_no  base_rate
+            brier  0.158125        0.5       0.25
+            auc    0.750000        0.5       0.50
+        """
         scores, names = {"model": self, **self.baselines}, [*METRICS, *_CONFUSION]
         return pd.DataFrame({key: [getattr(s, name) for name in names] for key, s in scores.items()}, names)
 
     def calibration(self, bins: int = 10) -> pd.DataFrame:
-        """Probabilities from `low` up to `high`: their `count`, their mean, and the rate that came true."""
+        """Gives each band of probability's `count`, its mean (`predicted`), and the share that came true.
+
+        Args:
+            bins: How many equal bands to cut the probabilities into.
+
+        Examples:
+            >>> ak.evaluate.score([0, 0, 1, 1], [0.1, 0.4, 0.4, 0.8]).calibration(2)
+               low  high  count  positives  predicted  observed
+            0  0.0   0.5      3          1        0.3  0.333333
+            1  0.5   1.0      1          1        0.8  1.000000
+        """
         edges = np.arange(_inputs.count(bins, "bins") + 1) / bins
         place = np.searchsorted(edges[1:-1], self.p, "right")
         count, positives, total = (np.bincount(place, weights, bins) for weights in (None, self.y, self.p))
@@ -201,10 +281,24 @@ class Score:
         level: float = 0.95,
         seed: int = 0,
     ) -> pd.DataFrame:
-        """Percentile intervals from a circular block bootstrap, which keeps `block` consecutive times together.
+        """Gives percentile intervals from a circular block bootstrap.
 
-        By default a block is the cube root of the number of times or, if longer, two average episodes.
-        `block=1` is for independent rows. `undefined` counts the resamples that gave no value.
+        `undefined` counts the resamples that gave no value. With only a few episodes, any interval is rough.
+
+        Args:
+            metrics: The names of the scores.
+            block: How many consecutive times to keep together; 1 is for independent rows. By default it is
+                the cube root of the number of times or, if longer, two average episodes, up to a quarter of
+                the span.
+            resamples: How many samples to draw.
+            level: The share of them that an interval holds.
+            seed: The seed of the draws.
+
+        Examples:
+            >>> score = ak.evaluate.score([0, 0, 1, 1] * 5, [0.1, 0.4, 0.35, 0.8] * 5)
+            >>> score.intervals("auc", block=1, resamples=100).round(2)
+                 estimate   low  high  block  undefined
+            auc      0.75  0.52  0.94      1          0
         """
         names = [metrics] if isinstance(metrics, str) else list(metrics)
         if not names or not set(names) <= set(METRICS):
@@ -235,6 +329,12 @@ class Score:
         )
 
     def summary(self) -> str:
+        """Says in words what the AUC is, and which rows were scored.
+
+        Examples:
+            >>> print(ak.evaluate.score([0, 1, None], [0.1, 0.8, 0.5]).summary())
+            AUC 1.000 (very good). Rows: 2; positives: 1; episodes: 1. Left out: 1 pending, 0 with no probability.
+        """
         auc = "AUC undefined (one class)" if math.isnan(self.auc) else f"AUC {self.auc:.3f} ({self.grade})"
         return (
             f"{auc}. Rows: {self.rows:,}; positives: {self.positives:,}; episodes: {self.episodes:,}. "

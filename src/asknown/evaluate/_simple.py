@@ -11,12 +11,28 @@ from asknown.errors import InputError
 
 
 def model_for(y: pd.Series) -> str:
-    """The simple model that suits these labels: `linear` for numbers other than 0 and 1, else `logit`."""
+    """Names the simple model that suits some labels: `linear` for numbers other than 0 and 1, else `logit`.
+
+    Args:
+        y: The labels.
+
+    Examples:
+        >>> ak.evaluate.model_for(training.xy("falls")[1])
+        'logit'
+    """
     return "linear" if y.dtype.kind in "if" and not y.isin((0, 1)).all() else "logit"
 
 
 def simple_model(name: str) -> Any:
-    """`logit`, `bma` or `linear`, after filling nulls with each fold's medians and standardising."""
+    """Gives a scikit-learn pipeline that fills nulls with medians, standardises, and fits a model.
+
+    Args:
+        name: `"logit"`, which has scikit-learn's default penalty, `"bma"` or `"linear"`.
+
+    Examples:
+        >>> list(ak.evaluate.simple_model("linear").named_steps)
+        ['simpleimputer', 'standardscaler', 'linearregression']
+    """
     if name not in ("logit", "bma", "linear"):
         raise InputError(f"The model {name!r} is unknown. Choose logit, bma or linear.")
     impute, linear, pipeline, scaling = (

@@ -32,7 +32,20 @@ _MOST_BARS = 80
 def vintages(
     view: View, expression: Expr | str, *, start: Any = None, end: Any = None, most: int = 24, ax: Any = None
 ) -> Any:
-    """One series as each vintage had it: at `most` so many, evenly spaced, with the newest in black."""
+    """Draws one series as each vintage had it, with the newest in black.
+
+    Args:
+        view: The vintages to draw from.
+        expression: A series, or the name of a dataset or column.
+        start: A time in the first period to show.
+        end: A time in the last.
+        most: The most vintages to draw. They are evenly spaced.
+        ax: The matplotlib axes to draw on. By default it makes a new figure.
+
+    Examples:
+        >>> len(ak.plots.vintages(view, growth, start="2008", end="2009", most=5).lines)
+        5
+    """
     series, releases = _vintages(view, expression, start, end)
     chosen = releases[np.unique(np.linspace(len(releases) - 1, 0, max(most, 1)).round().astype(int))]
     matrix = _matrix(view, series, chosen, start, end)
@@ -52,9 +65,19 @@ def vintages(
 def triangle(
     view: View, expression: Expr | str, *, start: Any = None, end: Any = None, most: int = 40, ax: Any = None
 ) -> Any:
-    """Periods by vintage, coloured by the revision since the first vintage shown to hold each.
+    """Draws periods against vintages, coloured by the revision since the first vintage shown to hold each.
 
-    It shows `most` consecutive vintages: those from `start`, or else the newest.
+    Args:
+        view: The vintages to draw from.
+        expression: A series, or the name of a dataset or column.
+        start: A time in the first period to show.
+        end: A time in the last.
+        most: How many consecutive vintages to show: those from `start`, or else the newest.
+        ax: As for `vintages`.
+
+    Examples:
+        >>> ak.plots.triangle(view, north).get_title("left")
+        'Revisions of ak.col("sales").where(shop="north")'
     """
     series, releases = _vintages(view, expression, start, end)
     chosen = releases[-max(most, 1) :] if start is None else releases[: max(most, 1)]
@@ -75,7 +98,16 @@ def triangle(
 
 
 def published_labels(training: TrainingSet, *, ax: Any = None) -> Any:
-    """For each label, which decisions' outcomes were published by the view's cutoff."""
+    """Draws, for each label, which decisions' outcomes were published, pending or lost to a gap.
+
+    Args:
+        training: The training set.
+        ax: As for `vintages`.
+
+    Examples:
+        >>> ak.plots.published_labels(training).get_title("left")
+        'Labels published in the store'
+    """
     plan, frame = training._plan, training.to_pandas()
     states = {
         name: np.select([frame[name].notna(), frame[known_at(name)].isna()], [0, 1], 2)
@@ -87,7 +119,17 @@ def published_labels(training: TrainingSet, *, ax: Any = None) -> Any:
 
 
 def audit(result: Audit, *, ax: Any = None) -> Any:
-    """For each audited column, the verdicts on its cells through time."""
+    """Draws the verdicts on each audited column's cells, through time.
+
+    Args:
+        result: What `view.audit` gave.
+        ax: As for `vintages`.
+
+    Examples:
+        >>> table = pd.DataFrame({"decided_at": ["2024-02-10", "2024-03-10"], "units": [11, 20]})
+        >>> ak.plots.audit(view.audit(table, {"units": north})).get_title("left")
+        'Cells by verdict'
+    """
     return _strips(ax, "Cells by verdict", result._plan, result._verdicts.codes, _VERDICTS)
 
 

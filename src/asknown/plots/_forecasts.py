@@ -20,6 +20,16 @@ Scored = Score | Backtest | Backtests | Mapping[str, Score | Backtest]
 
 
 def roc(scored: Scored, *, ax: Any = None) -> Any:
+    """Draws the ROC curve, which is the recall against the rate of false alarms.
+
+    Args:
+        scored: A score or a backtest, or several by name.
+        ax: As for `vintages`.
+
+    Examples:
+        >>> ak.plots.roc(ak.evaluate.score([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])).get_xlabel()
+        'false alarm rate'
+    """
     scores = _scores(scored)
     if any(np.isnan(score.auc) for score in scores.values()):
         raise InputError("The outcomes are all of one class, so there is no ROC curve. Score a longer span.")
@@ -35,7 +45,17 @@ def roc(scored: Scored, *, ax: Any = None) -> Any:
 
 
 def calibration(scored: Scored, *, bins: int = 10, ax: Any = None) -> Any:
-    """Each point is marked with its number of rows."""
+    """Draws the share that came true against the forecast probability, with each point's number of rows.
+
+    Args:
+        scored: A score or a backtest, or several by name.
+        bins: How many equal bands to cut the probabilities into.
+        ax: As for `vintages`.
+
+    Examples:
+        >>> ak.plots.calibration(ak.evaluate.score([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])).get_ylabel()
+        'share that came true'
+    """
     scores, lines = _scores(scored), []
     ax = _square(ax, "Calibration, with counts", "forecast probability", "share that came true")
     for score, colour, place in zip(scores.values(), cycle(LINES), cycle([(-4, 7), (9, -3), (2, -12)])):
@@ -48,7 +68,19 @@ def calibration(scored: Scored, *, bins: int = 10, ax: Any = None) -> Any:
 
 
 def probabilities(backtests: Backtest | Backtests | Mapping[str, Backtest], *, ax: Any = None) -> Any:
-    """Forecasts through time, over the first backtest's positive outcomes, shaded. A panel is averaged by time."""
+    """Draws forecasts through time, and shades the first backtest's positive outcomes.
+
+    A panel is averaged at each time.
+
+    Args:
+        backtests: A backtest that has probabilities, or several by name.
+        ax: As for `vintages`.
+
+    Examples:
+        >>> backtest = training.backtest(ak.evaluate.simple_model("logit"), "falls", refits=["2010-01-01"])
+        >>> ak.plots.probabilities(backtest).get_title("left")
+        'Forecasts and outcomes'
+    """
     named, handles = by_name(backtests), list[Any]()
     ax = _style.axes(ax, "Forecasts and outcomes", "decision", "probability")
     for backtest, colour in zip(named.values(), cycle(LINES)):
@@ -68,7 +100,20 @@ def probabilities(backtests: Backtest | Backtests | Mapping[str, Backtest], *, a
 
 
 def nomogram(card: Scorecard, X: Any, *, ax: Any = None) -> Any:
-    """Read each feature's points off the top scale, add them, and read the probability under their total."""
+    """Draws a scorecard as scales.
+
+    Read each feature's points off the top scale, add them, and read the probability under their total.
+
+    Args:
+        card: The scorecard.
+        X: The rows whose range of values the scales cover.
+        ax: As for `vintages`.
+
+    Examples:
+        >>> card = ak.evaluate.Scorecard(200, pd.Series({"arrears": 20, "years": -3}), offset=200, pdo=20)
+        >>> ak.plots.nomogram(card, [[0, 1], [3, 10]]).get_title("left")
+        'Nomogram: the score is 170.0 plus the total'
+    """
     scales, ticks = card.nomogram(X), _style.library("ticker").MaxNLocator
     widest, total, start = scales["points"].max(), scales["points"].sum(), scales["start"].iloc[0]
     if not widest > 0:

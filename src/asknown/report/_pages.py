@@ -42,14 +42,35 @@ _MOST_RESAMPLED = 50_000
 
 @dataclass(frozen=True, repr=False)
 class Report:
+    """One HTML page with its pictures inside. It has no scripts and fetches nothing. A notebook shows it.
+
+    Examples:
+        >>> ak.report.dataset(view, "payments").title
+        'Dataset payments'
+    """
+
     title: str
+    """The page's heading."""
     pieces: tuple[str, ...]
+    """The HTML of its parts, in order."""
 
     @property
     def html(self) -> str:
+        """The whole page."""
         return _html.page(self.title, self.pieces)
 
     def write(self, path: str | os.PathLike[str]) -> None:
+        """Writes the page to a file.
+
+        Args:
+            path: A local file whose name ends in `.html`.
+
+        Examples:
+            >>> from pathlib import Path
+            >>> ak.report.dataset(view, "payments").write("payments.html")
+            >>> Path("payments.html").read_text()[:15]
+            '<!doctype html>'
+        """
         page = local_path(path, "report.html")
         if page.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"A report is a web page, and {page.name!r} is not. End the name in .html.")
@@ -64,7 +85,15 @@ class Report:
 
 
 def fragment(subject: Any) -> str:
-    """The HTML that a notebook shows for a store, a training set, a backtest or another of our objects."""
+    """Gives the HTML that a notebook shows for one of asknown's objects.
+
+    Args:
+        subject: A store, a training set, a backtest or the like. Anything else is shown as text.
+
+    Examples:
+        >>> "A training set of 32 decisions." in ak.report.fragment(training)
+        True
+    """
     is_ours = type(subject).__module__.startswith("asknown.") and hasattr(subject, "_repr_html_")
     return subject._repr_html_() if is_ours else paragraph(repr(subject))
 
@@ -72,7 +101,18 @@ def fragment(subject: Any) -> str:
 def dataset(
     view: View, name: str, *, column: str | None = None, keys: Mapping[str, Any] | None = None
 ) -> Report:
-    """Its description, and the revisions of one series: by default its first numeric column and first entity."""
+    """Makes a page of a dataset's description, and of the revisions of one of its series.
+
+    Args:
+        view: The view to describe it in.
+        name: The dataset.
+        column: The series' column. The default is the first that holds numbers.
+        keys: The series' entity. The default is the first.
+
+    Examples:
+        >>> ak.report.dataset(view, "sales", keys={"shop": "north"})
+        <Report: Dataset sales>
+    """
     described = view.describe(name)
     title = f"Dataset {described.name}" + (f" as of {view.cutoff}" if view.cutoff else "")
     if column is not None and column not in described.columns:
@@ -111,6 +151,16 @@ def dataset(
 
 
 def audit(result: Audit) -> Report:
+    """Makes a page of an audit's counts, pictures and examples.
+
+    Args:
+        result: What `view.audit` gave.
+
+    Examples:
+        >>> table = pd.DataFrame({"decided_at": ["2024-02-10", "2024-03-10"], "units": [11, 20]})
+        >>> ak.report.audit(view.audit(table, {"units": north}))
+        <Report: Audit>
+    """
     plan = result._plan
     named = {**plan.features, **plan.labels}
     pieces = [paragraph(result.summary())]
@@ -155,6 +205,11 @@ def backtest(
         backtests: One backtest, or several by name, such as in real time and with hindsight. The baselines
             are those of the first.
         threshold: As for `score_backtest`.
+
+    Examples:
+        >>> model = ak.evaluate.simple_model("linear")
+        >>> ak.report.backtest(ak.evaluate.both_ways(training, model, "next", refits="3y"))
+        <Report: Backtest of next>
     """
     named: dict[str, Any] = dict(backtests) if isinstance(backtests, Mapping) else {"model": backtests}
     if not named or not all(isinstance(one, Backtest | Backtests) for one in named.values()):
