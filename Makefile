@@ -17,6 +17,7 @@ lint: .venv/installed
 
 docs: .venv/installed
 	mkdir -p build
+	for page in README.md CHANGELOG.md; do sed 's|](docs/|](|g' $$page > build/$$page; done
 	.venv/bin/typer asknown.cli utils docs --name asknown --output build/commands.md
 	.venv/bin/zensical build --strict --clean
 

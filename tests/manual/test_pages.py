@@ -42,3 +42,14 @@ def test_every_command_is_documented():
 def test_the_files_that_a_page_names_exist(page):
     named = re.findall(r"[` ]((?:examples|tests|schemas|sample_data)/[\w/.-]*\w)", page.read_text())
     assert [path for path in named if not (ROOT / path).exists()] == []
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=name_of)
+def test_links_lead_somewhere(page):
+    """The site's build checks most links too, but not those of the README, the changelog or a picture."""
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists() and target.resolve().is_relative_to(DOCS), path
+        if anchor and not anchor.startswith("asknown."):
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings]
