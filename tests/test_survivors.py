@@ -10,6 +10,7 @@ import pytest
 from sklearn.dummy import DummyRegressor
 
 import asknown as ak
+from asknown.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::asknown.AsknownWarning")
 
@@ -132,6 +133,23 @@ def test_every_way_out_refuses(loans, tmp_path):
                 way()
     assert not (tmp_path / "out.parquet").exists()
     assert len(training.x()) == len(training)
+
+
+def test_a_recipe_and_the_command_line_refuse(loans, tmp_path, capsys):
+    def build(max_age, options):
+        (tmp_path / "training.toml").write_text(
+            f"store = '{loans[0].path}'\n[decisions]\ntimes = [2021-01-31]\nentities = 'loans'\n{max_age}\n"
+            f"[labels]\ny = 'ak.col(\"loans.defaulted\").any_within(12{options})'\n"
+        )
+        with pytest.raises(SystemExit) as stop:
+            main(["build", str(tmp_path / "training.toml"), "-o", str(tmp_path / "out.parquet")])
+        return stop.value.code, " ".join(capsys.readouterr().err.split())
+
+    for max_age, message in (("", "Add max_age="), ("max_age = 'forever'", SURVIVORS)):
+        status, said = build(max_age, "")
+        assert status and message in said
+    assert build("max_age = '36d'", ', wait="5d", gaps="false"')[0] == 0
+    assert ak.rebuild(tmp_path / "out.parquet").to_pandas()["y"].notna().all()
 
 
 def test_the_summary_counts_stopped_rows_apart_from_pending_ones(loans):

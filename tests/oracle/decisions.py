@@ -5,7 +5,7 @@ from datetime import date, datetime
 
 from . import windows
 from .labels import Outcome, has_loose_time
-from .periods import BEFORE, is_calendar, shown
+from .periods import AFTER, BEFORE, is_calendar, shown
 from .series import Pending, Reading
 from .summaries import Window
 from .trees import (
@@ -82,6 +82,8 @@ class Decision:
         """A value, and the moments that it depends on."""
         if self._is_series(tree):
             return self._term(("latest", tree, None))
+        if tree[0] == "time_until":
+            return self._time_until(("any_within", *tree[1:]))
         if tree[0] == "as_known":
             return self._term(tree[1])
         if tree[0] == "restated":
@@ -106,6 +108,22 @@ class Decision:
                 stale = max_age and dataset.reach(self.at) > dataset.add(reading.end(series, period), max_age)
                 return None if stale else period
         return None
+
+    def _time_until(self, tree):
+        """The time to the first true, or the whole horizon. Something dated by day takes until that day's end."""
+        (happened, moments), (_, series, horizon, *_), reading = self._term(tree), tree, self.in_the_end
+        if happened is None or isinstance(horizon, int):
+            first = Outcome(reading, tree, self.at).trues()[0][0] if happened else horizon
+            return None if happened is None else first, moments
+        dataset = reading.dataset(series)
+        start = dataset.reach(self.at)
+        end = dataset.add(start, horizon)
+        if reading.frequency(series) == "events":
+            rows = [row for _, row in windows.events(reading, tree, self.at, start, end, None)]
+            times = [windows.happened(dataset, row) for row in rows if windows.of_event(reading, series, row)]
+        else:
+            times = [period for _, period in Outcome(reading, tree, self.at).trues() if period != AFTER]
+        return dataset.between(start, min([end, *map(dataset.end, times)])), moments
 
     def _picked(self, tree):
         method, series, *arguments = tree

@@ -6,7 +6,7 @@ from . import windows
 from .anchors import first_release_delays
 from .periods import AFTER, BEFORE, DAY, TICK, is_calendar, is_date, midnight, shift
 from .series import Pending, Reading
-from .trees import columns, label_options, nodes, statistic
+from .trees import LOOK_AHEAD, columns, label_options, nodes, statistic
 
 
 @dataclass
@@ -46,6 +46,10 @@ class Outcome:
         if self.method == "within":
             return statistic(self.tree[3], values), moments
         return values[0] if self.method == "exact" else False, moments
+
+    def trues(self):
+        """The place in the window, from 1, and the period of each true."""
+        return [(place, period) for place, period in enumerate(self.periods(), 1) if self._value(period)]
 
     def periods(self):
         if isinstance(self.horizon, int):
@@ -170,7 +174,5 @@ class Outcome:
 
 def has_loose_time(label):
     """Whether a label has a stand-in whose known_at only its law pins down."""
-    waiting = [
-        (node, label_options(node)) for node in nodes(label) if node[0] in ("exact", "within", "any_within")
-    ]
+    waiting = [(node, label_options(node)) for node in nodes(label) if node[0] in LOOK_AHEAD]
     return any(gaps == "last" for _, (_, gaps) in waiting)

@@ -299,4 +299,7 @@ class Questions:
             return self.binary(self.outcome(), self.said())[0]
         if draw < 0.25:
             return self.binary(self.outcome(), self.outcome())[0]
-        return (self.unary(*self.outcome()) if draw < 0.4 else self.outcome())[0]
+        if draw < 0.4:
+            return self.unary(*self.outcome())[0]
+        tree = self.outcome()[0]
+        return ("time_until", *tree[1:]) if tree[0] == "any_within" and draw < 0.6 else tree

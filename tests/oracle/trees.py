@@ -44,7 +44,7 @@ ELEMENTWISE = {
     "filter",
     "constant",
 }
-LOOK_AHEAD = {"exact", "within", "any_within"}
+LOOK_AHEAD = {"exact", "within", "any_within", "time_until"}
 
 
 def operands(tree):
@@ -151,7 +151,7 @@ def code(tree):
             return f"{code(operand)}.filter({code(condition)})"
         case ("latest", operand, max_age):
             return code(operand) + call("latest", max_age=max_age)
-        case ("any_within", operand, horizon, wait, gaps):
-            return code(operand) + call("any_within", horizon, wait=wait, gaps=gaps)
+        case ("any_within" | "time_until" as method, operand, horizon, wait, gaps):
+            return code(operand) + call(method, horizon, wait=wait, gaps=gaps)
         case (method, operand, *arguments):
             return code(operand) + call(method, *arguments)

@@ -80,6 +80,29 @@ class LabelMethods(WindowMethods):
             )
         )
 
+    def time_until(
+        self,
+        h: int | Length,
+        *,
+        wait: Length | None = None,
+        gaps: Gaps | None = None,
+        closed: Closed | None = None,
+    ) -> Self:
+        """Label: the time to the first true period or event within h, or h if there is none.
+
+        With `any_within(h)` it makes a survival pair: the two are null in the same rows.
+
+        Args:
+            h: A number of periods, which gives a number. On events and irregular data, a duration gives a duration.
+            wait: As for `exact`.
+            gaps: As for `any_within`.
+            closed: As for `within`.
+        """
+        options = _waiting(wait, gaps) | {"closed": closed_ends(closed)}
+        return type(self)(
+            nodes.Label(self.node, "time_until", (count_or_duration(h, "time_until"),), options)
+        )
+
     def restated(self) -> Self:
         """Label term: the period that is picked at the decision, with its value from the label's vintage.
 

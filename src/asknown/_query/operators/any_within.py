@@ -60,7 +60,7 @@ class Truth(Derived):
         values = numbers(self.operand.values(points))
         if self.operand.type != "boolean" and len(wrong := values[np.abs(values * (values - 1)) > 0]):
             raise InputError(
-                f"any_within takes booleans or 0/1, but {self.text} holds {wrong[0]:g}. "
+                f"This label takes booleans or 0/1, but {self.text} holds {wrong[0]:g}. "
                 f"Compare it first, as in ({self.text} > 0).any_within(...)."
             )
         return values
