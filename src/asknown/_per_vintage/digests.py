@@ -11,7 +11,7 @@ from pandas.util import hash_array
 
 from asknown._query.values import LARGEST_EXACT, numbers
 from asknown._storage.budget import Budget, in_order
-from asknown._storage.columns import ArrowColumn, integers, is_text, whole
+from asknown._storage.columns import integers, is_text, whole
 from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange
 from asknown._storage.sorted_files import SortedFiles
@@ -47,18 +47,18 @@ def _running_sums(dataset: Dataset, budget: Budget) -> tuple[Array, Array]:
 def _rows(files: SortedFiles, span: KeyRange) -> tuple[Array, Array]:
     """Each row's release, and a hash of the row."""
     table = files.read(span)
-    total = np.zeros(len(table), np.uint64)
+    total, folded = np.zeros(len(table), np.uint64), np.empty(len(table), np.uint64)
     for name in (*files.layout.order, *files.layout.values):
-        words = _words(table[name])
-        words ^= words >> np.uint64(29)  # Round floats differ only in their high bits.
-        words *= _salt(name)
-        total += words ^ (words >> np.uint64(32))
+        words = _words(whole(table[name]))
+        np.right_shift(words, np.uint64(32), out=folded)  # Round floats differ only in their high bits.
+        folded ^= words
+        folded *= _salt(name)
+        total += folded
     return integers(table["released_at"]), hash_array(total)
 
 
-def _words(column: ArrowColumn) -> Array:
+def _words(array: pa.Array) -> Array:
     """64 bits for each value. A null is 0, and an integer is the float to which a later release may widen it."""
-    array = whole(column)
     if is_text(array):
         text = whole(array.dictionary_encode())
         hashes = np.append(hash_array(text.dictionary.to_numpy(zero_copy_only=False)), np.uint64(0))
