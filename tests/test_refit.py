@@ -109,8 +109,8 @@ def test_cv_and_backtests_have_the_folds_of_walk_forward(panel, monkeypatch):
     options = {"refits": REFITS, "train_on": "refit", "window": "3y"}
     folds = list(training.walk_forward("y", **options))
     X, y, cv = training.cv("y", **options)
-    reads, features_at = [], refit.features_at
-    monkeypatch.setattr(refit, "features_at", lambda *given: reads.append(1) or features_at(*given))
+    reads, read = [], refit.Refit.features
+    monkeypatch.setattr(refit.Refit, "features", lambda *given: reads.append(1) or read(*given))
     predictions = training.backtest(Ridge(), ["z", "y"], **options)["y"].predictions
     assert len(reads) == len(REFITS)
     for fold, (train, test) in zip(folds, cv, strict=True):
@@ -236,3 +236,79 @@ def test_explain_says_that_a_derived_dataset_saw_its_whole_vintage(store):
     store.derive("d", "FROM x", inputs="x")
     explanation = store.as_of().training_set(TIMES, {"d": ak.col("d.quick").where(id="a")}).explain()
     assert "whole vintage" in explanation
+
+
+@pytest.mark.parametrize("hindsight", [False, True])
+def test_a_change_from_the_newest_period_is_a_label_before_the_archive_too(panel, hindsight):
+    labels = {"y": quick.exact(1) - quick.restated()}
+    training = training_of(panel.as_of(), {"quick": quick}, labels)
+    training = training.with_hindsight() if hindsight else training
+    fold = next(training.walk_forward(refits=REFITS, train_on="refit"))
+    plain = training_of(panel.as_of(), {"quick": quick})
+    levels = next(plain.walk_forward(refits=REFITS, train_on="refit")).train
+    assert fold.train["decided_at"].min() == TIMES[0]
+    pd.testing.assert_series_equal(fold.train["y"], levels["y"] - levels["quick"], check_names=False)
+    assert_frame_equal(fold.test, training.to_pandas().loc[fold.test.index])
+    _, y = training_of(panel.as_of(REFITS[0]), {"quick": quick}, labels, TIMES[:34]).xy(train_on="refit")
+    assert cells(y) == cells(fold.train["y"])
+    backtest = training.backtest(Ridge(), refits=REFITS, train_on="refit")
+    real_time = list(training.walk_forward(refits=REFITS))[1].train
+    outcomes = backtest.outcomes_at(REFITS[1])
+    assert len(outcomes) and cells(outcomes["y"]) == cells(real_time["y"][outcomes.index])
+
+
+@pytest.mark.parametrize("version", [quick, quick.settled("20d") * 1])
+def test_the_cut_never_hands_a_nowcast_its_own_label(panel, version):
+    def fold(refit, **options):
+        decisions = pd.DataFrame({"decided_at": TIMES[:33] + pd.Timedelta(days=1), "id": "a"})
+        training = panel.as_of().training_set(decisions, {"quick": quick}, {"y": version.exact(-1)})
+        return next(training.walk_forward(refits=[refit], train_on="refit", **options)).train
+
+    with pytest.raises(ak.InputError, match="would see the period that label 'y' is about"):
+        fold("2021-06-20")
+    assert fold("2021-06-20", published="drop").empty
+    kept, timely = fold("2021-06-20", published="keep"), fold("2021-07-01")
+    assert len(kept) > 30 and (kept["quick"] == kept["y"]).all()
+    assert len(timely) > 30 and (timely["quick"] != timely["y"]).all()
+
+
+def test_published_rows_are_dropped_before_the_archive_too(store):
+    store.ingest("x", vintage(0), keys="id")
+    decisions = pd.DataFrame({"decided_at": TIMES[:20], "id": "a"})
+    view = store.as_of()
+    training = view.training_set(decisions, {"quick": quick}, {"y": quick.exact(-1), "z": slow.exact(-1)})
+    with pytest.raises(ak.InputError, match="20 of 20 training rows"):
+        training.xy("y", train_on="refit")
+    assert [len(training.xy(name, train_on="refit", published="drop")[1]) for name in "yz"] == [0, 20]
+
+
+def test_every_operator_sees_only_the_cut(panel, tmp_path):
+    """The plain query of a store that holds nothing past the cut is the reference."""
+    features = {
+        "days": slow.rolling("200d").median(),
+        "offset": quick.rolling(3, offset=2).slope(),
+        "expanding": slow.expanding().rank(),
+        "weighted": quick.ewm(span=4).mean(),
+        "pair": quick.rolling(6).corr(slow),
+        "filtered": quick.filter(slow > 0),
+        "quarter": slow.resample("Q").sum(),
+        "to date": quick.resample("Q", partial=True).mean(),
+        "series": quick.across("id").mean().lag(1),
+        "features": slow.latest().across("id").sum(),
+        "function": quick.transform(demeaned).across("id", where=slow > -9).max(),
+        "other": slow.where(id="b").rolling(2).last(),
+    }
+    times = TIMES[[9, 31]]
+    training = training_of(panel.as_of(), features, times=times)
+    train = next(training.walk_forward(refits=REFITS, train_on="refit")).train
+    for time, rows in train.groupby("decided_at"):
+        cut = panel.as_of(REFITS[0]).read("x")
+        for (key, column), behind in BEHIND.items():
+            is_later = cut["observed_at"] > (time.to_period("M") - behind).start_time
+            cut.loc[is_later & (cut["id"] == key), column] = np.nan
+        store = ak.Store(tmp_path / str(time.date()))
+        store.ingest("x", cut.dropna(subset="quick"), keys="id", released_at=time.date())
+        expected = store.as_of().training_set(rows[["decided_at", "id"]], features).to_pandas()
+        assert expected.count().all()
+        assert_frame_equal(rows[list(features)], expected[list(features)])
+    assert len(train) == 4

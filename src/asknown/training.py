@@ -23,7 +23,7 @@ from asknown._training.eligibility import Published, within_archive, without_pub
 from asknown._training.explanation import explanation
 from asknown._training.folds import Fold, Splitter
 from asknown._training.plan import Plan, known_at
-from asknown._training.refit import Refitter, TrainOn, in_view, is_refit
+from asknown._training.refit import Refit, Refitter, TrainOn, is_refit
 from asknown._training.summary import summary
 from asknown.backtest import Backtest, Backtests
 from asknown.errors import InputError
@@ -176,9 +176,8 @@ class TrainingSet:
         """
         plan, (label,) = self._eligible([label], published, train_on)
         if is_refit(train_on):
-            columns = outputs.collect(plan, [label], executor) | in_view(plan, executor)
-        else:
-            columns = outputs.collect(plan, [*plan.features, label], executor)
+            return matrix.refitted_xy(Refit.in_view(plan, published, executor), label)
+        columns = outputs.collect(plan, [*plan.features, label], executor)
         outcome = columns.pop(label)
         return matrix.xy(columns, label, outcome, plan.decisions.index)
 
@@ -210,7 +209,7 @@ class TrainingSet:
         plan, (label,) = self._eligible([label], published, train_on)
         columns = outputs.collect(plan, plan.job.outputs, None)
         splitter = Splitter(
-            plan, label, columns, refits, window, Refitter(plan) if is_refit(train_on) else None
+            plan, label, columns, refits, window, Refitter(plan, published) if is_refit(train_on) else None
         )
         whole = outputs.frame(plan.decisions.to_pandas(), columns)
         unlabelled = whole.drop(columns=list(splitter.labels))
@@ -354,7 +353,7 @@ class TrainingSet:
         plan, labels = self._eligible(labels, published, train_on)
         names = {label: (label, known_at(label)) for label in labels}
         columns = outputs.collect(plan, [*plan.features, *(n for pair in names.values() for n in pair)], None)
-        refitter = Refitter(plan) if is_refit(train_on) else None
+        refitter = Refitter(plan, published) if is_refit(train_on) else None
         return columns, [
             Splitter(plan, label, {name: columns[name] for name in pair}, refits, window, refitter)
             for label, pair in names.items()

@@ -13,6 +13,7 @@ from asknown._query.evaluate.labels import Outcome
 from asknown._query.evaluate.questions import HasValue
 from asknown._query.evaluate.terms import Block, Combined, Term, leaves
 from asknown._query.fetch.points import Points
+from asknown._query.fetch.readings import sources_of
 from asknown._query.plan.job import Output
 from asknown._query.values import Values, is_null, numbers, to_arrow
 from asknown._storage.columns import differ
@@ -69,6 +70,14 @@ def without_public(plan: Plan, label: str, published: Published) -> Plan:
             "any value by then, or published='keep' to keep them."
         )
     return plan
+
+
+def is_awaited(plan: Plan) -> Array:
+    """For each row, whether some period that the labels are about had no value at the decision."""
+    terms = [plan.job.outputs[label].term for label in plan.labels]
+    targets = tuple(leaf for term in terms for leaf in leaves(term) if isinstance(leaf, Outcome))
+    job = replace(plan.job, outputs={"awaited": Output(_Awaited("boolean", sources_of(targets), targets))})
+    return numbers(collect(job, plan.rows)["awaited"].values) != 0
 
 
 @dataclass(eq=False)

@@ -77,7 +77,7 @@ class Split(NamedTuple):
     versions: Versions
     version: Array
     """For each training row, which of `versions` stood at the cutoff."""
-    refitted: Callable[[], Columns] | None
+    refitted: Callable[[], Columns] | None = None
     """Gives the training rows' features, if they are read from the refit's vintage."""
 
     @property
@@ -145,7 +145,7 @@ class Splitter:
             - np.bincount(self.final_from[in_doubt], minlength=len(self) + 1)
         )
         for part in slices(sizes[folds], _REREAD_AT_ONCE):
-            yield from self._splits(folds[part], None if whole_past else self.window)
+            yield from self._splits(folds[part], whole_past)
 
     def _last_change(self) -> Array:
         """Infinite where a label is null now, since it may have stood earlier."""
@@ -166,7 +166,8 @@ class Splitter:
             )
         return earlier
 
-    def _splits(self, folds: Sequence[int], window: Duration | None) -> Iterator[Split]:
+    def _splits(self, folds: Sequence[int], whole_past: bool) -> Iterator[Split]:
+        window = None if whole_past else self.window
         doubtful = [np.flatnonzero(self._earlier(fold, window) & (self.final_from > fold)) for fold in folds]
         tests = [np.flatnonzero(self.next_fold == fold + 1) for fold in folds]
         sizes = [len(rows) for rows in doubtful]
@@ -193,15 +194,24 @@ class Splitter:
             train = np.flatnonzero(trains)
             version = train.copy()
             version[np.searchsorted(train, again[published[reread]])] = reread[published[reread]]
-            yield Split(self.cutoffs[fold], train, test, shared, version, self._refitted(fold, first, train))
+            split = Split(self.cutoffs[fold], train, test, shared, version)
+            yield split if whole_past else self._refitted(split, fold, first)
 
-    def _refitted(self, fold: int, first_test: int, train: Array) -> Callable[[], Columns] | None:
+    def _refitted(self, split: Split, fold: int, first_test: int) -> Split:
+        """The fold with its training rows read from the refit's vintage, if that was asked for."""
         if self.refitter is None:
-            return None
-        limits = self.refits.take([fold]), replace(self.decided, micros=np.array([first_test]))
-        return partial(
-            self.refitter.features, np.flatnonzero(self._earlier(fold, self.window)), limits, train
+            return split
+        refit = self.refitter.at(
+            [self.refits.take([fold]), replace(self.decided, micros=np.array([first_test]))]
         )
+        earlier = np.flatnonzero(self._earlier(fold, self.window))
+        if refit.restates(labels := [name for name in self.plan.labels if name in self.labels]):
+            stood = refit.labels(self.label, earlier, labels)
+            version = np.flatnonzero(~is_null(stood[self.label].values))
+            split = split._replace(train=earlier[version], versions=Versions(stood), version=version)
+        train = split.train[unseen := refit.unseen(self.label, split.train)]
+        features = partial(self.refitter.features, refit, earlier, train)
+        return split._replace(train=train, version=split.version[unseen], refitted=features)
 
 
 def _refit_times(refits: Any, decided: Times, zone: str | None) -> Times:

@@ -24,8 +24,10 @@ from asknown._query.values import (
 from asknown._storage.columns import differ
 from asknown._time.duration import DAY
 from asknown._time.times import Array
+from asknown._training import outputs
 from asknown._training.bitmaps import PackedFolds, packed
 from asknown._training.folds import Split, Splitter
+from asknown._training.refit import Refit
 from asknown.errors import AsknownWarning, InputError
 
 
@@ -75,6 +77,18 @@ def training_features(columns: Columns, split: Split, index: pd.Index) -> pd.Dat
     if split.refitted is None:
         return features(columns, split.train, index)
     return features(split.refitted(), np.arange(len(split.train)), index[split.train])
+
+
+def refitted_xy(refit: Refit, name: str) -> tuple[pd.DataFrame, pd.Series]:
+    """What `xy` gives, with the rows read from this vintage."""
+    plan = refit.plan
+    if refit.restates([name]):
+        values, kind = refit.labels(name, np.arange(plan.rows.length))[name]
+    else:
+        values, kind = outputs.collect(plan, [name], refit.executor)[name]
+    rows = np.flatnonzero(~is_null(values))
+    rows = rows[refit.unseen(name, rows)]
+    return xy(refit.features(rows), name, Typed(values.take(rows), kind), plan.decisions.index[rows])
 
 
 def refitted_cv(

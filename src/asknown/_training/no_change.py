@@ -7,9 +7,7 @@ from dataclasses import replace
 from asknown._model import nodes
 from asknown._model.expr import Expr
 from asknown._model.nodes import Node
-
-# These say which version of a period is the outcome. A forecaster goes by the newest version.
-_VERSIONS = ("nth_release", "settled", "at_age")
+from asknown._model.rewriting import newest_version
 
 
 def no_change(label: Node) -> Node | None:
@@ -27,18 +25,12 @@ def no_change(label: Node) -> Node | None:
             operand = no_change(label.operand)
             return operand and replace(label, operand=operand)
         case nodes.Call(operator="exact"):
-            return _newest(label.operand).latest().node
+            return Expr(newest_version(label.operand)).latest().node
         case nodes.Call(operator="within"):
-            window = _newest(label.operand).rolling(1).sum().node
+            window = Expr(newest_version(label.operand)).rolling(1).sum().node
             assert isinstance(window, nodes.Call)
             past = replace(window, arguments=label.arguments, statistic=label.statistic)
             return Expr(past).latest().node if past.shape == "series" else past
         case nodes.Call(operator="restated" | "as_known"):
             return label.operand
     return None
-
-
-def _newest(series: Node) -> Expr:
-    while isinstance(series, nodes.Call) and series.operator in _VERSIONS:
-        series = series.operand
-    return Expr(series)
