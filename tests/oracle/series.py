@@ -308,7 +308,9 @@ class Reading:
         if tree[0] == "nth_release":
             return self._nth_resolved(tree, period, wait)
         if tree[0] == "at_age":
-            if period != BEFORE and not self.at_age(tree, period) and wait in (None, FILLED):
+            if period == BEFORE:
+                return self.resolved(tree[1], period, wait)
+            if not self.at_age(tree, period) and wait in (None, FILLED):
                 raise Pending
             return self.changes(tree, period, lags=False)
         if tree[0] == "transform":

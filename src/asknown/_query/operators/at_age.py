@@ -100,4 +100,9 @@ class AtAge(Derived):
         if not isinstance(question, Resolved):
             return np.where(self.is_due(points), fixed_at, -np.inf)
         settled = self.operand.ask(Settling(question.as_instant, question.whole, question.is_patient), points)
-        return np.maximum(*aligned(np.where(self.is_due(points), fixed_at, question.not_yet), settled))
+        resolved = np.where(self.is_due(points), fixed_at, question.not_yet)
+        if (lacking := points.period == NO_PERIOD).any():
+            # What lies before the first observation has no age, so it is waited for as any missing value is.
+            lacking, own, resolved = aligned(lacking, self.operand.ask(question, points), resolved)
+            resolved = np.where(lacking, own, resolved)
+        return np.maximum(*aligned(resolved, settled))

@@ -18,7 +18,7 @@ from asknown._query.evaluate.windows import PeriodWindows, ask_spans, over_spans
 from asknown._query.fetch.axis import Periods, is_real
 from asknown._query.fetch.points import Points
 from asknown._query.operators.lag import Lag
-from asknown._query.values import Values
+from asknown._query.values import Values, aligned
 from asknown._time.duration import Duration
 from asknown._time.times import Array
 from asknown.errors import InputError
@@ -132,8 +132,15 @@ class OverSpans(Derived):
             return self.operand.ask(question, points)
         first, last = self._real_span(points, question)
         answer = ask_spans(self.operand, question, points.readings, first, last)
-        first = np.where(is_real(points.period), first, points.period)
-        return question.across(self.axis, points.readings, first, points.period, answer)
+        real = is_real(points.period)
+        answer = question.across(
+            self.axis, points.readings, np.where(real, first, points.period), points.period, answer
+        )
+        if real.all():
+            return answer
+        # Where there is no period, a label waits for one just as it would without the window.
+        real, answer, own = aligned(real, answer, self.operand.ask(question, points))
+        return np.where(real, answer, question.combine(answer, own))
 
 
 @dataclass(eq=False)
