@@ -53,7 +53,15 @@ if TYPE_CHECKING:
 
 
 class View:
-    """Fixed at the versions that were current when it was made. Nothing published later can be reached."""
+    """A store as it was known at a cutoff, from `store.as_of`. Nothing that was published later can be read.
+
+    It is fixed at the versions that were current when it was made, so no later ingest changes its answers.
+
+    Examples:
+        >>> early = store.as_of("2024-02-29")
+        >>> early.cutoff, early.read("sales")["units"].tolist()
+        ('2024-02-29', [10, 4])
+    """
 
     def __init__(self, state: StoreState, cutoff: Cutoff, budget: Budget) -> None:
         self._state: StoreState = CheckedState(state, cutoff, budget)
@@ -73,7 +81,7 @@ class View:
 
     @property
     def cutoff(self) -> str | None:
-        """In ISO form."""
+        """The cutoff as ISO text, or None if there is none."""
         return self._cutoff.text
 
     def read(
@@ -85,9 +93,24 @@ class View:
         start: Any = None,
         end: Any = None,
     ) -> pd.DataFrame:
-        """A dataset as it stood, or `{name: expression}` over this one vintage; a row for each period with a value.
+        """Gives a dataset as it stood, with a row for each period that has a value.
 
-        `keys` maps a key to one value or several. The periods that hold `start` and `end` are included.
+        Args:
+            name: The dataset. Or give `{name: expression}`, to compute series over this one vintage.
+            keys: Maps a key to one value or several.
+            columns: The value columns to read. By default all are.
+            start: A time in the first period to read.
+            end: A time in the last.
+
+        Examples:
+            >>> view.read("sales", keys={"shop": "north"}, start="2024-03")
+                shop observed_at  units
+            0  north  2024-03-01     15
+            1  north  2024-04-01     18
+            >>> view.read({"change": sales.diff(1)}, start="2024-04")
+                shop observed_at  change
+            0  north  2024-04-01     3.0
+            1  south  2024-04-01    -1.0
         """
         if isinstance(name, Expr):
             raise InputError(f"{name} is not a dataset's name. Give the name, or {{name: expression}}.")
@@ -115,14 +138,44 @@ class View:
         start: Any = None,
         end: Any = None,
     ) -> pd.DataFrame:
-        """Every change so far. `superseded_at` is null while in force, and a row of nulls is a withdrawal."""
+        """Gives every change so far, with its `released_at` and `superseded_at`.
+
+        `superseded_at` is null while a value is in force. A row of nulls is a withdrawal.
+
+        Args:
+            name: The dataset.
+            keys: As for `read`.
+            columns: As for `read`.
+            start: As for `read`.
+            end: As for `read`.
+
+        Examples:
+            >>> view.history("sales", end="2024-01")
+                shop observed_at released_at superseded_at  units
+            0  north  2024-01-01  2024-02-05    2024-03-05     10
+            1  north  2024-01-01  2024-03-05           NaT     11
+            2  south  2024-01-01  2024-02-05           NaT      4
+        """
         scan = Scan.of(self._state.dataset(name), self._budget, keys, columns, start, end)
         return self._explained(
             to_frame(tables.history(scan, self._time(scan.dataset))), [(scan.dataset, scan.keys)]
         )
 
     def releases(self, name: str, *, keys: Any = None) -> pd.DataFrame:
-        """Each entity's vintages so far, whether or not they changed anything."""
+        """Lists each entity's vintages so far, whether or not they changed anything.
+
+        Args:
+            name: The dataset.
+            keys: As for `read`.
+
+        Examples:
+            >>> view.releases("sales", keys={"shop": "north"})
+                shop released_at
+            0  north  2024-02-05
+            1  north  2024-03-05
+            2  north  2024-04-05
+            3  north  2024-05-05
+        """
         scan = Scan.of(self._state.dataset(name), self._budget, keys, None, None, None)
         return self._explained(
             to_frame(tables.releases(scan, self._time(scan.dataset))), [(scan.dataset, scan.keys)]
@@ -141,6 +194,13 @@ class View:
             since: The earlier time. What was released at that very time counts as known.
             keys: As for `read`.
             columns: As for `read`.
+
+        Examples:
+            >>> store.as_of("2024-03-31").changes("sales", since="2024-02-29")
+                shop observed_at column   old  new   change
+            0  north  2024-01-01  units    10   11  revised
+            1  north  2024-02-01  units  <NA>   20      new
+            2  south  2024-02-01  units  <NA>    6      new
         """
         scan = Scan.of(self._state.dataset(name), self._budget, keys, columns, None, None)
         earlier = interpret(read_time(since, "since"), [scan.dataset], "since")
@@ -148,7 +208,22 @@ class View:
         return changes.between(scan, min(int(scan.dataset.spec.clock.visible(earlier)[0]), time), time)
 
     def vintages(self, name: str, *, column: str | None = None, keys: Any = None) -> pd.DataFrame:
-        """The vintage matrix: a row for each period, and a column for the series as each release left it."""
+        """Gives the vintage matrix: a row for each period, and a column for the series as each release left
+        it.
+
+        Args:
+            name: The dataset.
+            column: The value column. It is not needed if there is only one.
+            keys: As for `read`.
+
+        Examples:
+            >>> store.as_of("2024-04-30").vintages("sales", keys={"shop": "north"})
+            released_at        2024-02-05  2024-03-05  2024-04-05
+            shop  observed_at
+            north 2024-01-01           10          11          11
+                  2024-02-01         <NA>          20          20
+                  2024-03-01         <NA>        <NA>          15
+        """
         from asknown._export import vintage_matrix
 
         return vintage_matrix(self, name, column=column, keys=keys)
@@ -161,6 +236,11 @@ class View:
         Args:
             query: Such as `"SELECT sum(sales) FROM sales WHERE shop = ?"`.
             parameters: The values of its `?` or `$name` placeholders.
+
+        Examples:
+            >>> view.sql("SELECT max(units) AS most FROM sales WHERE shop = ?", ["north"])
+               most
+            0    20
         """
         from asknown._query import sql
 
@@ -177,7 +257,15 @@ class View:
     @overload
     def describe(self, name: str) -> Description: ...
     def describe(self, name: str | None = None) -> Description | Catalog:
-        """Each dataset's spec, coverage, vintages and assumptions; or one dataset's."""
+        """Gives a dataset's spec, coverage, vintages and assumptions, counting only what was published.
+
+        Args:
+            name: The dataset. With none, each is described.
+
+        Examples:
+            >>> store.as_of("2024-03-31").describe("sales").last_release
+            Timestamp('2024-03-05 00:00:00')
+        """
         if name is None:
             return Catalog({name: self.describe(name) for name in self._state.names()})
         dataset = self._unchecked.dataset(name)
@@ -203,6 +291,13 @@ class View:
                 It is needed where entities have stopped reporting; `"forever"` keeps them all.
             before_archive: Pairs the times before the archive begins with the entities that have a period by
                 then, for `train_on="refit"`. The column `survivor` marks those rows.
+
+        Examples:
+            >>> view.decisions("payments", ["2024-03-02", "2024-03-04"])
+              decided_at account
+            0 2024-03-02     ann
+            1 2024-03-04     ann
+            2 2024-03-04     bob
         """
         return self._decisions(
             self._state.dataset(dataset), decision_times(times), keys, max_age, before_archive
@@ -252,9 +347,22 @@ class View:
         features: Mapping[str, Expr] | None = None,
         labels: Mapping[str, Expr] | None = None,
     ) -> TrainingSet:
-        """A row for each decision: features as known then, and labels as published by the cutoff.
+        """Gives a row for each decision, with its features as known then and its labels as published by the
+        cutoff.
 
-        `decisions` is a list of times, or a table with `decided_at`, the entity keys and any other columns.
+        Args:
+            decisions: A list of times, or a table with `decided_at`, the entity keys and any other columns.
+            features: A name for each expression that looks back.
+            labels: A name for each expression that looks ahead.
+
+        Examples:
+            >>> decisions = view.decisions("sales", ["2024-02-10", "2024-05-10"])
+            >>> view.training_set(decisions, {"last": sales}, {"now": sales.exact(0)}).to_pandas()
+              decided_at   shop  last   now now_known_at
+            0 2024-02-10  north    10    20   2024-03-05
+            1 2024-02-10  south     4     6   2024-03-05
+            2 2024-05-10  north    18  <NA>          NaT
+            3 2024-05-10  south     8  <NA>          NaT
         """
         rows = Decisions.of(decisions)
         return TrainingSet(Plan.of(self._state, self._cutoff, self._budget, rows, *roles(features, labels)))
@@ -267,11 +375,20 @@ class View:
         at: Any = None,
         max_age: str | timedelta | None = None,
     ) -> TrainingSet:
-        """The rows to score, made by the code that made the training rows. Its `.x()` is what a model takes.
+        """Gives the rows to score, made by the code that made the training rows. A model takes its `x()`.
 
-        `entities` is a dataset's name, for those known at the decision (with `max_age` as in `decisions`), a
-        table of keys, a list of values of the only key, or None where there are no keys.
-        The decision is made `at`; by default at the cutoff or, with none, at the newest release read.
+        Args:
+            entities: A dataset's name, for those known at the decision. Or give a table of keys, a list of
+                values of the only key, or None where there are no keys.
+            features: As for `training_set`.
+            at: The time of the decision. By default it is the cutoff or, with none, the newest release read.
+            max_age: As for `decisions`. It goes with a dataset's name.
+
+        Examples:
+            >>> view.scoring_set("sales", {"units": sales, "change": sales.diff(1)}).to_pandas()
+              decided_at   shop  units  change
+            0 2024-05-05  north     18     3.0
+            1 2024-05-05  south      8    -1.0
         """
         nodes = named_nodes(features, "feature")
         datasets = {self._state.dataset(name) for node in nodes.values() for name in datasets_of(node)}
@@ -299,13 +416,9 @@ class View:
             features: A name for each expression, as for `scoring_set`.
 
         Examples:
-            >>> import tempfile, asknown as ak
-            >>> store = ak.Store(tempfile.mkdtemp())
-            >>> rows = {"shop": "a", "observed_at": ["2024-01", "2024-02"], "sales": [10.0, 12.0]}
-            >>> _ = store.ingest("sales", pd.DataFrame(rows), keys="shop", frequency="M", delay="5d")
-            >>> prepared = store.as_of().prepare({"growth": ak.col("sales").diff()})
-            >>> prepared.get(shop="a"), prepared.get("2024-02-20", shop="a")
-            ({'growth': 2.0}, {'growth': None})
+            >>> prepared = view.prepare({"change": sales.diff(1)})
+            >>> prepared.get(shop="north"), prepared.get("2024-02-20", shop="north")
+            ({'change': 3.0}, {'change': None})
         """
         return Prepared(self._state, self._cutoff, self._budget, named_nodes(features, "feature"))
 
@@ -321,6 +434,12 @@ class View:
             fn: Takes a view. It returns a table, a Series, a dict, one value, or None for no rows.
             times: A list of times.
             executor: Any `concurrent.futures.Executor`. By default the calls are made here, in order of time.
+
+        Examples:
+            >>> view.slide(lambda then: {"total": then.read("sales")["units"].sum()}, ["2024-02-10", "2024-03-10"])
+              decided_at  total
+            0 2024-02-10     14
+            1 2024-03-10     41
         """
         decided = decision_times(times)
         datasets = list(map(self._unchecked.dataset, self._state.names()))
@@ -340,8 +459,22 @@ class View:
     ) -> Audit:
         """Compares each cell of a table that you built with what was known at its `decided_at`.
 
-        `features` and `labels` map its columns to what they are meant to hold. To name a leak's source,
-        this alone searches releases after the cutoff; it gives their dates, and never their values.
+        To name a leak's source, this alone searches releases after the cutoff. It gives their dates, and
+        never their values.
+
+        Args:
+            table: It has `decided_at`, the entity keys, and the columns to audit.
+            features: Maps a column to the expression that it is meant to hold.
+            labels: The same, for the columns that hold labels.
+            tolerance: How far a number may be off, as in a table that was rounded. Give one, or one for each
+                column.
+
+        Examples:
+            >>> table = pd.DataFrame({"decided_at": ["2024-02-10", "2024-02-20"], "units": [11, 20]})
+            >>> view.audit(table, {"units": north}).counts
+                    correct  revised  unpublished  stale  unexplained  leaks
+            column
+            units         0        1            1      0            0      2
         """
         from asknown.audit import audit
 
@@ -367,6 +500,12 @@ class View:
             end: A time in the last.
             growth: Whether to measure the percent change on the period before, in place of the level. By
                 default it is chosen for a column that has been rebased, and the result's `note` says so.
+
+        Examples:
+            >>> view.revisions(north, end="2024-02", growth=False).table[["observed_at", "first", "latest"]]
+              observed_at  first  latest
+            0  2024-01-01   10.0    11.0
+            1  2024-02-01   20.0    20.0
         """
         from asknown.audit import revisions
 

@@ -80,6 +80,7 @@ class EntityMethods:
     """The part of `Expr` that says whose values are read."""
 
     node: Node
+    """The tree that the engine reads. It is no part of the stable interface."""
 
     def where(self, /, **keys: str | int | date | EntityMethods) -> Self:
         """Fixes keys, or takes them from terms, so that decisions need not carry them.
@@ -89,9 +90,14 @@ class EntityMethods:
                 column of an event log, the result has a value for each event.
 
         Examples:
-            >>> import asknown as ak
-            >>> ak.col("weather.wind").where(airport=ak.given("dest"))
-            ak.col("weather.wind").where(airport=ak.given("dest"))
+            >>> view.read({"south": sales.where(shop="south")}, start="2024-04")
+              observed_at  south
+            0  2024-04-01      8
+            >>> orders = pd.DataFrame({"decided_at": "2024-05-10", "nearest": ["south", "north"]})
+            >>> view.training_set(orders, {"units": sales.where(shop=ak.given("nearest"))}).to_pandas()
+               decided_at nearest  units
+            0  2024-05-10   south      8
+            1  2024-05-10   north     18
         """
         column = self._column("where")
         given = {k: v.node if isinstance(v, EntityMethods) else key_value(k, v) for k, v in keys.items()}
@@ -109,9 +115,11 @@ class EntityMethods:
             *columns: Columns of text or whole numbers. The log's own keys become ordinary columns.
 
         Examples:
-            >>> import asknown as ak
-            >>> ak.col("payments.amount").keyed_by("terminal").rolling("7d").sum()
-            ak.col("payments.amount").keyed_by("terminal").rolling("7d").sum()
+            >>> taken = amount.keyed_by("shop").rolling("90d").sum()
+            >>> view.scoring_set(["north", "south"], {"taken": taken}).to_pandas()
+              decided_at   shop  taken
+            0 2024-05-05  north  125.0
+            1 2024-05-05  south  900.0
         """
         column = self._column("keyed_by")
         if type(column) is not nodes.Column or column.where:
@@ -140,9 +148,10 @@ class EntityMethods:
             allow_missing: Whether a series' period has a value while it lacks some of its entities.
 
         Examples:
-            >>> import asknown as ak
-            >>> ak.col("admissions").across("location", where=ak.key("location") != "US").sum()
-            ak.col("admissions").across("location", where=ak.key("location") != "US").sum()
+            >>> view.read({"share": sales / sales.across("shop").sum()}, start="2024-03", end="2024-03")
+                shop observed_at  share
+            0  north  2024-03-01  0.625
+            1  south  2024-03-01  0.375
         """
         for name, term in (("by", by), ("where", where)):
             if term is not None and not isinstance(term, EntityMethods):
@@ -174,7 +183,13 @@ def _names(names: tuple[Any, ...], method: str) -> tuple[str, ...]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossSection(Generic[E]):
-    """The values of several entities, waiting for a statistic."""
+    """The values of several entities, from `across`. A statistic makes an expression of them.
+
+    Examples:
+        >>> shops = sales.across("shop")
+        >>> view.read({"range": shops.max() - shops.min()})["range"].tolist()
+        [7.0, 14.0, 6.0, 10.0]
+    """
 
     _operand: E
     _build: Callable[[str], Node]
@@ -186,37 +201,86 @@ class CrossSection(Generic[E]):
         return type(self._operand)(self._build(statistic))
 
     def sum(self) -> E:
-        """The total. It is null if no entity has a value."""
+        """The total. It is null if no entity has a value.
+
+        Examples:
+            >>> view.read({"total": sales.across("shop").sum()})["total"].tolist()
+            [15.0, 26.0, 24.0, 26.0]
+        """
         return self._of("sum")
 
     def mean(self) -> E:
-        """The mean of the values."""
+        """The mean of the values.
+
+        Examples:
+            >>> view.read({"mean": sales.across("shop").mean()})["mean"].tolist()
+            [7.5, 13.0, 12.0, 13.0]
+        """
         return self._of("mean")
 
     def median(self) -> E:
-        """The middle value, or the mean of the two in the middle."""
+        """The middle value, or the mean of the two in the middle.
+
+        Examples:
+            >>> view.read({"median": sales.across("shop").median()})["median"].tolist()
+            [7.5, 13.0, 12.0, 13.0]
+        """
         return self._of("median")
 
     def min(self) -> E:
-        """The smallest value."""
+        """The smallest value.
+
+        Examples:
+            >>> view.read({"least": sales.across("shop").min()})["least"].tolist()
+            [4.0, 6.0, 9.0, 8.0]
+        """
         return self._of("min")
 
     def max(self) -> E:
-        """The largest value."""
+        """The largest value.
+
+        Examples:
+            >>> view.read({"most": sales.across("shop").max()})["most"].tolist()
+            [11.0, 20.0, 15.0, 18.0]
+        """
         return self._of("max")
 
     def std(self) -> E:
-        """The sample standard deviation, which divides by n - 1."""
+        """The sample standard deviation, which divides by n - 1.
+
+        Examples:
+            >>> view.read({"std": sales.across("shop").std()})["std"].round(2).tolist()
+            [4.95, 9.9, 4.24, 7.07]
+        """
         return self._of("std")
 
     def count(self) -> E:
-        """How many entities have a value."""
+        """How many entities have a value.
+
+        Examples:
+            >>> view.read({"shops": sales.across("shop").count()})["shops"].tolist()
+            [2, 2, 2, 2]
+        """
         return self._of("count")
 
     def rank(self) -> E:
-        """Each entity's place, from 1 for the smallest value. Equal values share the mean of their places."""
+        """Each entity's place, from 1 for the smallest value. Equal values share the mean of their places.
+
+        Examples:
+            >>> view.read({"units": sales, "rank": sales.across("shop").rank()}, start="2024-04")
+                shop observed_at  units  rank
+            0  north  2024-04-01     18   2.0
+            1  south  2024-04-01      8   1.0
+        """
         return self._of("rank")
 
     def zscore(self) -> E:
-        """How many standard deviations each entity lies above the mean."""
+        """How many standard deviations each entity lies above the mean.
+
+        Examples:
+            >>> view.read({"units": sales, "z": sales.across("shop").zscore()}, start="2024-04")
+                shop observed_at  units         z
+            0  north  2024-04-01     18  0.707107
+            1  south  2024-04-01      8 -0.707107
+        """
         return self._of("zscore")

@@ -36,11 +36,10 @@ def given(column: str, *, known_at: str | None = None) -> Expr:
             pending where that time is null or past the cutoff.
 
     Examples:
-        >>> import asknown as ak
-        >>> ak.given("amount") / ak.col("payments.amount").rolling("30d").mean()
-        ak.given("amount") / ak.col("payments.amount").rolling("30d").mean()
-        >>> ak.given("fraud", known_at="confirmed_at")
-        ak.given("fraud", known_at="confirmed_at")
+        >>> orders = pd.DataFrame({"decided_at": ["2024-05-10"], "ordered": [9]})
+        >>> view.training_set(orders, {"share": ak.given("ordered") / north}).to_pandas()
+           decided_at  ordered  share
+        0  2024-05-10        9    0.5
     """
     return Expr(OfDecision("given", _name(column), None if known_at is None else _name(known_at)))
 
@@ -49,9 +48,10 @@ def decided_at() -> Expr:
     """The time of the decision, as a term: a date if the decisions are dates, and otherwise a timestamp.
 
     Examples:
-        >>> import asknown as ak
-        >>> ak.decided_at() >= "2020-03-01"
-        ak.decided_at() >= "2020-03-01"
+        >>> view.training_set(["2024-03-09", "2024-03-11"], {"weekend": ak.decided_at().dt.weekday() > 5}).to_pandas()
+          decided_at  weekend
+        0 2024-03-09     True
+        1 2024-03-11    False
     """
     return Expr(OfDecision("decided_at"))
 
@@ -63,9 +63,9 @@ def key(name: str) -> Expr:
         name: The key's name.
 
     Examples:
-        >>> import asknown as ak
-        >>> ak.col("sales").across("shop", "product", by=ak.key("shop")).rank()
-        ak.col("sales").across("shop", "product", by=ak.key("shop")).rank()
+        >>> others = sales.across("shop", where=ak.key("shop") != "north").sum()
+        >>> view.read({"others": others})["others"].tolist()
+        [4.0, 6.0, 9.0, 8.0]
     """
     return Expr(OfDecision("key", _name(name)))
 

@@ -30,6 +30,12 @@ class LabelMethods(WindowMethods):
             wait: How long after the horizon's end to wait for late values. Every row waits that long.
             gaps: What a missing period means: `"false"`, a number, `"last"` (the entity's last value goes on), or
                 `"drop"` (the label is null). It is needed where entities stop. All but `"drop"` need `wait`.
+
+        Examples:
+            >>> view.training_set(["2024-02-10", "2024-04-10"], labels={"next": north.exact(1)}).to_pandas()
+              decided_at  next next_known_at
+            0 2024-02-10    15    2024-04-05
+            1 2024-04-10  <NA>           NaT
         """
         horizon = (
             whole_number(h, "exact", -MAX_PERIODS) if not isinstance(h, Length) else duration(h, "exact")
@@ -51,6 +57,12 @@ class LabelMethods(WindowMethods):
             wait: As for `exact`.
             gaps: As for `exact`, or `"skip"` to use the periods that there are.
             closed: On events, which ends the window includes: `"right"` by default, `"left"`, `"both"` or `"none"`.
+
+        Examples:
+            >>> view.training_set(["2024-02-10", "2024-03-10"], labels={"sold": north.within(2).sum()}).to_pandas()
+              decided_at  sold sold_known_at
+            0 2024-02-10  33.0    2024-05-05
+            1 2024-03-10   NaN           NaT
         """
         options = _waiting(wait, gaps, "skip") | {"closed": closed_ends(closed)}
         return Window(
@@ -72,6 +84,13 @@ class LabelMethods(WindowMethods):
             wait: As for `exact`.
             gaps: As for `exact`. With `"drop"`, a window that holds a true is still true.
             closed: As for `within`.
+
+        Examples:
+            >>> high = (north > 19).any_within(2)
+            >>> view.training_set(["2024-01-10", "2024-02-10"], labels={"high": high}).to_pandas()
+              decided_at   high high_known_at
+            0 2024-01-10   True    2024-04-05
+            1 2024-02-10  False    2024-05-05
         """
         horizon = count_or_duration(h, "any_within")
         return type(self)(
@@ -97,6 +116,13 @@ class LabelMethods(WindowMethods):
             wait: As for `exact`.
             gaps: As for `any_within`.
             closed: As for `within`.
+
+        Examples:
+            >>> until = (north > 19).time_until(3)
+            >>> view.training_set(["2023-12-10", "2024-01-10"], labels={"months": until}).to_pandas()
+              decided_at  months months_known_at
+            0 2023-12-10       2      2024-04-05
+            1 2024-01-10       1      2024-05-05
         """
         options = _waiting(wait, gaps) | {"closed": closed_ends(closed)}
         return type(self)(
@@ -107,6 +133,11 @@ class LabelMethods(WindowMethods):
         """Label term: the period that is picked at the decision, with its value from the label's vintage.
 
         `price.exact(5) / price.restated()` takes both prices from one vintage, so a later split cancels out.
+
+        Examples:
+            >>> view.training_set(["2024-02-10"], {"then": north}, {"now": north.restated()}).to_pandas()
+              decided_at  then  now now_known_at
+            0 2024-02-10    10   11   2024-03-05
         """
         return type(self)(nodes.Restated(self.node, "restated"))
 
@@ -114,6 +145,12 @@ class LabelMethods(WindowMethods):
         """Label term: the value as it was known at the decision, though it may have been revised since.
 
         `gdp.exact(0) - gdp.at(0).as_known()` is the error of the forecast that stood at the decision.
+
+        Examples:
+            >>> error = north.exact(0) - north.as_known()
+            >>> view.training_set(["2024-02-10"], {"then": north}, {"error": error}).to_pandas()
+              decided_at  then  error error_known_at
+            0 2024-02-10    10   10.0     2024-03-05
         """
         return type(self)(nodes.AsKnown(self.node, "as_known"))
 

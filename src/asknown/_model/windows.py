@@ -40,10 +40,12 @@ class WindowMethods:
             offset: Ends the window this much earlier.
 
         Examples:
-            >>> import asknown as ak
-            >>> spent = ak.col("payments.amount")
-            >>> spent.rolling("30d", offset="30d").sum()  # the thirty days before the last thirty
-            ak.col("payments.amount").rolling("30d", offset="30d").sum()
+            >>> view.read({"units": north, "two": north.rolling(2).sum(), "before": north.rolling(2, offset=1).sum()})
+              observed_at  units   two  before
+            0  2024-01-01     11   NaN     NaN
+            1  2024-02-01     20  31.0     NaN
+            2  2024-03-01     15  35.0    31.0
+            3  2024-04-01     18  33.0    35.0
         """
         length = count_or_duration(n, "rolling")
         earlier: int | Duration | None = None
@@ -67,10 +69,12 @@ class WindowMethods:
             closed: `"left"` leaves out the period itself, or the events that are dated at the decision.
 
         Examples:
-            >>> import asknown as ak
-            >>> price = ak.col("price")
-            >>> price / price.expanding().max() - 1  # the drawdown
-            ak.col("price") / ak.col("price").expanding().max() - 1
+            >>> view.read({"units": north, "drawdown": north / north.expanding().max() - 1})
+              observed_at  units  drawdown
+            0  2024-01-01     11      0.00
+            1  2024-02-01     20      0.00
+            2  2024-03-01     15     -0.25
+            3  2024-04-01     18     -0.10
         """
         options = {"min_periods": _least(min_periods), "closed": closed_ends(closed, has_start=False)}
         return Window(self, partial(nodes.Trailing, self.node, "expanding", (), options))
@@ -94,9 +98,12 @@ class WindowMethods:
             closed: As in `expanding`.
 
         Examples:
-            >>> import asknown as ak
-            >>> ak.col("payments.amount").ewm(half_life="7d").sum()
-            ak.col("payments.amount").ewm(half_life="7d").sum()
+            >>> view.read({"units": north, "smooth": north.ewm(half_life=1).mean().round(1)})
+              observed_at  units  smooth
+            0  2024-01-01     11    11.0
+            1  2024-02-01     20    17.0
+            2  2024-03-01     15    15.9
+            3  2024-04-01     18    17.0
         """
         if [span, half_life, alpha].count(None) != 2:
             raise InputError("ewm() takes exactly one of span=, half_life= and alpha=, as in .ewm(span=12).")
@@ -117,9 +124,10 @@ class WindowMethods:
             partial: Also gives the unfinished period, as far as it is out. A label still waits for all of it.
 
         Examples:
-            >>> import asknown as ak
-            >>> ak.col("sales").resample("Q", partial=True).sum()  # the quarter to date
-            ak.col("sales").resample("Q", partial=True).sum()
+            >>> view.read({"whole": north.resample("Q").sum(), "to_date": north.resample("Q", partial=True).sum()})
+              observed_at  whole  to_date
+            0  2024-01-01   46.0     46.0
+            1  2024-04-01    NaN     18.0
         """
         if not isinstance(partial, bool):
             raise InputError(f"partial={partial!r:.80} is neither True nor False. Give one of those.")
@@ -135,10 +143,8 @@ class WindowMethods:
             condition: True or false for each of them. Where it is null, it does not hold.
 
         Examples:
-            >>> import asknown as ak
-            >>> amount = ak.col("payments.amount")
-            >>> amount.filter(amount > 500).age()  # the time since the last large payment
-            ak.col("payments.amount").filter(ak.col("payments.amount") > 500).age()
+            >>> view.prepare({"since_large": amount.filter(amount > 500).age() / "1d"}).get("2024-03-15", account="ann")
+            {'since_large': 10.0}
         """
         if not isinstance(condition, WindowMethods):
             raise InputError(
@@ -150,9 +156,8 @@ class WindowMethods:
         """On an event log, the oldest event with a value, as known at the decision.
 
         Examples:
-            >>> import asknown as ak
-            >>> ak.col("payments").first().age()  # tenure
-            ak.col("payments").first().age()
+            >>> view.prepare({"first": amount.first(), "tenure": amount.first().age() / "1d"}).get(account="ann")
+            {'first': 40.0, 'tenure': 65.0}
         """
         return type(self)(nodes.Pick(self.node, "first"))
 
