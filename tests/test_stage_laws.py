@@ -8,9 +8,12 @@ import pandas as pd
 import pytest
 
 import asknown as ak
+from asknown._query.stages import change_points
 from tests.oracle.bridge import agrees, decision_table, load, new_store, python
 from tests.oracle.decisions import Decision
 from tests.oracle.entities import Across, AcrossSeries, KeyedBy, Lookup, MappedKey, rewritten
+from tests.oracle.functions import FUNCTIONS
+from tests.oracle.periods import is_calendar
 from tests.oracle.questions import Questions
 from tests.oracle.trees import columns
 from tests.oracle.worlds import World, seeded
@@ -126,25 +129,36 @@ class Panel(Questions):
         outer = [("latest", result, None), ("at", result, -2), ("observed_at", result)]
         if tree[0] != "nth_release":
             outer += [("lag", result, 1), ("rolling", result, 3, 2, "max")]
-        return AcrossSeries(tree, **self.peers(), allow_missing=rng.random() < 0.5, outer=rng.choice(outer))
+        options = self.peers() | {"allow_missing": rng.random() < 0.5}
+        if not is_label:
+            return AcrossSeries(tree, **options, outer=rng.choice(outer))
+        gaps = rng.choice(["drop", 0, -1]) if options["statistic"] not in ("rank", "zscore") else "drop"
+        horizon = rng.choice([0, 1, 2]) if is_calendar(self.world.frequency) else "3d"
+        label = ("exact", result, horizon, self.duration(), gaps)
+        return AcrossSeries(tree, **options, outer=label, gaps=None if gaps == "drop" else gaps)
 
 
 class Exam:
-    def __init__(self, rng, kind, frequency, mixed_dating=False):
+    def __init__(self, rng, kind, frequency, mixed_dating=False, decisions=10):
         rng = Random(f"{rng.random()} {kind} {frequency}")  # else every case would start with one world
         panel = Panel(rng, frequency, mixed_dating)
         self.world, self.cutoff = panel.world, panel.world.cutoff()
         self.features = {f"f{n}": panel.question(kind, False) for n in range(5)}
-        self.labels = {f"y{n}": panel.question(kind, True) for n in range(0 if kind == "series" else 3)}
-        self.decisions = [(at, keys | {"word": rng.choice(WORDS)}) for at, keys in self.world.decisions(10)]
+        self.labels = {f"y{n}": panel.question(kind, True) for n in range(3)}
+        self.decisions = [
+            (at, keys | {"word": rng.choice(WORDS)}) for at, keys in self.world.decisions(decisions)
+        ]
         self.table = decision_table(self.decisions)
 
     def training_set(self, view, rows=slice(None), labels=True):
         roles = self.features, self.labels if labels else {}
         named = (
-            {name: eval(question.code(), {"ak": ak}) for name, question in role.items()} for role in roles
+            {name: eval(question.code(), {"ak": ak, **FUNCTIONS}) for name, question in role.items()}
+            for role in roles
         )
-        return view.training_set(self.table.iloc[rows], *named)
+        plan = view.training_set(self.table.iloc[rows], *named)._plan
+        # Random decisions often lie past a log's end or miss its keys. Those refusals have tests of their own.
+        return ak.TrainingSet(replace(plan, checks=replace(plan.checks, features=(), labels=())))
 
     def check(self, frame):
         rows = [Decision(self.world.datasets, keys, at, self.cutoff) for at, keys in self.decisions]
@@ -221,3 +235,16 @@ def test_a_label_is_the_same_at_every_cutoff_from_its_known_at(kind, rng):
                 pd.testing.assert_series_equal(
                     then[name][stood], final[name][stood], obj=exam.labels[name].code()
                 )
+
+
+@pytest.mark.parametrize("frequency", KINDS["across"])
+@seeded(1)
+def test_reading_peers_only_where_they_change_moves_no_last_bit(frequency, rng):
+    exam = Exam(rng, "across", frequency, mixed_dating=True, decisions=150)
+    with new_store() as store, pytest.MonkeyPatch.context() as patch:
+        load(store, exam.world.datasets)
+        training, frames = exam.training_set(store.as_of(exam.cutoff)), []
+        for changes in (0, 10**9):  # as if following the changes always paid, and as if it never did
+            patch.setattr(change_points, "_CHANGES_A_ROW", changes)
+            frames.append(training.to_pandas())
+        assert_same(*frames)

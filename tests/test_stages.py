@@ -193,3 +193,179 @@ def test_the_audit_finds_todays_vintage_in_a_staged_feature(store):
     audit = view.audit(leaky, features)
     assert audit.verdicts.iloc[0].tolist() == ["revised", "revised"]
     assert audit.cells["known"].tolist() == [60, 60]
+
+
+def test_explain_says_what_is_read_and_when(store):
+    text = store.as_of().training_set(DECISIONS, FEATURES, LABELS).explain()
+    for phrase in (
+        'ak.given("price") is your word',
+        "payments.amount is keyed by terminal",
+        'takes terminal from ak.given("shop"): read at the decision',
+        "as it stood when each event's version was released",
+        "period by period, inside each vintage",
+        "once all their labels are out",
+    ):
+        assert phrase in text
+    assert text.count("payments, version") == 1
+
+
+def test_an_events_decision_has_its_first_version_and_outlasts_a_cancellation(store):
+    log = table(
+        "card id observed_at released_at amount",
+        ("x", 1, "2024-03-01", "2024-03-03", 1.0),
+        ("x", 1, "2024-03-01", "2024-03-04", 2.0),
+        ("x", 2, "2024-03-09", "2024-03-02", 3.0),
+        ("x", 2, None, "2024-03-05", None),
+        ("y", 1, "2024-03-06", "2024-03-07", 4.0),
+    )
+    store.ingest(
+        "orders",
+        log,
+        keys="card",
+        frequency="events",
+        event_id="id",
+        since="2024-01-01",
+        reported_within="5d",
+    )
+    decisions = store.as_of("2024-03-06").decisions("orders", "events")
+    assert decisions.columns.tolist() == ["decided_at", "card", "id", "observed_at", "amount"]
+    assert decisions["decided_at"].dt.day.tolist() == [3, 9] and decisions["amount"].tolist() == [1, 3]
+
+
+def test_decisions_at_releases_and_where_a_feature_holds(store):
+    view = store.as_of("2024-03-15")
+    in_toys = view.decisions("sales", "releases", where=SECTOR == "toys")
+    assert list(zip(in_toys["decided_at"].dt.day, in_toys["shop"], strict=True)) == [
+        (5, "c"),
+        (5, "b"),
+        (12, "c"),
+    ]
+    assert view.decisions("sales", "releases", keys=[])["decided_at"].dt.day.tolist() == [5, 5, 12]
+    assert view.decisions("sales", ["2024-03-06"], where=ak.key("shop") != "b")["shop"].tolist() == ["a", "c"]
+
+
+def test_a_recipe_takes_all_of_it(store, tmp_path):
+    (tmp_path / "orders.csv").write_text(
+        "decided_at,to,late,seen_at\n2024-03-06,c,true,2024-03-09\n2024-03-07,a,false,\n"
+    )
+    head = f"store = '{store.path}'\n[decisions]\n"
+    (tmp_path / "file.toml").write_text(
+        head
+        + """file = "orders.csv"
+        [features]
+        there = 'ak.col("sales").where(shop=ak.given("to"))'
+        [labels]
+        y = 'ak.given("late", known_at="seen_at")'"""
+    )
+    X, y = ak.build(tmp_path / "file.toml").xy()
+    assert X["there"].tolist() == [20] and y.tolist() == [True]
+    (tmp_path / "events.toml").write_text(
+        head + """times = "events"\nentities = "payments"\nwhere = 'ak.given("amount") > 50'"""
+    )
+    assert ak.build(tmp_path / "events.toml").to_pandas()["amount"].tolist() == [100, 1000]
+
+
+def test_a_label_across_entities_that_was_already_public_is_refused(store):
+    training = store.as_of().training_set(
+        ["2024-03-06", "2024-03-13"],
+        {"n": SALES.latest().across("shop").count()},
+        {"y": SALES.exact(-1).across("shop").sum()},
+    )
+    with pytest.raises(ak.InputError, match=r"In 1 of 2 rows.*published='drop'"):
+        training.xy()
+    assert training.xy(published="drop")[1].to_dict() == {0: 72}
+
+
+@pytest.fixture(scope="module")
+def closures(tmp_path_factory):
+    """Shop `b` sells 10 a month until it closes after March, and `a` sells 1 all year."""
+    store, months = (
+        ak.Store(tmp_path_factory.mktemp("closures")),
+        pd.period_range("2023-01", "2023-12", freq="M"),
+    )
+    rows = [("a", month, 1.0) for month in months] + [("b", month, 10.0) for month in months[:3]]
+    store.ingest("sales", table("shop observed_at value", *rows), keys="shop", delay="5d")
+    return store.as_of()
+
+
+def test_entities_that_stopped_need_max_age(closures):
+    with pytest.raises(ak.InputError, match=r"stopped reporting.*across.*max_age="):
+        closures.read({"total": SALES.across("shop").sum()})
+    with pytest.raises(ak.InputError, match="max_age="):
+        closures.training_set(["2023-10-10"], {"total": SALES.latest().across("shop").sum()})
+    totals = closures.read({"total": SALES.across("shop", max_age="2mo").sum()}, end="2023-07")
+    assert dict(zip(totals["observed_at"].dt.month, totals["total"], strict=True)) == {
+        1: 11,
+        2: 11,
+        3: 11,
+        6: 1,
+        7: 1,
+    }
+    features = {age: SALES.latest().across("shop", max_age=age).sum() for age in ("2mo", "forever")}
+    assert closures.training_set(["2023-10-10"], features).x().to_numpy().tolist() == [[1, 11]]
+
+
+def test_entities_that_stopped_drop_out_of_no_label_unless_the_user_says_so(closures):
+    def labels(label):
+        decisions = pd.DataFrame({"decided_at": ["2023-02-10", "2023-03-10"], "shop": "a"})
+        frame = closures.training_set(decisions, {}, {"y": label}).to_pandas()
+        return frame["y"].fillna(-1).tolist(), frame["y_known_at"].dt.month.fillna(-1).tolist()
+
+    total = SALES.across("shop", max_age="2mo").sum()
+    with pytest.raises(ak.InputError, match="Add wait="):
+        labels(total.exact(1))
+    with pytest.raises(ak.InputError, match='gaps="last"'):
+        labels(total.exact(1, wait="1mo"))
+    assert labels(total.exact(1, wait="1mo", gaps="last")) == ([11, 11], [5, 6])
+    assert labels(total.exact(1, wait="1mo", gaps=0)) == ([11, 1], [5, 6])
+    assert labels(total.exact(1, wait="1mo", gaps="drop")) == ([11, -1], [5, -1])
+
+    with pytest.raises(ak.InputError, match="survivors"):
+        labels(SALES.exact(1).across("shop", max_age="2mo").rank())
+    assert labels(SALES.exact(1, wait="1mo", gaps=0).across("shop", max_age="2mo").rank()) == ([1, 2], [5, 6])
+
+
+@pytest.mark.parametrize(
+    ("feature", "message"),
+    [
+        (lambda: SALES.where(shop=SECTOR.exact(1)), "looks ahead"),
+        (lambda: SALES.latest().across("shop", by=SALES.exact(1)).rank(), "looks ahead"),
+        (lambda: SALES.latest().across("shop", where=SALES.restated() > 0).rank(), "looks ahead"),
+        (lambda: ak.given("price", known_at="decided_at"), "looks ahead"),
+        (lambda: (SALES * ak.given("price")).across("shop").rank(), "never over your rows"),
+        (lambda: SALES.across("shop"), "lacks a statistic"),
+        (lambda: SALES.across("shops").sum(), "not a key"),
+        (lambda: SALES.across("shop", where=SALES).sum(), "takes a boolean"),
+        (lambda: SALES.across("shop", by="sector").sum(), "not an expression"),
+        (lambda: SALES.latest().across("shop", by=AMOUNT.latest()).sum(), "no key 'card'"),
+        (lambda: SALES.latest().across("shop", allow_missing=True).sum(), "only a series"),
+        (lambda: SALES.settled("1mo").across("shop").sum(), "Put it after"),
+        (lambda: SALES.where(shop=SECTOR).across("shop").sum(), r"Put \.latest\(\)"),
+        (lambda: SECTOR.across("shop").count(), r"Put \.latest\(\)"),
+        (lambda: SECTOR.latest().across("shop").mean(), "needs numbers"),
+        (lambda: SECTOR.latest().across("shop", max_age="1y").count(), "counts from observed_at"),
+        (lambda: AMOUNT.across("card").sum(), "a window"),
+        (lambda: SALES.where(shop=ak.given("price")), "would never match"),
+        (lambda: SALES.where(shop=ak.given("prize")), "price"),
+        (lambda: SALES.keyed_by("value"), "for event logs"),
+        (lambda: AMOUNT.keyed_by("amount").rolling("1d").sum(), "text or a whole number"),
+        (lambda: AMOUNT.keyed_by("terminl").rolling("1d").sum(), "terminal"),
+        (lambda: (AMOUNT * 2).keyed_by("terminal"), "straight after"),
+        (lambda: (AMOUNT * AMOUNT.keyed_by("terminal")).rolling("1d").sum(), "different sources"),
+        (lambda: AMOUNT.where(card=ak.col("payments.terminal")).rolling("1d").sum(), r"\.latest\(\)"),
+        (lambda: SALES.where(shop=ak.col("payments.product")).rolling("1d").sum(), "would never match"),
+    ],
+)
+def test_what_has_no_meaning_or_could_leak_is_refused(store, feature, message):
+    with pytest.raises(ak.InputError, match=message):
+        store.as_of().training_set(DECISIONS, {"f": feature()})
+
+
+def test_an_outcome_among_the_decisions_needs_its_time_and_is_no_feature(store):
+    decisions = DECISIONS.assign(seen_at=pd.Timestamp("2024-04-01"))
+    with pytest.raises(ak.InputError, match="known_at="):
+        store.as_of().training_set(decisions, {}, {"y": ak.given("price") > 5})
+    with pytest.raises(ak.InputError, match="not known at the decision"):
+        store.as_of().training_set(decisions, FEATURES, {"y": ak.given("price", known_at="seen_at")})
+    with pytest.raises(ak.InputError, match="read at a decision"):
+        store.as_of().read({"f": SALES.where(shop=SECTOR)})

@@ -10,8 +10,9 @@ from typing import Any
 
 from asknown._model.expr import Expr
 from asknown._model.functions import Function, FunctionName, find
+from asknown._model.given import OfDecision
 from asknown._model.grammar import parse
-from asknown._model.nodes import datasets_of
+from asknown._model.nodes import Column, datasets_of, walk
 from asknown._paths import local_path, store_beside
 from asknown._query.cutoff import EVERYTHING, Cutoff
 from asknown._series import binder_of
@@ -59,7 +60,8 @@ def build(recipe: str | os.PathLike[str], *, memory_limit: int | str | None = No
             folder / os.path.expanduser(rule.file), view, [*features.values(), *labels.values()]
         )
     elif rule.entities is not None:
-        decisions = view.decisions(rule.entities, decisions, max_age=rule.max_age)
+        where = parsed({"where": rule.where})["where"] if rule.where else None
+        decisions = view.decisions(rule.entities, decisions, max_age=rule.max_age, where=where)
     return view.training_set(decisions, features, labels)
 
 
@@ -168,7 +170,9 @@ def audit_file(
         table = folder / os.path.expanduser(plan.decisions.file)
     view, features, labels = view_of(plan, folder), parsed(plan.features), parsed(plan.labels)
     named, binder = features | labels, binder_of(view)
-    texts = [name for name, expression in named.items() if binder.term(expression.node).type == "text"]
+    # An expression that reads the decisions' own columns has no type until they are read.
+    typed = {n: e.node for n, e in named.items() if not any(isinstance(p, OfDecision) for p in walk(e.node))}
+    texts = [name for name, node in typed.items() if binder.term(node).type == "text"]
     rows = decisions_in(table, view, named.values(), texts)
     return view.audit(rows, features, labels, tolerance=tolerance)
 
@@ -189,6 +193,11 @@ def decisions_in(path: Any, view: View, expressions: Iterable[Expr], texts: Iter
 
     The columns named in `texts` are kept as they are written, even if they look like numbers.
     """
-    described = [view.describe(name) for expression in expressions for name in datasets_of(expression.node)]
-    key_types = {key: each.key_types[key] for each in described for key in each.spec.keys}
+    key_types: dict[str, str] = {}
+    for column in (part for each in expressions for part in walk(each.node) if isinstance(part, Column)):
+        manifest = view._state.dataset(datasets_of(column)[0]).manifest
+        types, keys = {**manifest.columns, **manifest.key_types}, getattr(column, "keyed_by", ())
+        # A key may come from a column of another name, as in where(airport=ak.given("dest")).
+        given = {key: term.column for key, term in column.where if isinstance(term, OfDecision)}
+        key_types |= {given.get(key) or key: types[key] for key in keys or manifest.spec.keys if key in types}
     return read_decisions(path, key_types, {"types": dict.fromkeys(texts, "text")})

@@ -19,7 +19,7 @@ from asknown._model.nodes import datasets_of
 from asknown._per_vintage.outdated import CheckedState
 from asknown._per_vintage.slide import slide
 from asknown._per_vintage.vintage import VintageState
-from asknown._query import changes, stopped, survivors, universe, vintage_table
+from asknown._query import changes, occasions, stopped, survivors, universe, vintage_table
 from asknown._query.cutoff import Cutoff, interpret, starts_later
 from asknown._query.fetch import held, tables
 from asknown._query.fetch.scan import Scan, key_filter, listed
@@ -278,17 +278,21 @@ class View:
         *,
         keys: str | Sequence[str] | Mapping[str, Any] | None = None,
         max_age: str | timedelta | None = None,
+        where: Expr | None = None,
         before_archive: bool = False,
     ) -> pd.DataFrame:
         """Pairs each time with the entities known by then: today's entities at past times would be survivors.
 
         Args:
             dataset: The name of the dataset whose entities are listed.
-            times: A list of dates or timestamps.
+            times: A list of dates or timestamps. `"releases"` makes a decision at each entity's releases.
+                `"events"` makes one for each event, at the later of its time and its first release, with the
+                id and the columns of that first version.
             keys: A dict keeps only the entities with those values, as in `read`. A list of names gives the
                 distinct values of just those keys.
             max_age: Keeps only the entities whose newest period ended at most this long before each time.
                 It is needed where entities have stopped reporting; `"forever"` keeps them all.
+            where: A boolean feature, such as membership of an index. Only the rows where it is true are kept.
             before_archive: Pairs the times before the archive begins with the entities that have a period by
                 then, for `train_on="refit"`. The column `survivor` marks those rows.
 
@@ -299,36 +303,66 @@ class View:
             1 2024-03-04     ann
             2 2024-03-04     bob
         """
-        return self._decisions(
-            self._state.dataset(dataset), decision_times(times), keys, max_age, before_archive
-        )
+        is_occasion = isinstance(times, str) and times in occasions.OCCASIONS
+        times = times if is_occasion else decision_times(times)
+        return self._decisions(self._state.dataset(dataset), times, keys, max_age, where, before_archive)
 
     def _decisions(
-        self, source: Dataset, times: Times, keys: Any, max_age: Any, before_archive: bool = False
+        self,
+        source: Dataset,
+        times: Times | str,
+        keys: Any,
+        max_age: Any,
+        where: Expr | None = None,
+        before_archive: bool = False,
     ) -> pd.DataFrame:
         wanted = keys if isinstance(keys, Mapping) else None
         names = list(source.spec.keys) if keys is None or wanted is not None else listed(keys)
         for name in (name for name in names if name not in source.spec.keys):
             raise unknown("key", str(name), source.spec.keys, f"dataset {source.name!r}")
-        decided = interpret(times, [source], "times")
-        cutoff = self._cutoff.interpreted([source])
         age, scan = stopped.age_limit(max_age), Scan.of(source, self._budget, wanted, None, None, None)
-        if max_age is None:
-            stopped.refuse_stopped(scan, self._time(source), names, decided, "these decisions")
         if age is not None and source.spec.observed_by is None:
             raise InputError(f"max_age= counts from observed_at, which {source.name!r} lacks. Leave it out.")
-        pairs = survivors.pairs if before_archive else universe.pairs
-        names += [survivors.SURVIVOR] * before_archive
-        index, found = pairs(binder_for(self._state), scan, decided, age, cutoff)
-        frame = to_frame({name: found[name] for name in names}, pd.RangeIndex(len(index)))
-        if frame.shape[1] < len(found):
-            frame = frame.assign(decided_at=index).drop_duplicates()
-            frame = frame.sort_values(["decided_at", *names], ignore_index=True)
-            index = frame.pop("decided_at").to_numpy()
+        is_fewer = len(names) < len(source.spec.keys)
+        if isinstance(times, str):
+            unused = {
+                "max_age=": age,
+                "before_archive=": before_archive,
+                "the list of keys": is_fewer and times == "events",
+            }
+            if option := next(filter(unused.get, unused), None):
+                raise InputError(f"{times!r} already says which entity decides when. Leave out {option}.")
+            decided, found = occasions.listed(scan, times, self._time(source))
+            index = np.searchsorted(decided.micros, decided.micros)
+        else:
+            decided, cutoff = interpret(times, [source], "times"), self._cutoff.interpreted([source])
+            if max_age is None:
+                stopped.refuse_stopped(scan, self._time(source), names, decided, "these decisions")
+            pairs = survivors.pairs if before_archive else universe.pairs
+            names += [survivors.SURVIVOR] * before_archive
+            index, found = pairs(binder_for(self._state), scan, decided, age, cutoff)
+            self._warn_of_early_times(source, decided, before_archive)
+        frame = to_frame({name: found[name] for name in (*names, *found)}, pd.RangeIndex(len(index)))
         frame.insert(0, "decided_at", shown_times(decided.take(index), [source]))
         if decided.kind == "date":
             frame.attrs[HOLDS_DATES] = True
+        if where is not None:
+            keep = self._holds(where, frame)
+            frame, index = frame[keep].reset_index(drop=True), index[keep]
+        if is_fewer:
+            distinct = frame[names].assign(decided_at=index).drop_duplicates()
+            rows = distinct.sort_values(["decided_at", *names]).index
+            frame = frame.loc[rows, ["decided_at", *names]].reset_index(drop=True)
+        return frame
 
+    def _holds(self, condition: Expr, decisions: pd.DataFrame) -> np.ndarray:
+        name = "where= of the decisions"
+        rows = self.training_set(decisions, {name: condition})
+        if (kind := rows._plan.job.outputs[name].type) != "boolean":
+            raise InputError(f"where={condition} gives {kind}, not true or false. Compare it first.")
+        return rows.to_pandas()[name].to_numpy(bool, na_value=False)
+
+    def _warn_of_early_times(self, source: Dataset, decided: Times, before_archive: bool) -> None:
         visible = np.minimum(source.spec.clock.visible(decided), self._time(source))
         if before_archive:
             visible = np.full_like(visible, self._time(source))
@@ -337,9 +371,8 @@ class View:
             warnings.warn(
                 f"{early:,} of {len(decided):,} times are left out, since nothing was known then: {cause}.",
                 AsknownWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
-        return frame
 
     def training_set(
         self,

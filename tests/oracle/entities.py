@@ -26,7 +26,8 @@ def rewritten(tree, change):
     """The tree, with `change` applied to each of its columns."""
     if tree[0] == "col":
         return change(tree)
-    return tuple(rewritten(part, change) if isinstance(part, tuple) and part else part for part in tree)
+    parts = [rewritten(part, change) if isinstance(part, tuple) and part else part for part in tree]
+    return tuple(parts) if type(tree) is tuple else type(tree)(*parts)
 
 
 def statistic(name, own, values):
@@ -243,7 +244,7 @@ class AcrossSeries(Across):
         return replace(main, name="result", keys=keys, columns={"value": float}, releases=releases)
 
     def facts(self, reading, period, at):
-        """An entity's (group, whether it is picked, value) in a period, or None if it does not count there."""
+        """An entity's group, whether it is picked, its value, and whether it is its own. None if it is no peer."""
         main = reading.datasets["main"]
         begun = [
             p for p in reading.periods_with_a_value(self.tree) if p <= period and reading.holds(self.tree, p)
@@ -265,12 +266,18 @@ class AcrossSeries(Across):
             return Decision(reading.datasets, reading.keys, last, at).feature(term)
 
         value = reading.value(self.tree, period) if begun[-1] == period else self.gaps
-        return read(self.by) if self.by else "all", not self.where or read(self.where), value
+        return (
+            read(self.by) if self.by else "all",
+            not self.where or read(self.where),
+            value,
+            begun[-1] == period,
+        )
 
     def value(self, main, keys, facts, own):
         group = own[0] if self.by else "all"
         peers = [facts[tuple(other.values())] for other in self.relatives(main, keys)]
-        values = [peer[2] for peer in peers if peer and peer[0] == group and peer[1]]
-        if group is None or set(values) <= {None} or (None in values and not self.allow_missing):
+        peers = [peer for peer in peers if peer and peer[0] == group and peer[1]]
+        values, is_out = [peer[2] for peer in peers], any(peer[3] and peer[2] is not None for peer in peers)
+        if group is None or not is_out or (None in values and not self.allow_missing):
             return None
         return statistic(self.statistic, own[2] if own and own[1] else None, values)

@@ -88,6 +88,8 @@ class Node:
         def replaced(value: Any) -> Any:
             if type(value) is tuple:
                 return tuple(map(replaced, value))
+            if isinstance(value, Mapping):
+                return {name: replaced(each) for name, each in value.items()}
             return operands.get(value, value) if isinstance(value, Node) else value
 
         return replace(self, **{each.name: replaced(getattr(self, each.name)) for each in fields(self)})

@@ -33,14 +33,8 @@ def refuse_stopped(scan: Scan, time: int, keys: Sequence[str], until: Times | No
 
     With `until`, only those that had stopped by then matter. `what` names the call that needs `max_age=`.
     """
-    dataset, spec = scan.dataset, scan.dataset.spec
-    if not keys or spec.frequency in ("records", "events"):
-        return
-    if not len(_stopped(scan, time, keys, until, widest_extent(dataset, time))):
-        return
-    survey = Survey(dataset)
-    if len(found := _stopped(scan, time, keys, until, survey.extent(None, time))):
-        example = found.select(list(keys))[:1].to_pylist()[0]
+    if len(found := find(scan, time, keys, until)):
+        dataset, survey, example = scan.dataset, Survey(scan.dataset), found[:1].to_pylist()[0]
         raise InputError(
             f"{len(found):,} entities of {dataset.name!r} have stopped reporting, such as {example}, and {what} "
             f"would count them as if they went on. Add max_age={usual_silence(survey, None, time, periods=1)!r} to "
@@ -57,6 +51,16 @@ def last_periods(stated: Cells, entity: Array, time: int, extent: Extent) -> tup
     newest = extent.periods[-1:] if cells.dataset.spec.is_calendar and len(extent.periods) else UNOBSERVED
     period = np.broadcast_to(newest, len(entity))
     return last, (last < period) & in_silence(cursor, None, period, time, extent)
+
+
+def find(scan: Scan, time: int, keys: Sequence[str], until: Times | None) -> pa.Table:
+    """The values of these keys that stand only for entities that stopped. Clean data is cleared in one scan."""
+    dataset = scan.dataset
+    if not keys or dataset.spec.frequency in ("records", "events"):
+        return pa.table({})
+    if not len(_stopped(scan, time, keys, until, widest_extent(dataset, time))):
+        return pa.table({})
+    return _stopped(scan, time, keys, until, Survey(dataset).extent(None, time)).select(list(keys))
 
 
 def _stopped(scan: Scan, time: int, keys: Sequence[str], until: Times | None, extent: Extent) -> pa.Table:

@@ -9,15 +9,13 @@ import numpy as np
 from asknown._query.bind.binder import Binder
 from asknown._query.cutoff import Cutoff
 from asknown._query.deliver.merge import collect
-from asknown._query.evaluate.events import EventWindow, Span
 from asknown._query.evaluate.series import Series
-from asknown._query.evaluate.statistics import Statistic
 from asknown._query.evaluate.terms import Block, Term
 from asknown._query.fetch import tables
 from asknown._query.fetch.axis import is_real
 from asknown._query.fetch.cells import UNOBSERVED
 from asknown._query.fetch.scan import Scan
-from asknown._query.operators.latest import Latest
+from asknown._query.operators.latest import within_age
 from asknown._query.plan.job import Job, Output
 from asknown._query.plan.rows import Rows
 from asknown._query.values import Columns, Typed, Values, numbers, to_arrow
@@ -39,13 +37,7 @@ def pairs(
     """Each time, by its index, with the entities known then; in the order of the times, then of the keys."""
     dataset, budget = scan.dataset, scan.budget
     series = binder.existence(dataset)
-    term: Term = Latest("boolean", series.sources, series, max_age)
-    if max_age is None:
-        term = _HasAnyValue("boolean", series.sources, series)
-    elif dataset.spec.is_events:
-        term = EventWindow(
-            "float", series.sources, series, Span(max_age), Statistic("count"), needs_whole_window=False
-        )
+    term = _HasAnyValue("boolean", series.sources, series) if max_age is None else within_age(series, max_age)
     job = Job({"known": Output(term)}, binder.columns, cutoff, budget)
 
     known = tables.stack(list(tables.entities_by_range(scan, cutoff.last_visible(dataset))))

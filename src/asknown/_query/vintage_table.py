@@ -20,7 +20,9 @@ from asknown._query.fetch.readings import Selection
 from asknown._query.fetch.scan import Scan, check_key, key_filter, period_range
 from asknown._query.plan.job import Job, Output
 from asknown._query.plan.rows import Rows
+from asknown._query.stages.binder import StagingBinder
 from asknown._query.stages.columns import key_types
+from asknown._query.stopped_peers import require_max_age
 from asknown._query.values import Columns, Typed, is_null, time_type, to_table
 from asknown._storage.budget import Budget
 from asknown._storage.columns import whole
@@ -33,7 +35,7 @@ _PERIOD = "observed_at"
 
 
 def read(
-    binder: Binder,
+    binder: StagingBinder,
     expressions: Mapping[str, Node],
     cutoff: Cutoff,
     budget: Budget,
@@ -73,7 +75,9 @@ def read(
 
     outputs = {name: Output(InVintage(one.type, one.sources, one)) for name, one in series.items()}
     rows = Rows(len(places), {key: places[key] for key in names}, period=period)
-    values = collect(Job(outputs, binder.columns, cutoff, budget), rows)
+    job = Job(outputs, binder.columns, cutoff, budget)
+    require_max_age(binder.comparisons, job, None)
+    values = collect(job, rows)
     kept = np.flatnonzero(~np.logical_and.reduce([is_null(column.values) for column in values.values()]))
     columns = {key: tables.key_column(whole(places[key]), kept) for key in names}
     if any(source.dataset.spec.observed_by for source in sources):

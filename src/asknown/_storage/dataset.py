@@ -50,9 +50,9 @@ class Dataset:
         return self
 
     @property
-    def is_stored(self) -> bool:
-        """It is not if a query made it from others."""
-        return True
+    def origin(self) -> Dataset:
+        """The dataset itself or, if a query made it from others, the stored one whose releases it has."""
+        return self
 
     @property
     def pin(self) -> Pin:

@@ -13,10 +13,12 @@ from asknown._query.evaluate.labels import Outcome
 from asknown._query.evaluate.questions import HasValue
 from asknown._query.evaluate.terms import Block, Combined, Term, leaves
 from asknown._query.fetch.points import Points
-from asknown._query.fetch.readings import sources_of
 from asknown._query.plan.job import Output
+from asknown._query.stages.columns import all_sources, with_inputs
+from asknown._query.stages.cross_sections import of_targets
 from asknown._query.values import Values, is_null, numbers, to_arrow
 from asknown._storage.columns import differ
+from asknown._storage.dataset import Dataset
 from asknown._time.times import Array
 from asknown._training.plan import Plan, known_at
 from asknown.errors import InputError
@@ -27,7 +29,7 @@ Published = Literal["drop", "keep"] | None
 def before_archive(plan: Plan) -> Array:
     """Which decisions were made before any dataset of the features had a release."""
     assert plan.rows.decided is not None
-    datasets = {source.dataset for source in plan.only(plan.features).sources}
+    datasets = _feature_datasets(plan)
     early = np.full(plan.rows.length, bool(datasets))
     for dataset in datasets:
         if dataset.release_range is not None:
@@ -35,12 +37,17 @@ def before_archive(plan: Plan) -> Array:
     return early
 
 
+def _feature_datasets(plan: Plan) -> list[Dataset]:
+    terms = (plan.job.outputs[name].term for name in plan.features)
+    return list(dict.fromkeys(source.dataset for source in all_sources(terms)))
+
+
 def within_archive(plan: Plan) -> Plan:
     """Leaves out the decisions for which nothing could be known, whose features a model would have to make up."""
     if not (early := before_archive(plan)).any():
         return plan
     if early.all():
-        dataset = plan.only(plan.features).sources[0].dataset
+        dataset = _feature_datasets(plan)[0]
         cause = starts_later(dataset, np.iinfo(np.int64).min) or f"{dataset.name!r} has no release"
         raise InputError(
             f"Every decision was made before any feature was known: {cause}. Use later decisions."
@@ -53,17 +60,17 @@ def without_public(plan: Plan, label: str, published: Published) -> Plan:
     if published not in (None, "drop", "keep"):
         raise InputError(f"published={published!r:.80} is unknown. Use 'drop' or 'keep'.")
     term = plan.job.outputs[label].term
-    targets = tuple(leaf for leaf in leaves(term) if isinstance(leaf, Outcome))
+    targets = [leaf for part in with_inputs([term]) for leaf in leaves(part) if isinstance(leaf, Outcome)]
     # An outcome for a period that begins after the decision cannot have been out at it.
     is_past = [isinstance(target.horizon, int) and target.horizon <= 0 for target in targets]
     if published == "keep" or not targets or not all(is_past):
         return plan
     if published == "drop":
-        term = Combined(term.type, term.sources, "when", (_Awaited("boolean", term.sources, targets), term))
+        term = Combined(term.type, term.sources, "when", (of_targets(_Awaited, "max", term), term))
         outputs = {label: Output(term, "label"), known_at(label): Output(term, "known")}
         return replace(plan, job=replace(plan.job, outputs={**plan.job.outputs, **outputs}))
-    job = replace(plan.job, outputs={label: Output(_Public("boolean", term.sources, targets))})
-    if count := int(numbers(collect(job, plan.rows)[label].values).sum()):
+    job = replace(plan.job, outputs={label: Output(of_targets(_Public, "min", term))})
+    if count := int(np.nansum(numbers(collect(job, plan.rows)[label].values))):
         raise InputError(
             f"In {count:,} of {plan.rows.length:,} rows, label {label!r} is a value that was already public at the "
             "decision, so a model could read it off. Add published='drop' to leave out the rows whose target had "
@@ -74,10 +81,9 @@ def without_public(plan: Plan, label: str, published: Published) -> Plan:
 
 def is_awaited(plan: Plan) -> Array:
     """For each row, whether some period that the labels are about had no value at the decision."""
-    terms = [plan.job.outputs[label].term for label in plan.labels]
-    targets = tuple(leaf for term in terms for leaf in leaves(term) if isinstance(leaf, Outcome))
-    job = replace(plan.job, outputs={"awaited": Output(_Awaited("boolean", sources_of(targets), targets))})
-    return numbers(collect(job, plan.rows)["awaited"].values) != 0
+    awaited = of_targets(_Awaited, "max", *(plan.job.outputs[label].term for label in plan.labels))
+    job = replace(plan.job, outputs={"awaited": Output(awaited)})
+    return numbers(collect(job, plan.rows)["awaited"].values) > 0
 
 
 @dataclass(eq=False)
@@ -91,7 +97,7 @@ class _Awaited(Term):
 
     def _values(self, block: Block) -> Values:
         out = [target.series.ask(HasValue(), _at_decision(target, block)) for target in self.targets]
-        return 1.0 - np.logical_and.reduce(out)
+        return 1.0 - np.logical_and.reduce([np.ones(len(block), bool), *out])
 
 
 @dataclass(eq=False)

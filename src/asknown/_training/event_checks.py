@@ -15,6 +15,9 @@ from asknown._query.evaluate.statistics import Statistic
 from asknown._query.fetch.readings import Selection
 from asknown._query.plan.job import Job, Output
 from asknown._query.plan.rows import Rows
+from asknown._query.stages.binder import Comparison
+from asknown._query.stages.columns import with_inputs
+from asknown._query.stopped_peers import require_gaps
 from asknown._query.values import numbers
 from asknown._storage.dataset import Dataset
 from asknown._time.duration import DAY, Duration, duration
@@ -39,6 +42,7 @@ class EventChecks(Memo):
     labels: Collection[str] = ()
     is_training: bool = True
     """Rows that are only scored may all be new to a log."""
+    comparisons: tuple[Comparison, ...] = ()
 
     def make(self) -> None:
         """Raises an `InputError` that says what to do, or remembers that all is well."""
@@ -52,9 +56,11 @@ class EventChecks(Memo):
 
     @lazy
     def _logs(self) -> list[Dataset]:
-        return list(dict.fromkeys(window.dataset for _, window in self._windows(self.features)))
+        terms = with_inputs(self.job.outputs[name].term for name in self.features)
+        return list(dict.fromkeys(window.dataset.origin for term in terms for window in event_windows(term)))
 
     def _make(self) -> None:
+        require_gaps(self.comparisons, self.job)
         self.refuse_stalled(self.rows)
         if self.is_training:
             windows = self._windows([*self.features, *self.labels])

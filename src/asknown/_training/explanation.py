@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from asknown._model.entities import Across, Rekeyed
+from asknown._model.given import OfDecision
+from asknown._model.nodes import Node, walk
 from asknown._query.survivors import SURVIVOR
 from asknown._storage.dataset import Dataset
 from asknown._training.plan import Plan
@@ -28,8 +31,36 @@ def explanation(plan: Plan) -> str:
         (f"Labels, as published by {cutoff}:", plan.labels),
     ):
         lines += [title, *(f"  {name} = {node}" for name, node in named.items())] if named else []
+    parts = dict.fromkeys(
+        part for node in (*plan.features.values(), *plan.labels.values()) for part in walk(node)
+    )
+    notes = [f"  {note}" for note in dict.fromkeys(note for part in parts for note in _stages(plan, part))]
+    lines += ["Beyond each decision's own entity:", *notes] if notes else []
     lines += ["Datasets:", *(line for dataset in plan.datasets for line in _dataset(dataset))]
     return "\n".join(lines)
+
+
+def _stages(plan: Plan, node: Node) -> Iterator[str]:
+    """What a part of an expression reads besides the entity that the decision names, and when."""
+    if isinstance(node, OfDecision) and node.operator == "given":
+        when = f"from the time in {node.known_at!r}" if node.known_at else "at the decision"
+        yield f"{node} is your word that this column was known {when}; nothing checks it."
+    elif isinstance(node, Across):
+        when = {
+            "series": "period by period, inside each vintage",
+            "value": "as known at the decision",
+            "label": "over those known at the decision, once all their labels are out",
+        }[plan.binder.placed(node).shape]
+        yield f"Across {', '.join(node.arguments)}, the dataset's entities are compared, not your rows: {when}."
+    elif isinstance(node, Rekeyed):
+        if node.keyed_by:
+            yield f"{node.name} is keyed by {', '.join(node.keyed_by)}, as each event's newest known version has it."
+        when = (
+            "as it stood when each event's version was released"
+            if plan.binder.is_lookup(node)
+            else "read at the decision"
+        )
+        yield from (f"{node.name} takes {key} from {term}: {when}." for key, term in node.mapped.items())
 
 
 def _dataset(dataset: Dataset) -> Iterator[str]:

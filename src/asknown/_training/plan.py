@@ -13,6 +13,7 @@ from asknown._query.plan.job import Job, Output
 from asknown._query.plan.rows import Rows
 from asknown._query.stages.binder import StagingBinder
 from asknown._query.stages.columns import key_types, known_from_decision, needed_keys
+from asknown._query.stopped_peers import require_max_age
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
 from asknown._storage.log import unknown
@@ -69,7 +70,8 @@ class Plan:
         keys = {key: decisions.key(key, *owner) for key, owner in owners.items()}
         decided = interpret(decisions.times, binder.columns, DECIDED_AT)
         rows = Rows(len(decisions), keys, decided, supplied=given.supplied())
-        checks = EventChecks(job, rows, features, labels)
+        require_max_age(binder.comparisons, job, decided)
+        checks = EventChecks(job, rows, features, labels, comparisons=tuple(binder.comparisons))
         return cls(state, decisions, features, labels, binder, job, rows, owners, list(given.found), checks)
 
     @property
@@ -78,7 +80,7 @@ class Plan:
 
     @property
     def datasets(self) -> list[Dataset]:
-        return [dataset for dataset in self.job.columns if dataset.is_stored]
+        return [dataset for dataset in self.job.columns if dataset.origin is dataset]
 
     def for_decisions(self, decisions: Decisions, given: GivenColumns) -> Plan:
         """The same job for other decisions. Their given columns must have the same types."""

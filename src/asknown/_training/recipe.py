@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from datetime import date
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -29,7 +29,8 @@ class DecisionRule(Model):
 
     file: str | None = None
     """A table with `decided_at` and the entity keys, relative to the recipe."""
-    times: list[Time] | None = None
+    times: list[Time] | Literal["releases", "events"] | None = None
+    """A list, or with `entities` a decision at each of that dataset's releases or events."""
     start: Time | None = None
     end: Time | None = None
     every: str | None = None
@@ -37,6 +38,8 @@ class DecisionRule(Model):
     entities: str | None = None
     """A dataset: each time is paired with its entities that were known by then."""
     max_age: str | None = None
+    where: str | None = None
+    """A boolean feature, as it is written in Python. Only the entities for which it is true are kept."""
 
     def listed(self) -> Any:
         """The times, or None where a file holds the decisions."""
@@ -44,9 +47,11 @@ class DecisionRule(Model):
         ways = (self.file is not None) + (self.times is not None) + any(ranged)
         if ways != 1 or any(ranged) != all(ranged):
             raise InputError("[decisions] takes one of: file; times; or start, end and every.")
-        if (self.file is not None and self.entities is not None) or (self.max_age and not self.entities):
+        needs_entities = self.max_age or self.where or isinstance(self.times, str)
+        if (self.file is not None and self.entities is not None) or (needs_entities and not self.entities):
             raise InputError(
-                "In [decisions], entities goes with times or a range, and max_age with entities."
+                "In [decisions], entities goes with times or a range, and max_age with entities. "
+                'So do where, times = "releases" and times = "events".'
             )
         return self._period_ends() if self.every else self.times
 

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from asknown._query.deliver.merge import collect
+from asknown._query.evaluate.labels import Outcome
 from asknown._query.evaluate.terms import Block, Picked, Term, Timing, leaves
-from asknown._query.evaluate.vetting import lost_rows
 from asknown._query.operators.age import Age
 from asknown._query.plan.job import Output
+from asknown._query.stages.cross_sections import of_targets
 from asknown._query.values import Values, is_null, numbers
 from asknown._training.eligibility import before_archive
 from asknown._training.plan import Plan, known_at
@@ -36,7 +37,7 @@ def summary(plan: Plan) -> pd.DataFrame:
     for name in plan.labels:
         term = plan.job.outputs[name].term
         extra[name], extra[known_at(name)] = Output(term, "label", is_vetted=False), Output(term, "resolved")
-        extra[f"\0{name}"] = Output(_Lost("boolean", term.sources, term))
+        extra[f"\0{name}"] = Output(of_targets(_Lost, "max", term))
     columns = collect(replace(plan.job, outputs={**plan.job.outputs, **extra}), plan.rows)
     rows: dict[str, dict[str, Any]] = {}
     for name in (*plan.features, *plan.labels):
@@ -65,10 +66,13 @@ def summary(plan: Plan) -> pd.DataFrame:
 
 @dataclass(eq=False)
 class _Lost(Term):
-    label: Term
+    """Whether a period of some outcome is missing because its entity stopped."""
+
+    targets: tuple[Outcome, ...]
 
     def _values(self, block: Block) -> Values:
-        return lost_rows(self.label, block).astype(np.float64)
+        found = (lost for target in self.targets if (lost := target.lost(block)) is not None)
+        return np.logical_or.reduce([np.zeros(len(block), bool), *found]).astype(np.float64)
 
 
 def _ages(term: Term) -> list[Output]:

@@ -33,12 +33,6 @@ def vet(term: Term, block: Block, label: RunLength) -> None:
             _refuse_revised(leaf, block, ~is_null(label.decoded()))
 
 
-def lost_rows(term: Term, block: Block) -> Array:
-    """Which rows lack a period of the label because their entity stopped."""
-    found = (leaf.lost(block) for leaf in leaves(term) if isinstance(leaf, Outcome))
-    return np.logical_or.reduce([np.zeros(len(block), bool), *(lost for lost in found if lost is not None)])
-
-
 def _survivors_only(label: Outcome, block: Block, row: int) -> str:
     node, source = label.node, next(source for source in label.sources if source.row_keys)
     survey, time = label.surveys[source], block.outcome.cutoff.last_visible(source.dataset)

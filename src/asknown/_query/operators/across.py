@@ -8,13 +8,12 @@ from asknown._model import nodes
 from asknown._model.entities import Across
 from asknown._model.nodes import Call, Node
 from asknown._query.bind.types import require_numbers
-from asknown._query.evaluate.events import EventWindow, Span
 from asknown._query.evaluate.series import Series
-from asknown._query.evaluate.statistics import Statistic
 from asknown._query.evaluate.terms import Term
 from asknown._query.fetch.readings import Selection
-from asknown._query.operators.latest import Latest
+from asknown._query.operators.latest import within_age
 from asknown._query.stages.binder import Comparison, StagingBinder
+from asknown._query.stages.change_points import lengths_in
 from asknown._query.stages.columns import all_sources, key_types, needed_keys
 from asknown._query.stages.cross_sections import Compared, CrossSections
 from asknown._query.stages.groups import PER_MEMBER
@@ -51,6 +50,7 @@ def bind(
         if node.statistic in PER_MEMBER
         else {*peers.shared, *dict(needed_keys(inputs[1:2] if by else ()))}
     )
+    lengths = lengths_in([inner.placed(each) for each in node.operands], inputs)
     return Compared(
         _type(node, operand.type),
         (),
@@ -60,6 +60,7 @@ def bind(
         None if node.shape != "label" else "instant" if operand.by_instant else "day",
         {key: peers.sources[0] for key in peers.keys if key in asked},
         statistic=node.statistic,
+        lengths=None if lengths is None else [*lengths, *filter(None, [limit])],
     )
 
 
@@ -75,7 +76,7 @@ def _series(
     peers = _peers(inner.in_periods(series.axis), node, operand, max_age)
     binder.comparisons.append(Comparison(node, peers.sources, label))
     panel = Panel(operand, peers, node.statistic, max_age, gaps, binder.job_of(inner))
-    name = repr((str(node), ".transform(" in str(node) and uuid4(), label is None, gaps))
+    name = repr((str(node), node.functions and uuid4(), label is None, gaps))
     return binder.column(Selection(panel.dataset(name, _type(node, series.type), binder.columns), {}), VALUE)
 
 
@@ -143,11 +144,6 @@ def _type(node: Across, kind: str) -> str:
 
 
 def _recent(binder: StagingBinder, source: Selection, max_age: Duration) -> Term:
-    """It is positive while the entity's newest period, or event, is within `max_age`."""
-    series = binder.column(source, None)
-    if source.dataset.spec.is_events:
-        return EventWindow(
-            "float", series.sources, series, Span(max_age), Statistic("count"), needs_whole_window=False
-        )
-    binder.columns[source.dataset] = None
-    return Latest("boolean", series.sources, series, max_age)
+    if not source.dataset.spec.is_events:  # a period counts if it has a value in any column
+        binder.columns[source.dataset] = None
+    return within_age(binder.column(source, None), max_age)

@@ -8,7 +8,9 @@ import numpy as np
 
 from asknown._model.nodes import Node
 from asknown._query.bind.binder import Binder, require_dates
-from asknown._query.evaluate.events import pick_event
+from asknown._query.evaluate.events import EventWindow, Span, pick_event
+from asknown._query.evaluate.series import Series
+from asknown._query.evaluate.statistics import Statistic
 from asknown._query.evaluate.terms import Block, Picked, Term
 from asknown._query.fetch.cells import NO_PERIOD
 from asknown._query.fetch.points import Points
@@ -29,6 +31,14 @@ def bind(binder: Binder, node: Node, max_age: Duration | None) -> Term:
     if max_age is not None:
         require_dates(node, series)
     return Latest(series.type, series.sources, series, max_age)
+
+
+def within_age(existence: Series, max_age: Duration) -> Term:
+    """A term that is positive while the entity's newest period, or event, is at most this old."""
+    if existence.axis.frequency == "events":
+        span, count = Span(max_age), Statistic("count")
+        return EventWindow("float", existence.sources, existence, span, count, needs_whole_window=False)
+    return Latest("boolean", existence.sources, existence, max_age)
 
 
 @dataclass(eq=False)

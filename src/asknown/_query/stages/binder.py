@@ -99,10 +99,14 @@ class StagingBinder(Binder):
 
     def job_of(self, apart: StagingBinder) -> Job:
         """A job with no outputs yet, over every release of what that binder reads. This one now reads it too."""
-        for dataset in (dataset for dataset in apart.columns if dataset.is_stored):
+        for dataset in (dataset for dataset in apart.columns if dataset.origin is dataset):
             self.columns.setdefault(dataset, set())
         budget = Budget.with_cache(next(iter(apart.columns)).cache.limit)
         return Job({}, apart.columns, EVERYTHING, budget, tuple(apart.surveys.preparations))
+
+    def is_lookup(self, node: Node) -> bool:
+        """Whether the node is a column of another dataset that is looked up for each event of a log."""
+        return isinstance(node, Rekeyed) and self._event_column(node) not in (None, node)
 
     def source(self, node: nodes.Column) -> Selection:
         dataset, mapped = self._keyed(node), node.mapped if isinstance(node, Rekeyed) else {}
@@ -130,7 +134,7 @@ class StagingBinder(Binder):
 
     def _staged_parts(self, node: Node) -> Iterator[Across | Rekeyed]:
         """Each `across` in a series, and each lookup for an event, after those that give it its keys."""
-        is_lookup = isinstance(node, Rekeyed) and self._event_column(node) not in (None, node)
+        is_lookup = self.is_lookup(node)
         if is_lookup or not isinstance(node, Across | Rekeyed):
             for operand in node.operands:
                 yield from self._staged_parts(operand)

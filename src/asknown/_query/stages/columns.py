@@ -24,9 +24,13 @@ from asknown._time.times import Array, Times
 from asknown.errors import InputError
 
 
-def evaluate(terms: Sequence[Term], job: Job, rows: Rows, executor: Executor | None = None) -> list[Values]:
+def evaluate(
+    terms: Sequence[Term | Output], job: Job, rows: Rows, executor: Executor | None = None
+) -> list[Values]:
     """The values of other terms for these rows, within a job's limits."""
-    outputs = {str(number): Output(term) for number, term in enumerate(terms)}
+    outputs = {
+        str(number): term if isinstance(term, Output) else Output(term) for number, term in enumerate(terms)
+    }
     return [column.values for column in collect(replace(job, outputs=outputs), rows, executor).values()]
 
 
@@ -36,10 +40,15 @@ def with_columns(rows: Rows, columns: Mapping[str, Values]) -> Rows:
 
 def all_sources(terms: Iterable[Term]) -> Iterator[Selection]:
     """What these terms read, themselves or through their stages."""
+    return (source for term in with_inputs(terms) for source in term.sources)
+
+
+def with_inputs(terms: Iterable[Term]) -> Iterator[Term]:
+    """These terms, and those that their stages evaluate."""
     for term in terms:
-        yield from term.sources
+        yield term
         staged = [*term.supplied, *(key for source in term.sources for key in source.mapped.values())]
-        yield from all_sources(part for each in staged for part in each.inputs)
+        yield from with_inputs(part for each in staged for part in each.inputs)
 
 
 def needed_keys(terms: Iterable[Term]) -> Iterator[tuple[str, Selection]]:

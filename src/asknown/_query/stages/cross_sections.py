@@ -1,25 +1,28 @@
-"""`across` on features and labels: each distinct time is asked about every entity, once for all its rows."""
+"""`across` on features and labels: the peers are evaluated once for all the rows that share a time."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from asknown._query.evaluate.terms import Block, Supplied, Term
-from asknown._query.fetch.readings import Selection
-from asknown._query.plan.job import Job
+from asknown._query.evaluate.labels import Outcome
+from asknown._query.evaluate.terms import Block, Combined, Supplied, Term, leaves
+from asknown._query.fetch.readings import Selection, sources_of
+from asknown._query.plan.job import Job, Output
 from asknown._query.plan.rows import Rows
+from asknown._query.stages.change_points import ChangePoints
 from asknown._query.stages.columns import all_sources, dated, evaluate, with_columns
-from asknown._query.stages.groups import PER_MEMBER, Groups, as_floats
+from asknown._query.stages.groups import PER_MEMBER, as_floats
 from asknown._query.stages.peers import PAIR_BYTES, Peers, Roster, split
+from asknown._query.stages.spells import Members, Spells
 from asknown._query.values import Values, concatenate, numbers
 from asknown._storage.arrays import gathered, group_ids, starts
 from asknown._storage.budget import mapper
 from asknown._storage.factorise import factorise
+from asknown._time.duration import Duration
 from asknown._time.times import Array
 
 _VALUE_BYTES = 24
@@ -31,6 +34,8 @@ class Compared(Supplied):
     """A statistic of its first input over the peers."""
 
     statistic: str
+    lengths: list[Duration] | None
+    """The durations by which its inputs look back, or None if they may change at any time."""
 
 
 @dataclass(eq=False)
@@ -38,21 +43,9 @@ class _Known(Term):
     """Since when a label has stood."""
 
     label: Term
-    as_instant: bool
 
     def _values(self, block: Block) -> Values:
-        return self.label.known(block, self.as_instant)
-
-
-class _Members(NamedTuple):
-    """The peers at some times, and where the caller's rows stand among them."""
-
-    rows: Rows
-    groups: Groups
-    group: Array
-    """For each of the caller's rows, its group, or -1."""
-    member: Array
-    """For each of the caller's rows, which member it is, or -1."""
+        return self.label.known(block, self.label.by_instant)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,15 +58,26 @@ class CrossSections:
 
     def __call__(self, terms: Sequence[Compared], job: Job, rows: Rows, executor: Executor | None) -> Rows:
         roster, (time, times) = self._roster(job, rows), _distinct_times(rows)
-        outputs = {term: _outputs(term) for term in terms}
+        outputs = {term: _outputs(term, job) for term in terms}
         found = {key: np.full(rows.length, np.nan) for pairs in outputs.values() for key in pairs}
-        step = max(job.budget.held_bytes // (PAIR_BYTES * max(len(roster), 1)), 1)
-        is_own = any(term.statistic in PER_MEMBER for term in terms)
-        for start in range(0, times.length, step):
-            asked = slice(None) if times.length <= step else np.flatnonzero(time // step == start // step)
-            some = times.take(slice(start, start + step))
-            members = self.members(roster, some, rows.take(asked), time[asked] - start, is_own, job, executor)
-            _answer(members, found, asked, job, executor)
+        sources = list(dict.fromkeys(all_sources(terms)))
+        # Dates on periodic data need one cross-section a day at most, and can add it up in plain floats.
+        is_daily = times.decided is not None and times.decided.kind == "date"
+        is_daily &= all(s.dataset.spec.frequency not in ("records", "events") for s in self.peers.sources)
+        lengths = None
+        if not is_daily and all(term.lengths is not None for term in terms):
+            lengths = list({length for term in terms for length in term.lengths or ()})
+        points = ChangePoints(roster, sources, lengths, job)
+        for part, spells in points.divided(times, job.budget.held_bytes // PAIR_BYTES + 1):
+            is_all = part.stop - part.start == times.length
+            asked = slice(None) if is_all else np.flatnonzero((time >= part.start) & (time < part.stop))
+            section = _Section(roster, times.take(part), job, executor)
+            some, when = rows.take(asked), time[asked] - part.start
+            spells, own = section.members(
+                self, spells, some, when, any(t.statistic in PER_MEMBER for t in terms)
+            )
+            members = Members(spells, *section.groups(self.peers, spells, some), when, own, not is_daily)
+            section.answer(members, found, asked)
         for term, (value, *known) in outputs.items():
             columns: Mapping[str, Values] = {term.name: found[value]}
             if known:
@@ -88,84 +92,103 @@ class CrossSections:
         roster = self.peers.roster(job)
         if not roster.shared:
             return roster
-        return roster.take(
-            np.flatnonzero(np.isin(roster.own_families(), roster.families(rows.keys, rows.length)))
-        )
+        asked = roster.families(rows.keys, rows.length)
+        return roster.take(np.flatnonzero(np.isin(roster.own_families(), asked)))
+
+
+@dataclass(frozen=True)
+class _Section:
+    """The peers at some of the times. Each spell is evaluated at its start."""
+
+    roster: Roster
+    times: Rows
+    job: Job
+    executor: Executor | None
+
+    def evaluate(self, terms: Sequence[Term | Output], spells: Spells) -> list[Values]:
+        rows = replace(self.times.take(spells.start), keys=self.roster.keys(spells.entity))
+        return evaluate(terms, self.job, rows, self.executor)
 
     def members(
-        self,
-        roster: Roster,
-        times: Rows,
-        rows: Rows,
-        time: Array,
-        is_own: bool,
-        job: Job,
-        executor: Executor | None,
-    ) -> _Members:
-        """`time` says which of the `times` each row has."""
-        peers = self.peers
-
-        def pairs(grid: Array) -> Rows:
-            entity, time = np.nonzero(grid)
-            return replace(times.take(time), keys=roster.keys(entity))
-
-        counts = np.zeros((len(roster), times.length), bool)
-        for source in peers.sources:
-            assert times.decided is not None
-            known = roster.known(source, [times.decided, *times.cutoffs, job.cutoff.limit(source.dataset)])
-            if source in self.recent:
-                known[known] = numbers(evaluate([self.recent[source]], job, pairs(known), executor)[0]) > 0
-            counts |= known
-        if peers.where is not None:
-            counts[counts] = numbers(evaluate([peers.where], job, pairs(counts), executor)[0]) > 0
-
-        families, asked = roster.own_families(), roster.families(rows.keys, rows.length)
-        ids = (families[:, None] * times.length + np.arange(times.length))[counts]
-        group = np.where(asked < 0, families.max(initial=0) + 1, asked) * times.length + time
-        if peers.by is not None:
-            values = [evaluate([peers.by], job, each, executor)[0] for each in (pairs(counts), rows)]
-            both = split(np.append(ids, group), concatenate(values, peers.by.type), peers.by.type)
-            ids, group = both[: len(ids)], both[len(ids) :]
-            counts[counts], ids = ids >= 0, ids[ids >= 0]
-        member = group[:0]
+        self, stage: CrossSections, spells: Spells, rows: Rows, time: Array, is_own: bool
+    ) -> tuple[Spells, Array | None]:
+        """The spells in which an entity is a peer and, if `is_own`, which of them each row is in, or -1."""
+        assert self.times.decided is not None
+        counts = np.zeros(len(spells.entity), bool)
+        for source in stage.peers.sources:
+            limits = [self.times.decided, *self.times.cutoffs, self.job.cutoff.limit(source.dataset)]
+            known = self.roster.known(source, limits, spells.entity, spells.start)
+            counts |= self._narrowed(known, stage.recent.get(source), spells)
+        counts, own = self._narrowed(counts, stage.peers.where, spells), None
         if is_own:
-            entity = roster.find(rows.keys, rows.length)
-            number = np.where(counts.ravel(), np.cumsum(counts) - 1, -1)
-            member = np.append(number, -1).take(np.where(entity < 0, -1, entity * times.length + time))
-        return _Members(pairs(counts), Groups(ids, max(ids.max(initial=0), group.max()) + 1), group, member)
+            entity = self.roster.find(rows.keys, rows.length)
+            own = spells.holding(entity, time, self.times.length, len(self.roster))
+            own = np.append(np.where(counts, np.cumsum(counts) - 1, -1), -1).take(own)
+        return spells.where(counts), own
+
+    def groups(self, peers: Peers, spells: Spells, rows: Rows) -> tuple[Array, Array]:
+        """The group of each spell and of each row, or -1."""
+        families, asked = self.roster.own_families(), self.roster.families(rows.keys, rows.length)
+        asked[asked < 0] = families.max(initial=0) + 1
+        if peers.by is None:
+            return families.take(spells.entity), asked
+        values = [*self.evaluate([peers.by], spells), *evaluate([peers.by], self.job, rows, self.executor)]
+        both = split(
+            np.append(families.take(spells.entity), asked), concatenate(values, peers.by.type), peers.by.type
+        )
+        return both[: -rows.length], both[-rows.length :]
+
+    def answer(
+        self, members: Members, found: Mapping[tuple[Output, str], Array], asked: Array | slice
+    ) -> None:
+        """Fills in the statistics for the rows `asked`, evaluating as many terms at a time as fit the budget."""
+        terms, count = list(dict.fromkeys(term for term, _ in found)), len(members.spells.entity)
+        step = self.job.budget.held_bytes // (_VALUE_BYTES * max(count, 1)) + 1
+
+        def fill(term: Output, values: Values) -> None:
+            for statistic in (statistic for each, statistic in found if each == term):
+                found[term, statistic][asked] = members.statistic(statistic, as_floats(values, term.type))
+
+        for start in range(0, len(terms), step):
+            batch = terms[start : start + step]
+            evaluated = zip(batch, self.evaluate(batch, members.spells), strict=True)
+            list(mapper(count)(lambda pair: fill(*pair), evaluated))
+
+    def _narrowed(self, keep: Array, term: Term | None, spells: Spells) -> Array:
+        if term is not None:
+            keep[keep] = numbers(self.evaluate([term], spells.where(keep))[0]) > 0
+        return keep
 
 
-def _outputs(term: Compared) -> list[tuple[Term, str]]:
+def of_targets(fact: Callable[..., Term], statistic: str, *labels: Term) -> Term:
+    """The "max" or "min" of a boolean fact about the labels' own outcomes and about those of their peers.
+
+    `fact` is a kind of term whose one field holds outcomes.
+    """
+    own = tuple(leaf for label in labels for leaf in leaves(label) if isinstance(leaf, Outcome))
+    parts = [fact("boolean", sources_of(own), own)] if own else []
+    for each in (each for label in labels for each in label.supplied):
+        if isinstance(each, Compared) and each.dated_by:
+            inputs = of_targets(fact, statistic, each.inputs[0]), *each.inputs[1:]
+            name = f"{fact.__name__} {each.name}"
+            parts.append(
+                replace(each, type="boolean", name=name, inputs=inputs, dated_by=None, statistic=statistic)
+            )
+    if not parts:
+        return fact("boolean", (), ())
+    return Combined("boolean", sources_of(own), f"{statistic}_horizontal", tuple(parts))
+
+
+def _outputs(term: Compared, job: Job) -> list[tuple[Output, str]]:
     """The terms to evaluate for each peer, each with its statistic. A label is out when the last peer's is."""
     operand = term.inputs[0]
     if term.dated_by is None:
-        return [(operand, term.statistic)]
-    return [(operand, term.statistic), (_Known("float", operand.sources, operand, term.by_instant), "max")]
-
-
-def _answer(
-    members: _Members,
-    found: Mapping[tuple[Term, str], Array],
-    asked: Array | slice,
-    job: Job,
-    executor: Executor | None,
-) -> None:
-    """Fills in the statistics for the rows `asked`, evaluating as many terms at a time as fit the budget."""
-    terms = list(dict.fromkeys(term for term, _ in found))
-    step = max(job.budget.held_bytes // (_VALUE_BYTES * max(members.rows.length, 1)), 1)
-
-    def fill(term: Term, values: Values) -> None:
-        floats = as_floats(values, term.type)
-        for statistic in (statistic for each, statistic in found if each is term):
-            answers = members.groups.statistic(statistic, floats)
-            found[term, statistic][asked] = answers.take(
-                members.member if statistic in PER_MEMBER else members.group
-            )
-
-    for start in range(0, len(terms), step):
-        batch = terms[start : start + step]
-        evaluated = zip(batch, evaluate(batch, job, members.rows, executor), strict=True)
-        list(mapper(members.rows.length)(lambda pair: fill(*pair), evaluated))
+        return [(Output(operand), term.statistic)]
+    is_vetted = any(
+        o.part == "label" and o.is_vetted and term in o.term.supplied for o in job.outputs.values()
+    )
+    known = Output(_Known("float", operand.sources, operand))
+    return [(Output(operand, "label", is_vetted), term.statistic), (known, "max")]
 
 
 def _distinct_times(rows: Rows) -> tuple[Array, Rows]:

@@ -80,8 +80,8 @@ class StagedDataset(Dataset):
         )
 
     @property
-    def is_stored(self) -> bool:
-        return False
+    def origin(self) -> Dataset:
+        return self.recipe.origins[0].origin
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -89,7 +89,7 @@ class StagedDataset(Dataset):
 
     @property
     def pin(self) -> Pin:
-        return self.recipe.origins[0].pin
+        return self.origin.pin
 
     @lazy
     def release_range(self) -> tuple[int, int] | None:

@@ -67,7 +67,8 @@ class Groups:
         for groups, _, table in self._tables(values):
             table.sort()
             row, count = np.arange(len(groups)), counts[groups]
-            found[groups] = table[row, (count - 1) // 2] / 2 + table[row, count // 2] / 2
+            low, high = table[row, (count - 1) // 2], table[row, count // 2]
+            found[groups] = low + (high - low) * 0.5
         return defined(found)
 
     def rank(self, values: Array) -> Array:

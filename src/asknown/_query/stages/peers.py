@@ -81,10 +81,10 @@ class Roster:
     def own_families(self) -> Array:
         return self.families({name: self.entities[name] for name in self.shared}, len(self))
 
-    def known(self, source: Selection, limits: Sequence[Times]) -> Array:
-        """For each entity and each time, whether the source had given it a value by then."""
+    def known(self, source: Selection, limits: Sequence[Times], entity: Array, time: Array) -> Array:
+        """Whether the source had given each of these entities a value by that one of the times."""
         visible = reduce(np.minimum, map(source.dataset.spec.clock.visible, limits))
-        return self.first[source][:, None] <= visible
+        return self.first[source].take(entity) <= visible.take(time)
 
 
 def split(groups: Array, values: Values, kind: str) -> Array:
