@@ -1,9 +1,12 @@
 """One file a workload: its data, our query, the peers, and its rows of the table."""
 
 from benchmarks.workloads import (
+    admissions,
     alpha158,
+    card_fraud,
     churn,
     events,
+    f1,
     feature_store,
     folds,
     ingest,
@@ -37,6 +40,9 @@ _IN_ORDER = (
     stocks,
     retail,
     churn,
+    card_fraud,
+    f1,
+    admissions,
     one_entity,
     sql,
     transform,
