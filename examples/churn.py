@@ -28,7 +28,7 @@ FEATURES = {
     "grocery_share": spent.filter(department == "GROCERY").rolling("90d").sum() / spent.rolling("90d").sum(),
     "trend": spent.rolling("30d").sum() - spent.rolling("30d", offset="30d").sum(),
 }
-LABELS = {"churn": ~bought.any_within("28d")}
+LABELS = {"churn": ~bought.any_within("28d"), "days_to_next": bought.time_until("28d") / "1d"}
 
 
 def read(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
