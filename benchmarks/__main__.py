@@ -6,9 +6,9 @@ The exit status is 1 if answers differ or a contender failed. A missed target is
 
 import sys
 
+from benchmarks.catalogue import ROWS
 from benchmarks.command import main
 from benchmarks.scaling import scaling_table
-from benchmarks.workloads import ROWS
 
 if __name__ == "__main__":
     sys.exit(main("benchmarks", __doc__, ROWS, scaling=scaling_table))

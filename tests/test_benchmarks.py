@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from benchmarks import report, shapes
+from benchmarks.catalogue import ROWS
 from benchmarks.command import main
 from benchmarks.measure import Result, Timing
 from benchmarks.row import Isolated, assert_same
 from benchmarks.worker import answer_of
-from benchmarks.workloads import ROWS
 
 SCALE = 0.002
 

@@ -1,4 +1,7 @@
-"""One file a workload: its data, our query, the peers, and its rows of the table."""
+"""Every row of the benchmark. Each file in `workloads` has its data, our query, the peers, and its rows.
+
+The workers never import this list, since the release cannot import a workload that uses newer features.
+"""
 
 from benchmarks.workloads import (
     admissions,
