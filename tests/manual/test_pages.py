@@ -1,5 +1,7 @@
 """Every example in the manual prints what the page shows, and what a page names exists."""
 
+import contextlib
+import io
 import re
 import shlex
 import shutil
@@ -8,8 +10,9 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
+import asknown as ak
 from asknown.cli import app, main
-from tests.manual.pages import ADVICE, DOCS, PAGES, REFRESH, ROOT, blocks, name_of, with_fresh_outputs
+from tests.manual.pages import ADVICE, DOCS, PAGES, REFRESH, ROOT, blocks, name_of, tidied, with_fresh_outputs
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name_of)
@@ -24,13 +27,33 @@ def test_the_examples_print_what_is_shown(page, tmp_path, monkeypatch):
     assert page.read_text() == fresh, ADVICE
 
 
-def test_the_command_line_examples_run(tmp_path, monkeypatch):
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def test_the_commands_print_what_is_shown(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (block,) = blocks(DOCS / "cli.md", "sh")
-    for line in block.splitlines():
-        with pytest.raises(SystemExit) as stop:
-            main(shlex.split(line)[1:])
-        assert stop.value.code == 0, line
+    monkeypatch.setenv("TERM", "dumb")  # tables then have no colours, and a fixed width
+    ak.Store("uk.store").ingest("uk", ak.sources.uk_outturns())
+    page, fresh = DOCS / "cli.md", []
+    (shown,) = blocks(page, "console")
+    for command in re.findall(r"^\$ asknown (.*)", shown, re.M):
+        with contextlib.redirect_stdout(Terminal()) as output, pytest.raises(SystemExit) as stop:
+            main(shlex.split(command))
+        assert stop.value.code == 0, command
+        fresh.append(f"$ asknown {command}\n{tidied(output.getvalue())}")
+    if REFRESH:
+        page.write_text(page.read_text().replace(shown, "\n".join(fresh)))
+    assert blocks(page, "console") == ["\n".join(fresh)], ADVICE
+
+
+def test_the_site_and_the_readme_list_every_page():
+    menu, readme = (ROOT / "zensical.toml").read_text(), (ROOT / "README.md").read_text()
+    pages = [str(page.relative_to(DOCS)) for page in DOCS.rglob("*.md")]
+    assert [page for page in pages if f'"{page}"' not in menu] == []
+    filled_by_the_site = ("index.md", "changelog.md", "reference/")
+    assert [p for p in pages if f"(docs/{p})" not in readme and not p.startswith(filled_by_the_site)] == []
 
 
 def test_every_command_is_documented():
