@@ -1,6 +1,7 @@
 """Datasets derived from others, inside each vintage."""
 
 import json
+import os
 import subprocess
 import sys
 from functools import partial
@@ -52,14 +53,14 @@ def from_later(view):
 
 
 class Counted:
-    """A function that notes the cutoffs at which it was called, and fails at some."""
+    """A function that notes the cutoffs at which it was called, and can be made to fail at one."""
 
     def __init__(self, function=demeaned):
-        self.function, self.cutoffs, self.failing = function, [], []
+        self.function, self.cutoffs = function, []
 
     def __call__(self, view):
         self.cutoffs.append(view.cutoff)
-        if view.cutoff in self.failing:
+        if view.cutoff == os.environ.get("FAILING_AT"):
             raise ValueError("singular")
         return self.function(view)
 
@@ -166,6 +167,18 @@ def test_a_changed_function_starts_afresh(store):
     assert list(store.as_of().read("d")) == ["observed_at", "value"]
 
 
+def test_a_changed_helper_or_list_starts_afresh(store, monkeypatch):
+    def some(view, ids):
+        return demeaned(view).query("id in @ids")
+
+    derive_it(store, partial(some, ids=["a"]))
+    assert derive_it(store, partial(some, ids=["a"])).computed == 0
+    assert derive_it(store, partial(some, ids=["b"])).kept == 0
+    monkeypatch.setitem(globals(), "demeaned", reversed_)
+    assert derive_it(store, partial(some, ids=["b"])).kept == 0
+    assert_right(store, lambda view: some(view, ["b"]).reset_index(drop=True))
+
+
 def test_a_query_of_an_outdated_derivation_is_refused(store, tmp_path):
     derive_it(store, demeaned)
     store.derive("e", "FROM d", inputs="d", frequency="M")
@@ -209,15 +222,15 @@ def test_a_restored_input_takes_vintages_away(store):
     assert vintages_of(store, "d") == vintages_of(store)
 
 
-def test_a_failure_keeps_what_was_finished(store):
+def test_a_failure_keeps_what_was_finished(store, monkeypatch):
     function, times = Counted(), vintages_of(store)
-    function.failing.append(times[5])
+    monkeypatch.setenv("FAILING_AT", times[5])
     with pytest.raises(ak.InputError, match=f"failed at {times[5]}: ValueError: singular"):
         derive_it(store, function)
     assert_frame_equal(store.as_of(times[4]).read("d"), demeaned(store.as_of(times[4])))
     with pytest.raises(ak.InputError, match=f"outdated from {times[5]}"):
         store.as_of().read("d")
-    function.failing.clear()
+    monkeypatch.delenv("FAILING_AT")
     assert derive_it(store, function).kept == 5
     assert_right(store)
 

@@ -139,7 +139,7 @@ def _pinned_view(
 def _functions_as_cause(used: Iterable[FunctionName], given: list[Function]) -> str:
     """Says what may have changed in the user's functions behind a column, if it has any."""
     if edited := [each.name for each in used if find(each, given).recorded != each]:
-        return f"The source of {listing(edited)} has changed since. Pass the function as it was."
+        return f"The source of {listing(edited)} has changed since, or what it uses. Pass the function as it was."
     if names := [each.name for each in used]:
         return f"Check whether {listing(names)} is random, or depends on code or data that has changed."
     return ""

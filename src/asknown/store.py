@@ -190,7 +190,7 @@ class Store:
             fn: SQL text, or a function that takes a view of just the inputs and returns a table, or None.
             inputs: The datasets that it reads.
             times: When to derive. By default at each release of an input, once all of them have begun.
-            version: Change it when something changed that the function's source does not show.
+            version: Change it to compute every vintage again, as when a library or a file that `fn` uses has changed.
             dry_run: Counts the vintages to compute, and changes nothing.
             **options: Those of `ingest` for the spec, such as `keys` and `frequency`; `on_conflict`; `late`.
 

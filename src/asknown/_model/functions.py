@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import hashlib
-import inspect
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from types import CodeType
 from typing import Any
 
 import cloudpickle
 
+from asknown._model.fingerprints import fingerprint
 from asknown._wording import listing
 from asknown.errors import InputError
 
@@ -24,7 +21,7 @@ class FunctionName:
 
     name: str
     source_sha256: str
-    """Of its source, and of the plain numbers and text that it was given as defaults, closure or `partial`."""
+    """Of its source, and of the helpers and the values that it names or was given."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +36,7 @@ class Function:
         """Checks what the user gave to the method `taker`."""
         if not callable(call):
             raise InputError(f"{taker}() takes a function, and {call!r:.80} is not one. Pass it uncalled.")
-        digest = hashlib.sha256("\0".join(_parts(call)).encode(errors="backslashreplace")).hexdigest()
-        return cls(call, FunctionName(_name(call), digest))
+        return cls(call, FunctionName(_name(call), fingerprint(call)))
 
     @classmethod
     def each(cls, calls: Any) -> list[Function]:
@@ -92,42 +88,3 @@ def _name(call: Any) -> str:
     if isinstance(call, partial):
         return _name(call.func)
     return re.sub(r"\W|^(?=\d)", "_", getattr(call, "__name__", type(call).__name__))
-
-
-def _parts(call: Any) -> Iterator[str]:
-    """The texts that tell one function from another. They are the same in every process."""
-    if isinstance(call, partial):
-        yield from _parts(call.func)
-        yield from _plain([*call.args, *sorted(call.keywords.items())])
-        return
-    function = inspect.unwrap(call if inspect.isroutine(call) else type(call).__call__)
-    if not hasattr(function, "__code__"):  # It is compiled, as NumPy's functions are.
-        yield _name(call)
-        return
-    try:
-        yield inspect.getsource(function)
-    except OSError:  # Python keeps no source of what was typed at a prompt.
-        yield from _compiled(function.__code__)
-    yield from function.__code__.co_names  # Lambdas on one line share their source.
-    yield from _plain(function.__code__.co_consts if function.__name__ == "<lambda>" else ())
-    yield from _plain([*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()])
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # The enclosing function has yet to assign this variable.
-            yield from _plain([cell.cell_contents])
-    yield from _plain(getattr(getattr(call, "__self__", call), "__dict__", {}).values())
-
-
-def _compiled(code: CodeType) -> Iterator[str]:
-    yield from (code.co_code.hex(), *code.co_names, *_plain(code.co_consts))
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _compiled(inner)
-
-
-def _plain(values: Iterable[Any]) -> Iterator[str]:
-    """Other objects are left out, since they may change while the function runs or print their address."""
-    for value in values:
-        if isinstance(value, tuple):
-            yield from _plain(value)
-        elif isinstance(value, int | float | str | None):
-            yield repr(value)
