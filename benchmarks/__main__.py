@@ -8,7 +8,8 @@ import sys
 
 from benchmarks.catalogue import ROWS
 from benchmarks.command import main
+from benchmarks.own_code_growth import own_code_table
 from benchmarks.scaling import scaling_table
 
 if __name__ == "__main__":
-    sys.exit(main("benchmarks", __doc__, ROWS, scaling=scaling_table))
+    sys.exit(main("benchmarks", __doc__, ROWS, scaling=scaling_table, growth=own_code_table))

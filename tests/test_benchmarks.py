@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import report, shapes
+from benchmarks import own_code_growth, report, shapes
 from benchmarks.catalogue import ROWS
 from benchmarks.command import main
 from benchmarks.measure import Result, Timing
 from benchmarks.row import Isolated, assert_same
 from benchmarks.worker import answer_of
+from benchmarks.workloads import own_code
 
 SCALE = 0.002
 
@@ -89,3 +90,8 @@ def test_a_row_whose_data_is_absent_is_skipped_with_a_note(tmp_path, monkeypatch
     monkeypatch.setattr("sys.argv", ["benchmarks"])
     assert main("benchmarks", "", {"retail": row}) == 0
     assert "nothing.parquet is absent" in capsys.readouterr().out
+
+
+@pytest.mark.skipif(own_code.DATA.is_absent, reason="FRED-MD's history is absent")
+def test_deriving_fred_md_after_a_release_takes_one_call(root):
+    assert own_code_growth.calls_after_a_release(own_code.DATA.prepare(root, SCALE)) == (3, 1)
