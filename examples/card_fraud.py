@@ -62,8 +62,15 @@ def generate(folder: Path, count: int, seed: int = 0) -> None:
 
 
 def ingest(store: ak.Store, payments: Path | pa.Table) -> None:
-    log = {"frequency": "events", "event_id": "payment", "since": "2024-01-01", "reported_within": "40d"}
-    store.ingest("payments", payments, keys="card", **log)
+    store.ingest(
+        "payments",
+        payments,
+        keys="card",
+        frequency="events",
+        event_id="payment",
+        since="2024-01-01",
+        reported_within="40d",
+    )
 
 
 def training_set(view: ak.View, folder: Path) -> ak.TrainingSet:

@@ -54,9 +54,16 @@ def read(folder: Path) -> dict[str, pa.Table]:
 
 
 def ingest(store: ak.Store, tables: dict[str, pa.Table]) -> None:
-    log = {"frequency": "events", "event_id": "race", "since": "1980-01-01", "reported_within": "0d"}
-    store.ingest("entries", tables["entries"], keys="driver", **log)
-    store.ingest("results", tables["results"], keys="driver", **log)
+    for name in ("entries", "results"):
+        store.ingest(
+            name,
+            tables[name],
+            keys="driver",
+            frequency="events",
+            event_id="race",
+            since="1980-01-01",
+            reported_within="0d",
+        )
     store.ingest("standings", tables["standings"], keys="constructor", frequency="irregular")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
 from asknown._model import nodes
 from asknown._model.arguments import whole_number, zone_name
@@ -15,13 +15,13 @@ from asknown._model.windows import Moments, WindowMethods
 from asknown._time.duration import duration
 from asknown.errors import InputError
 
-E = TypeVar("E", bound=WindowMethods)
+E = TypeVar("E", bound="ElementwiseMethods")
 
 
 class ElementwiseMethods(WindowMethods):
     """The part of `Expr` that works on each value. It suits series, features and labels alike."""
 
-    def abs(self) -> Self:
+    def abs(self: E) -> E:
         """Gives the value without its sign.
 
         Examples:
@@ -30,7 +30,7 @@ class ElementwiseMethods(WindowMethods):
         """
         return self._each("abs")
 
-    def log(self) -> Self:
+    def log(self: E) -> E:
         """Gives the natural logarithm, which is null where there is none.
 
         Examples:
@@ -39,7 +39,7 @@ class ElementwiseMethods(WindowMethods):
         """
         return self._each("log")
 
-    def exp(self) -> Self:
+    def exp(self: E) -> E:
         """Gives e to the power of the value, which is null where that overflows.
 
         Examples:
@@ -48,7 +48,7 @@ class ElementwiseMethods(WindowMethods):
         """
         return self._each("exp")
 
-    def sqrt(self) -> Self:
+    def sqrt(self: E) -> E:
         """Gives the square root, which is null for a negative value.
 
         Examples:
@@ -57,7 +57,7 @@ class ElementwiseMethods(WindowMethods):
         """
         return self._each("sqrt")
 
-    def sign(self) -> Self:
+    def sign(self: E) -> E:
         """Gives -1 for a negative value, 1 for a positive one, and 0 for zero.
 
         Examples:
@@ -66,7 +66,7 @@ class ElementwiseMethods(WindowMethods):
         """
         return self._each("sign")
 
-    def round(self, decimals: int = 0) -> Self:
+    def round(self: E, decimals: int = 0) -> E:
         """The value, rounded. A half goes to the even neighbour.
 
         Args:
@@ -82,7 +82,7 @@ class ElementwiseMethods(WindowMethods):
         """
         return self._each("round", whole_number(decimals, "round", -15, 15))
 
-    def clip(self, lower: Any = None, upper: Any = None) -> Self:
+    def clip(self: E, lower: Any = None, upper: Any = None) -> E:
         """The value, moved inside some bounds.
 
         Args:
@@ -102,7 +102,7 @@ class ElementwiseMethods(WindowMethods):
         bounds = (None if bound is None else operand_of(bound) for bound in (lower, upper))
         return type(self)(nodes.Clip(self.node, *bounds))
 
-    def is_in(self, values: Iterable[Any]) -> Self:
+    def is_in(self: E, values: Iterable[Any]) -> E:
         """Whether the value is one of some constants; null where it is null.
 
         Args:
@@ -123,7 +123,7 @@ class ElementwiseMethods(WindowMethods):
         # A set has no order of its own, and equal expressions must print alike.
         return self._each("is_in", sorted(listed, key=str) if isinstance(values, set | frozenset) else listed)
 
-    def is_null(self) -> Self:
+    def is_null(self: E) -> E:
         """Whether there is no value. On a series, a period that is merely late is not yet read.
 
         Examples:
@@ -134,7 +134,7 @@ class ElementwiseMethods(WindowMethods):
         """
         return self._each("is_null")
 
-    def fill_null(self, value: Any) -> Self:
+    def fill_null(self: E, value: Any) -> E:
         """The value or, where there is none, a stand-in. A label that is pending stays null.
 
         Args:
@@ -149,11 +149,11 @@ class ElementwiseMethods(WindowMethods):
         return type(self)(nodes.Binary("fill_null", self.node, operand_of(value)))
 
     @property
-    def dt(self) -> TimeParts[Self]:
+    def dt(self: E) -> TimeParts[E]:
         """The parts of a date or a timestamp, as in `x.observed_at().dt.month()`."""
         return TimeParts(self)
 
-    def _each(self, operator: str, *arguments: Any) -> Self:
+    def _each(self: E, operator: str, *arguments: Any) -> E:
         return type(self)(nodes.Unary(self.node, operator, arguments))
 
 

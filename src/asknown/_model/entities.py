@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, partial
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
 from asknown._model import nodes
 from asknown._model.arguments import Length, key_value
@@ -82,7 +82,7 @@ class EntityMethods:
     node: Node
     """The tree that the engine reads. It is no part of the stable interface."""
 
-    def where(self, /, **keys: str | int | date | EntityMethods) -> Self:
+    def where(self: E, /, **keys: str | int | date | EntityMethods) -> E:
         """Fixes keys, or takes them from terms, so that decisions need not carry them.
 
         Args:
@@ -106,7 +106,7 @@ class EntityMethods:
             return type(self)(Rekeyed(column.name, tuple(where.items()), keyed_by))
         return type(self)(nodes.Column(column.name, tuple(where.items())))
 
-    def keyed_by(self, *columns: str) -> Self:
+    def keyed_by(self: E, *columns: str) -> E:
         """The same event log, with these of its columns as its keys.
 
         A correction of such a column moves the event from that release on.
@@ -127,13 +127,13 @@ class EntityMethods:
         return type(self)(Rekeyed(column.name, (), _names(columns, "keyed_by")))
 
     def across(
-        self,
+        self: E,
         *keys: str,
         by: EntityMethods | None = None,
         where: EntityMethods | None = None,
         max_age: Length | None = None,
         allow_missing: bool = False,
-    ) -> CrossSection[Self]:
+    ) -> CrossSection[E]:
         """The dataset's entities that differ only in these keys, waiting for a statistic.
 
         A series is compared period by period inside one vintage. A feature or a label is compared over the

@@ -83,7 +83,13 @@ class Expr(EntityMethods, ElementwiseMethods, LabelMethods):
     __or__, __ror__ = _operator("|"), _operator("|", reflected=True)
     __lt__, __le__ = _operator("<"), _operator("<=")
     __gt__, __ge__ = _operator(">"), _operator(">=")
-    __eq__, __ne__ = _operator("=="), _operator("!=")  # type: ignore[assignment]
+
+    # If these two were assigned like the others, a type checker would keep the `bool` that they inherit.
+    def __eq__(self, other: Any) -> Expr:  # type: ignore[override]
+        return _operator("==")(self, other)
+
+    def __ne__(self, other: Any) -> Expr:  # type: ignore[override]
+        return _operator("!=")(self, other)
 
     def __neg__(self) -> Expr:
         return Expr(nodes.Unary(self.node, "-"))

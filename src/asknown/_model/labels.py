@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Any, Literal, TypeVar
 
 from asknown._model import nodes
 from asknown._model.arguments import Closed, Length, closed_ends, count_or_duration, whole_number
@@ -15,13 +15,15 @@ from asknown._model.windows import WindowMethods
 from asknown._time.duration import duration
 from asknown.errors import InputError
 
+E = TypeVar("E", bound="LabelMethods")
+
 Gaps = Literal["drop", "false", "last"] | float
 
 
 class LabelMethods(WindowMethods):
     """The part of `Expr` that makes labels. They are read at the view's cutoff, and refused as features."""
 
-    def exact(self, h: int | Length, *, wait: Length | None = None, gaps: Gaps | None = None) -> Self:
+    def exact(self: E, h: int | Length, *, wait: Length | None = None, gaps: Gaps | None = None) -> E:
         """Label: the value h periods after the decision's own.
 
         Args:
@@ -43,13 +45,13 @@ class LabelMethods(WindowMethods):
         return type(self)(nodes.Label(self.node, "exact", (horizon,), _waiting(wait, gaps)))
 
     def within(
-        self,
+        self: E,
         h: int | Length,
         *,
         wait: Length | None = None,
         gaps: Gaps | Literal["skip"] | None = None,
         closed: Closed | None = None,
-    ) -> Window[Self]:
+    ) -> Window[E]:
         """Label: a statistic of periods 1 to h after the decision's own.
 
         Args:
@@ -70,13 +72,13 @@ class LabelMethods(WindowMethods):
         )
 
     def any_within(
-        self,
+        self: E,
         h: int | Length,
         *,
         wait: Length | None = None,
         gaps: Gaps | None = None,
         closed: Closed | None = None,
-    ) -> Self:
+    ) -> E:
         """Label: whether any of periods 1 to h after the decision's own is true.
 
         Args:
@@ -100,13 +102,13 @@ class LabelMethods(WindowMethods):
         )
 
     def time_until(
-        self,
+        self: E,
         h: int | Length,
         *,
         wait: Length | None = None,
         gaps: Gaps | None = None,
         closed: Closed | None = None,
-    ) -> Self:
+    ) -> E:
         """Label: the time to the first true period or event within h, or h if there is none.
 
         With `any_within(h)` it makes a survival pair: the two are null in the same rows.
@@ -129,7 +131,7 @@ class LabelMethods(WindowMethods):
             nodes.Label(self.node, "time_until", (count_or_duration(h, "time_until"),), options)
         )
 
-    def restated(self) -> Self:
+    def restated(self: E) -> E:
         """Label term: the period that is picked at the decision, with its value from the label's vintage.
 
         `price.exact(5) / price.restated()` takes both prices from one vintage, so a later split cancels out.
@@ -141,7 +143,7 @@ class LabelMethods(WindowMethods):
         """
         return type(self)(nodes.Restated(self.node, "restated"))
 
-    def as_known(self) -> Self:
+    def as_known(self: E) -> E:
         """Label term: the value as it was known at the decision, though it may have been revised since.
 
         `gdp.exact(0) - gdp.at(0).as_known()` is the error of the forecast that stood at the decision.

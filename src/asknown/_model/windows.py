@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
-from typing import Any, Self
+from typing import Any, TypeVar
 
 from asknown._model import nodes
 from asknown._model.arguments import Closed, Length, closed_ends, count_or_duration, number, whole_number
@@ -15,6 +15,9 @@ from asknown._time.duration import SECOND, Duration, duration
 from asknown._time.frequency import frequency_name
 from asknown.errors import InputError
 
+# It stands for `Self`, through which the completion in notebooks (Jedi) cannot see.
+E = TypeVar("E", bound="WindowMethods")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class WindowMethods:
@@ -23,13 +26,13 @@ class WindowMethods:
     node: Node
 
     def rolling(
-        self,
+        self: E,
         n: int | Length,
         min_periods: int | None = None,
         *,
         closed: Closed | None = None,
         offset: int | Length | None = None,
-    ) -> Window[Self]:
+    ) -> Window[E]:
         """A window that ends with each period of a series or, on an event log, at the decision.
 
         Args:
@@ -61,7 +64,7 @@ class WindowMethods:
         }
         return Window(self, partial(nodes.Trailing, self.node, "rolling", (length,), options))
 
-    def expanding(self, min_periods: int | None = None, *, closed: Closed | None = None) -> Window[Self]:
+    def expanding(self: E, min_periods: int | None = None, *, closed: Closed | None = None) -> Window[E]:
         """A window that starts with the entity's first period or, on an event log, at its `since`.
 
         Args:
@@ -80,14 +83,14 @@ class WindowMethods:
         return Window(self, partial(nodes.Trailing, self.node, "expanding", (), options))
 
     def ewm(
-        self,
+        self: E,
         *,
         span: float | None = None,
         half_life: float | Length | None = None,
         alpha: float | None = None,
         min_periods: int | None = None,
         closed: Closed | None = None,
-    ) -> Moments[Self]:
+    ) -> Moments[E]:
         """Everything so far, with weights that fade exponentially. Give one of the first three arguments.
 
         Args:
@@ -116,7 +119,7 @@ class WindowMethods:
         }
         return Moments(self, partial(nodes.Trailing, self.node, "ewm", (), options))
 
-    def resample(self, frequency: str, *, partial: bool = False) -> Window[Self]:
+    def resample(self: E, frequency: str, *, partial: bool = False) -> Window[E]:
         """A window for each complete period of a lower frequency.
 
         Args:
@@ -136,7 +139,7 @@ class WindowMethods:
             self, lambda *statistic: nodes.LooksBack(self.node, "resample", arguments, options, *statistic)
         )
 
-    def filter(self, condition: Self) -> Self:
+    def filter(self: E, condition: E) -> E:
         """Only the events, observations or values for which a condition holds. On a calendar the others are null.
 
         Args:
@@ -152,7 +155,7 @@ class WindowMethods:
             )
         return type(self)(nodes.Filter(self.node, "filter", (condition.node,)))
 
-    def first(self) -> Self:
+    def first(self: E) -> E:
         """On an event log, the oldest event with a value, as known at the decision.
 
         Examples:
