@@ -154,9 +154,9 @@ class StagedDataset(Dataset):
         held: list[pa.Table] = []
 
         def together() -> pa.Table:
-            table = pa.concat_tables(held).combine_chunks()
+            table = pa.concat_tables(held)
             held.clear()
-            return sort_by(table, self.recipe.order) if self.recipe.order else table
+            return sort_by(table.combine_chunks(), self.recipe.order) if self.recipe.order else table
 
         for piece in pieces:
             if held and sum(table.nbytes for table in held) > size:

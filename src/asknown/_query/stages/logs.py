@@ -69,6 +69,8 @@ class Lookup:
             return table.append_column(self.name, values)
 
         comes, later = self._first_after(_taken(keys, lacking), stated[lacking], clock)
+        if (comes == NEVER).all():  # Copying the table costs more than the lookup itself.
+            return table.append_column(self.name, values)
         ends = successors(release.astype(np.int64), starts([integers(table[_EVENT])], len(table)), NEVER)
         in_time, place = comes <= release[lacking], np.arange(len(table))
         place[lacking[in_time]] = len(table) + np.flatnonzero(in_time)
