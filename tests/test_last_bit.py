@@ -1,8 +1,10 @@
 """Laws 6 and 8 hold to the last bit, on values whose sums are rounded."""
 
+import statistics
 from dataclasses import replace
 from unittest.mock import patch
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -85,3 +87,23 @@ def test_features_that_share_a_series_each_keep_their_own_values(store):
         for name, feature in features.items():
             alone = store.as_of().training_set(times, {name: feature}).to_pandas()
             assert_same(together[[name]], alone[[name]])
+
+
+@pytest.mark.parametrize("min_periods", [3, 20])
+def test_a_std_keeps_eleven_digits_however_large_the_level(min_periods):
+    """The noise fades from the size of the level to nothing, so windows lie on both sides of any threshold."""
+    noise = np.random.default_rng(0).normal(size=600) * np.logspace(0, -20, 600)
+    values, days = (1e6 * (1 + noise)).tolist(), pd.date_range("2020-01-01", periods=600)
+    std = {"std": ak.col("x").rolling(20, min_periods=min_periods).std()}
+    with new_store() as store:
+        store.ingest(
+            "x", pd.DataFrame({"observed_at": days, "released_at": days, "x": values}), frequency="D"
+        )
+        decisions = pd.DataFrame({"decided_at": days[19:]})
+        together = store.as_of().training_set(decisions, std).to_pandas()
+        for row in (0, 50, 100, 580):
+            assert_same(
+                store.as_of().training_set(decisions[row : row + 1], std).to_pandas(), together[row : row + 1]
+            )
+    exact = [statistics.stdev(values[start : start + 20]) for start in range(581)]
+    np.testing.assert_allclose(together["std"], exact, rtol=1e-11)

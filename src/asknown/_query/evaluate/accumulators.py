@@ -59,6 +59,12 @@ def total(skips_nulls: bool) -> Accumulator:
 
 
 @cache
+def raw_squares(skips_nulls: bool) -> Accumulator:
+    """The sum of the squares of the values themselves."""
+    return _by(np.add, lambda values: np.square(total(skips_nulls).start(values)[0]))
+
+
+@cache
 def extreme(greatest: bool, skips_nulls: bool) -> Accumulator:
     return _by(((np.minimum, np.fmin), (np.maximum, np.fmax))[greatest][skips_nulls])
 

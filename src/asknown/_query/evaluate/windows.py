@@ -30,6 +30,9 @@ from asknown._time.times import Array
 
 Read = Callable[[Points], Values]
 
+# A difference that is at least this share of its terms keeps about 12 of their 16 digits.
+_LEAST_SPREAD = 2.0**-13
+
 
 class Fading(NamedTuple):
     """Weights that halve `rate` times in each period or, `by_time`, in each microsecond."""
@@ -72,7 +75,19 @@ class PeriodWindows(Memo):
         return self._merged(accumulators.total(self.skips_nulls))[-1]
 
     def squares(self) -> Array:
-        return self._merged(accumulators.moments(1, self.skips_nulls))[-1]
+        """Plain sums give this in far fewer passes. Chan's merge takes over where they would cancel.
+
+        A window's own values decide which of the two it gets, so its neighbours still cannot move a bit.
+        """
+        moments = accumulators.moments(1, self.skips_nulls)
+        if self.fading is not None:
+            return self._merged(moments)[-1]
+        (raw,), total = self._merged(accumulators.raw_squares(self.skips_nulls)), self.total()
+        squares = total / np.maximum(self.count(), 1)
+        squares *= total
+        np.subtract(raw, squares, out=squares)
+        cancels = (squares < raw * _LEAST_SPREAD) | (raw == np.inf)
+        return np.where(cancels, self._merged(moments)[-1], squares) if cancels.any() else squares
 
     def extreme(self, greatest: bool) -> Array:
         return self._merged(accumulators.extreme(greatest, self.skips_nulls))[0]
