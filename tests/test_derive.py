@@ -388,3 +388,14 @@ def test_the_command_line_derives_and_lists_changes(store, capsys):
     assert run("derive", "d", TOTAL, "--input", "x", "--json")["computed"] == len(vintages_of(store))
     (row,) = run("changes", "d", "--since", "2021-01-01", "--as-of", "2021-02-10", "--format", "json")
     assert row == {"observed_at": "2021-01-01", "column": "value", "old": None, "new": 10, "change": "new"}
+
+
+def test_a_result_with_no_periods_is_refused_with_advice_that_works(store):
+    def unnamed(view):
+        return view.read("x").groupby("observed_at")["value"].sum().rename_axis(None)
+
+    with pytest.raises(ak.InputError, match=r"at 2021-02-10: .*Give that name to the column or the index"):
+        derive_it(store, unnamed)
+    assert derive_it(store, lambda view: unnamed(view).rename_axis("observed_at")).new
+    store.derive("total", lambda view: unnamed(view).sum(), inputs="x", frequency="records")
+    assert store.as_of().read("total")["value"].item() == unnamed(store.as_of()).sum()

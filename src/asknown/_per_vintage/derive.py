@@ -121,7 +121,8 @@ def derive(
     )
     writer = Writer(state.log, stored.name if stored else name, timetable, derivation, ingesting, found, kept)
     if not dry_run:
-        rows = partial(_rows, call, partial(view_at, only=list(derivation.inputs)))
+        view_of_inputs = partial(view_at, only=list(derivation.inputs))
+        rows = partial(_rows, call, view_of_inputs, spec.get("frequency") != "records")
         _run(writer, rows, list(map(timetable.cutoff, due)))
     counts = {
         kind: sum(getattr(each, kind) for each in writer.reports) for kind in ("new", "revised", "withdrawn")
@@ -148,11 +149,18 @@ def _run(writer: Writer, rows: Callable[[Cutoff], pd.DataFrame], cutoffs: Sequen
         )
 
 
-def _rows(call: Callable[[Any], Any], view_at: Callable[[Cutoff], Any], cutoff: Cutoff) -> pd.DataFrame:
+def _rows(
+    call: Callable[[Any], Any], view_at: Callable[[Cutoff], Any], is_dated: bool, cutoff: Cutoff
+) -> pd.DataFrame:
     rows = as_rows(call(view_at(cutoff)))
     if "released_at" in rows:
         raise InputError(
             "Its result has 'released_at', but a vintage is released as a whole. Rename or drop it."
+        )
+    if is_dated and len(rows) and "observed_at" not in rows:
+        raise InputError(
+            f"Its result has no 'observed_at', only {list(rows)[:12]}. Give that name to the column or the index "
+            "that holds the periods. For one row for each entity, with no period, add frequency='records'."
         )
     return rows
 
