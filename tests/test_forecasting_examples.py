@@ -85,24 +85,26 @@ def test_the_epidemic_forecast(store, jobs):
     def vintage(rows):
         return rows.drop_duplicates(cell, keep="last").set_index(cell)["percent_cli"].dropna().sort_index()
 
-    def rows_at(time):
+    def rows_at(time, run):
         known = vintage(archive[archive["version"] <= time])
-        newest = known.groupby("geo_value").tail(1)
-        before = [known.get((state, date - 7 * day)) for state, date in newest.index]
-        return newest.reset_index(name="newest").assign(week_before=before, decided_at=time)
+        cells = known.groupby("geo_value").tail(1).index
+        values = known if run == "real time" else today
+        before = [values.get((state, date - 7 * day)) for state, date in cells]
+        return values[cells].reset_index(name="newest").assign(week_before=before, decided_at=time)
 
     refit, weeks = epidemic_forecast.REFITS[1], epidemic_forecast.WEEKS
-    train, then = (
-        pd.concat(map(rows_at, weeks[weeks < refit]), ignore_index=True),
-        vintage(archive[archive["version"] <= refit]),
-    )
-    long = runs["real time"].predictions
-    for label, days in epidemic_forecast.HORIZONS.items():
-        outcomes = then.reindex(list(zip(train["geo_value"], train["decided_at"] + days * day, strict=True)))
-        loop = epidemic_forecast.autoregression(train.assign(y=outcomes.to_numpy()), rows_at(refit + 7 * day))
-        found = long[(long["label"] == label) & (long["decided_at"] == refit + 7 * day)]
-        np.testing.assert_allclose(found.filter(regex="^q"), pd.DataFrame(loop))
-        assert (found["observed_at"] == refit + (7 + days) * day).all()
+    today, then = vintage(archive), vintage(archive[archive["version"] <= refit])
+    for run, backtests in runs.items():
+        train = pd.concat([rows_at(time, run) for time in weeks[weeks < refit]], ignore_index=True)
+        test, long = rows_at(refit + 7 * day, run), backtests.predictions
+        for label, days in epidemic_forecast.HORIZONS.items():
+            outcomes = then.reindex(
+                list(zip(train["geo_value"], train["decided_at"] + days * day, strict=True))
+            )
+            loop = epidemic_forecast.autoregression(train.assign(y=outcomes.to_numpy()), test)
+            found = long[(long["label"] == label) & (long["decided_at"] == refit + 7 * day)]
+            np.testing.assert_allclose(found.filter(regex="^q"), pd.DataFrame(loop))
+            assert (found["observed_at"] == refit + (7 + days) * day).all()
     losses = {
         name: evaluate.score_quantiles(run)["pinball"].xs("model", level=1) for name, run in runs.items()
     }
