@@ -18,7 +18,7 @@ from asknown._query.evaluate.windows import PeriodWindows, ask_spans, over_spans
 from asknown._query.fetch.axis import Periods, is_real
 from asknown._query.fetch.points import Points
 from asknown._query.operators.lag import Lag
-from asknown._query.values import Values, aligned
+from asknown._query.values import Values
 from asknown._time.duration import Duration
 from asknown._time.times import Array
 from asknown.errors import InputError
@@ -136,11 +136,11 @@ class OverSpans(Derived):
         answer = question.across(
             self.axis, points.readings, np.where(real, first, points.period), points.period, answer
         )
-        if real.all():
-            return answer
-        # Where there is no period, a label waits for one just as it would without the window.
-        real, answer, own = aligned(real, answer, self.operand.ask(question, points))
-        return np.where(real, answer, question.combine(answer, own))
+        if len(lacking := np.flatnonzero(~real)):
+            # Where there is no period, a label waits for one just as it would without the window.
+            answer, own = answer.copy(), self.operand.ask(question, points.take(lacking))
+            answer[lacking] = question.combine(answer.take(lacking), own)
+        return answer
 
 
 @dataclass(eq=False)
