@@ -108,6 +108,21 @@ def test_irregular_data_is_resampled_once_a_later_observation_closes_the_period(
     np.testing.assert_allclose(found[["whole", "to_date"]], [[april, may], [may, june]])
 
 
+@pytest.mark.parametrize(
+    "series",
+    [y.lag(1), y.rolling(40).sum(), y.rolling(3).median(), y.rolling("7d").sum(), y.transform(np.abs)],
+    ids=str,
+)
+def test_a_withdrawn_observation_is_not_restated_as_its_neighbour(store, trading, series):
+    days = trading.index
+    withdrawal = pd.DataFrame(
+        {"observed_at": [days[50]], "released_at": [days[55]], "x": np.nan, "y": np.nan}
+    )
+    store.ingest("s", withdrawal)
+    found = store.as_of().training_set(days[49:52], labels={"y": series.restated() + y.exact(1)}).to_pandas()
+    assert found["y"].isna().tolist() == [False, True, False]
+
+
 def test_a_week_belongs_to_the_month_of_its_last_day(store):
     saturdays = pd.date_range("2024-01-06", periods=10, freq="7D")
     load(store, pd.DataFrame({"observed_at": saturdays, "x": 1.0}), "W-SAT")

@@ -136,7 +136,9 @@ class Decision:
         """The period that was picked at the decision, with its value at the cutoff."""
         series, period = pick[1], self._picked(pick) or BEFORE
         now = Reading(self.datasets, self.keys, self.in_the_end.limits)
-        return now.value(series, period), now.changes(series, period, lags=True) + self._as_known(pick)[1]
+        stands = is_calendar(now.frequency(series)) or period in now.observations(series)
+        moments = now.changes(series, period, lags=True) + self._as_known(pick)[1]
+        return now.value(series, period if stands else BEFORE), moments
 
     def _as_known(self, tree):
         method, series, *_ = tree
@@ -151,7 +153,9 @@ class Decision:
             return shown(reading.frequency(series), period), []
         if method == "age":
             dataset = reading.dataset(series)
-            return dataset.between(reading.end(series, period), dataset.reach(self.at)), []
+            ended, now = reading.end(series, period), dataset.reach(self.at)
+            is_by_day = is_calendar(frequency := reading.frequency(series)) and frequency != "h"
+            return now - ended if is_by_day else dataset.between(ended, now), []
         changes = filter(None, reading.changes(series, period, lags=False))
         return max(changes) if reading.has(series, period) else None, []
 

@@ -272,7 +272,10 @@ class Reading:
         newest = max(filter(None, map(vintage.opening_stock, {None, *named})), default=None)
         if newest is None or period in (BEFORE, AFTER):
             return False
-        return self.end(tree, period) <= self.dataset(tree).end(newest)
+        dataset, frequency = self.dataset(tree), self.frequency(tree)
+        if frequency != dataset.frequency and is_calendar(dataset.frequency):
+            return windows.last_part(dataset, frequency, period) <= newest
+        return self.end(tree, period) <= dataset.end(newest)
 
     def nth_vintage(self, tree, period):
         _, operand, n = tree

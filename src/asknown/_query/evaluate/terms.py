@@ -15,7 +15,8 @@ from asknown._query.evaluate.filtered import passes
 from asknown._query.evaluate.operations import apply
 from asknown._query.evaluate.questions import Changed, Kept
 from asknown._query.evaluate.series import Series, over_held
-from asknown._query.fetch.axis import Axis
+from asknown._query.fetch.axis import Axis, Observations, is_real
+from asknown._query.fetch.cells import NO_PERIOD
 from asknown._query.fetch.points import Points
 from asknown._query.fetch.readings import Readings, Selection
 from asknown._query.fetch.states import States
@@ -183,8 +184,21 @@ class Picked(Term):
         """The points at which the series is evaluated, and which decisions share each."""
         points = self.points(block)
         if block.cutoff.hindsight:
-            return points.remembered(block.cutoff, lambda: Points(block.cutoff, points.period)), None
+            return self._at_cutoff(block, points), None
         return points, None
+
+    def _at_cutoff(self, block: Block, points: Points) -> Points:
+        """The same periods in the cutoff's vintage. An observation that has been withdrawn since is no period."""
+        axis = self.series.axis
+
+        def compute() -> Points:
+            period = points.period
+            if isinstance(axis, Observations):
+                stands = axis.nearest(block.cutoff, period, -1) == period
+                period = np.where(stands | ~is_real(period), period, NO_PERIOD)
+            return Points(block.cutoff, period)
+
+        return points.remembered((block.cutoff, axis), compute)
 
     def _encoded(self, block: Block) -> RunLength:
         points, runs = self.lookup(block)

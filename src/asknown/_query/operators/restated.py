@@ -28,10 +28,8 @@ class Restated(Picked):
         return self.picked.points(block)
 
     def lookup(self, block: Block) -> tuple[Points, None]:
-        return block.remembered(
-            (self, "points"), lambda: Points(block.cutoff, self.points(block).period)
-        ), None
+        return self._at_cutoff(block, self.points(block)), None
 
     def known(self, block: Block, as_instant: bool) -> Array:
-        changed = self.series.ask(Changed(as_instant), self.lookup(block)[0])
+        changed = self.series.ask(Changed(as_instant), Points(block.cutoff, self.points(block).period))
         return np.maximum(self.picked.known(block, as_instant), changed)
