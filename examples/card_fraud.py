@@ -80,7 +80,7 @@ def training_set(view: ak.View, folder: Path) -> ak.TrainingSet:
     return view.training_set(decisions, FEATURES, LABELS)
 
 
-def score(training: ak.TrainingSet) -> "ak.evaluate.Score":
+def score(training: ak.TrainingSet) -> ak.evaluate.Score:
     model = HistGradientBoostingClassifier(max_iter=30, random_state=0)
     return ak.evaluate.score_backtest(training.backtest(model, refits=["2024-05-01", "2024-07-01"]))
 

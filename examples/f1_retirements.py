@@ -73,7 +73,7 @@ def training_set(view: ak.View) -> ak.TrainingSet:
     return view.training_set(decisions, FEATURES, LABELS)
 
 
-def score(training: ak.TrainingSet) -> "ak.evaluate.Score":
+def score(training: ak.TrainingSet) -> ak.evaluate.Score:
     return ak.evaluate.score_backtest(
         training.backtest(ak.evaluate.simple_model("logit"), refits="4y", window="8y")
     )

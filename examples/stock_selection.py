@@ -20,6 +20,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 import asknown as ak
+from asknown.backtest import Backtest
 from examples.alpha158 import alpha158
 
 HORIZON = 20
@@ -64,7 +65,7 @@ def backtest(store: ak.Store, times, refits):
     return training_set(store.as_of(), times).backtest(model, refits=refits)
 
 
-def rank_correlations(backtest: ak.Backtest) -> pd.Series:
+def rank_correlations(backtest: Backtest) -> pd.Series:
     """How well each month's predictions put the stocks in the order of their returns, from -1 to 1."""
     months = backtest.predictions.dropna(subset="return").groupby("decided_at")
     return months["prediction"].apply(lambda month: month.corr(backtest.predictions["return"], "spearman"))

@@ -1,7 +1,5 @@
 """Pieces of HTML for notebooks and reports. Every piece escapes the text that it is given."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from html import escape
 from typing import Any

@@ -1,7 +1,5 @@
 """Shows how far long work has come, in a terminal or a notebook. A pipe or a log never gets any of it."""
 
-from __future__ import annotations
-
 import multiprocessing
 import sys
 import threading
@@ -10,9 +8,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
+lazy from IPython.display import display
+lazy from rich.console import Console
+lazy from rich.live import Live
+lazy from rich.progress_bar import ProgressBar
+lazy from rich.table import Table
+lazy from rich.text import Text
 
 QUIET_SECONDS = 0.7
 """Work that is over sooner shows nothing."""
@@ -49,7 +52,7 @@ def progress(doing: str, total: int | None = None) -> Iterator[Work]:
                 del _under_way[_under_way.index(work) :]
 
 
-def counted(items: Iterable[T], doing: str, total: int | None = None) -> Iterator[T]:
+def counted[T](items: Iterable[T], doing: str, total: int | None = None) -> Iterator[T]:
     """The items, with a bar that counts them. It stays until the last, so they must not go on to a user's loop."""
     with progress(doing, total) as work:
         for item in items:
@@ -91,8 +94,6 @@ def _drawing() -> Iterator[None]:
 
 @contextmanager
 def _terminal_output() -> Iterator[Callable[[Any], None]]:
-    from rich.console import Console
-    from rich.live import Live
 
     options: dict[str, Any] = {"auto_refresh": False, "redirect_stdout": False, "redirect_stderr": False}
     with Live(console=Console(stderr=True), transient=True, **options) as live:
@@ -102,7 +103,6 @@ def _terminal_output() -> Iterator[Callable[[Any], None]]:
 @contextmanager
 def _notebook_output() -> Iterator[Callable[[Any], None]]:
     """Rich's own live display would need ipywidgets, which many notebooks lack."""
-    from IPython.display import display
 
     nothing = {"text/plain": ""}
     output = display(nothing, raw=True, display_id=True)
@@ -113,9 +113,6 @@ def _notebook_output() -> Iterator[Callable[[Any], None]]:
 
 
 def _bars() -> Any:
-    from rich.progress_bar import ProgressBar
-    from rich.table import Table
-    from rich.text import Text
 
     table, now = Table.grid(padding=(0, 2)), time.monotonic()
     # A command and the call that it makes may say the same. The inner one knows more.

@@ -1,7 +1,5 @@
 """What the audit, the exports and other work below `View` need of one."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, Protocol
 

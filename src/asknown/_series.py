@@ -1,7 +1,5 @@
 """An expression as the reports, pictures and forecasts take it: checked against a view, outside any query."""
 
-from __future__ import annotations
-
 import pandas as pd
 import pyarrow as pa
 

@@ -1,7 +1,5 @@
 """Tables as CSV or JSON text, made a column at a time."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """A model refitted through time, on only what was published by each refit."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from collections.abc import Mapping, Sequence

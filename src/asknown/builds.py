@@ -1,7 +1,5 @@
 """Training sets from a recipe, and again from the manifest of an earlier output."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace

@@ -1,15 +1,13 @@
 """What a dataset is, what it covers, and what was assumed in loading it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from asknown import _html
-from asknown._lazy import lazy
 from asknown._model.manifest import Derivation
 from asknown._model.spec import Spec
 from asknown._query.fetch import tables
@@ -148,7 +146,7 @@ class Description:
         """The part of the spec that `ingest` takes as options."""
         return self.spec.model_dump(mode="json", exclude={"observed_by", "inferred_from"})
 
-    @lazy
+    @cached_property
     def _coverage(self) -> _Coverage:
         def count(cells: Cells) -> _Coverage:
             published = cells.release <= self._time

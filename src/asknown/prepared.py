@@ -1,7 +1,5 @@
 """Features that are bound once, and then answered for one entity at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -85,7 +83,7 @@ class Prepared:
 def _cell(name: str, value: Any) -> pa.Array:
     try:
         cell = pa.array([value], from_pandas=True)
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         cell = None
     if cell is None or pa.types.is_nested(cell.type):
         raise InputError(f"{name}={value!r:.80} is not one value. For many entities, use view.scoring_set().")

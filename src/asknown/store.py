@@ -1,13 +1,11 @@
 """The store: where releases go in, and views come out."""
 
-from __future__ import annotations
-
 import copy
 import os
 from collections.abc import Callable, Mapping, Sequence
 from datetime import time, timedelta
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import Any, Literal, overload
 
 import pandas as pd
 
@@ -33,10 +31,9 @@ from asknown._time.duration import duration
 from asknown.description import Catalog, Description, outline
 from asknown.errors import InputError, StoreError
 from asknown.view import View
-
-if TYPE_CHECKING:
-    from asknown._backfill import BackfillReport
-    from asknown._per_vintage.derive import DeriveReport
+lazy from asknown._backfill import BackfillReport, backfill
+lazy from asknown._per_vintage.derive import DeriveReport, derive
+lazy from asknown.sources._recognise import as_source
 
 
 class Store:
@@ -141,7 +138,6 @@ class Store:
             >>> print(store.ingest("sales", june, released_at="2024-06-05"))
             sales: 1 new, 1 revised, 0 withdrawn, 0 unchanged (version 2)
         """
-        from asknown.sources._recognise import as_source
 
         spec = {
             "keys": None if keys is None else column_names(keys),
@@ -203,7 +199,6 @@ class Store:
             0  2024-01-01  2024-02-05    2024-03-05   14.0
             1  2024-01-01  2024-03-05           NaT   15.0
         """
-        from asknown._per_vintage.derive import derive
 
         self._writable()
         state = self._state()
@@ -224,7 +219,6 @@ class Store:
             >>> print(store.backfill({"datasets": {"recession": {"reader": "nber"}}}))
             recession: updated, 2,056 new, 122 revised, 0 withdrawn
         """
-        from asknown._backfill import backfill
 
         return backfill(self, self._writable().root, plan, **options)
 

@@ -1,7 +1,5 @@
 """A row for each decision, holding only what was published in time."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor

@@ -1,13 +1,11 @@
 """A store as it was known at a cutoff."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, NoReturn, overload
+from typing import Any, NoReturn, overload
 
 import numpy as np
 import pandas as pd
@@ -47,9 +45,9 @@ from asknown.description import Catalog, Description, outline
 from asknown.errors import AsknownWarning, InputError
 from asknown.prepared import Prepared
 from asknown.training import TrainingSet
-
-if TYPE_CHECKING:
-    from asknown.audit import Audit, Revisions
+lazy from asknown._export import vintage_matrix
+lazy from asknown._query import sql
+lazy from asknown.audit import Audit, Revisions, audit, revisions
 
 
 class View:
@@ -224,7 +222,6 @@ class View:
                   2024-02-01         <NA>          20          20
                   2024-03-01         <NA>        <NA>          15
         """
-        from asknown._export import vintage_matrix
 
         return vintage_matrix(self, name, column=column, keys=keys)
 
@@ -242,7 +239,6 @@ class View:
                most
             0    20
         """
-        from asknown._query import sql
 
         if not isinstance(query, str) or not query.strip():
             raise InputError(f"{query!r:.80} is not a query. Give SQL text, such as 'SELECT * FROM unrate'.")
@@ -509,7 +505,6 @@ class View:
             column
             units         0        1            1      0            0      2
         """
-        from asknown.audit import audit
 
         return audit(self, table, features, labels, tolerance)
 
@@ -540,7 +535,6 @@ class View:
             0  2024-01-01   10.0    11.0
             1  2024-02-01   20.0    20.0
         """
-        from asknown.audit import revisions
 
         return revisions(self, expression, n, keys, start, end, growth)
 

@@ -106,5 +106,5 @@ def summary(window, slots, least, weights=None):
             case "corr":
                 return products(xs, ys) / math.sqrt(products(xs, xs) * products(ys, ys))
         return OF_VALUES[window.statistic](xs)
-    except (ZeroDivisionError, ValueError, IndexError):
+    except ZeroDivisionError, ValueError, IndexError:
         return None

@@ -82,7 +82,7 @@ def or_null(function, *arguments):
         return None
     try:
         return function(*arguments)
-    except (ZeroDivisionError, ValueError, IndexError):
+    except ZeroDivisionError, ValueError, IndexError:
         return None
 
 

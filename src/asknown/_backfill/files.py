@@ -1,7 +1,5 @@
 """The files of a plan's entry that are new or have changed."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Set
 from pathlib import Path

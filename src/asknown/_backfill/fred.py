@@ -1,7 +1,5 @@
 """Brings a dataset up to date with its FRED series."""
 
-from __future__ import annotations
-
 import datetime as dt
 from collections.abc import Iterator
 from dataclasses import replace

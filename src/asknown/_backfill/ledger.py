@@ -3,8 +3,6 @@
 It is only a cache. Without it the whole source is read again, and ingesting a row twice changes nothing.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

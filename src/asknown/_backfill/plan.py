@@ -1,7 +1,5 @@
 """The plan: which source feeds which dataset."""
 
-from __future__ import annotations
-
 import datetime as dt
 import os
 import re

@@ -5,8 +5,6 @@ sums a hash of the rows of each day, and a day is fetched whenever its checksum 
 The checksums are taken first. A row that commits during the fetch therefore has its day fetched again next time.
 """
 
-from __future__ import annotations
-
 import datetime as dt
 import hashlib
 import re

@@ -1,7 +1,5 @@
 """Runs a plan: one commit for each dataset, whatever becomes of the others."""
 
-from __future__ import annotations
-
 import datetime as dt
 import os
 from collections.abc import Callable, Collection, Mapping

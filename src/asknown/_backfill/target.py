@@ -1,7 +1,5 @@
 """What a backfill needs of the store that it fills."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Protocol
 

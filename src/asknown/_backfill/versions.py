@@ -1,7 +1,5 @@
 """The versions of a Delta table or of a file in git that a dataset lacks."""
 
-from __future__ import annotations
-
 from itertools import takewhile
 
 from asknown._backfill.target import Target

@@ -1,7 +1,5 @@
 """A dataset on its way out, in a form that ingests back."""
 
-from __future__ import annotations
-
 import json
 import os
 import shlex

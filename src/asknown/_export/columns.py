@@ -1,7 +1,5 @@
 """What the two layouts share."""
 
-from __future__ import annotations
-
 import pandas as pd
 import pyarrow as pa
 

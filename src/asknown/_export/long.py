@@ -1,7 +1,5 @@
 """ALFRED's long form: a row for each change, with the first and last time that it stood."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from datetime import date
 

@@ -1,7 +1,5 @@
 """The vintage matrix: a row for each period, and a column for each release."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 

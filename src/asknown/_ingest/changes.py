@@ -1,7 +1,5 @@
 """Compares a staged source with a dataset, one range of entities at a time."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple

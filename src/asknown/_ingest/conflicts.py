@@ -1,7 +1,5 @@
 """The messages for rows that cannot all be true."""
 
-from __future__ import annotations
-
 from asknown._ingest import guesses
 from asknown._ingest.received import ROW
 from asknown._ingest.statements import PLAIN, RESTATED, Rules, Statements

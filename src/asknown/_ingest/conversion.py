@@ -1,7 +1,5 @@
 """Turns a source's columns into the few types that a store has. No digit is lost on the way."""
 
-from __future__ import annotations
-
 from decimal import Decimal
 from uuid import UUID
 

@@ -1,7 +1,5 @@
 """What a dataset is once it has taken these batches: its spec, and its columns' types."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime

@@ -1,7 +1,5 @@
 """Gathers the faults of one call, so that the user can mend them all before trying again."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """Which columns the user probably meant. A guess goes into a refusal's advice, and is never acted on."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, combinations

@@ -1,7 +1,5 @@
 """Infers a frequency from dates, where they leave no doubt, and holds later dates to it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

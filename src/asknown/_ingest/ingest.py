@@ -4,8 +4,6 @@ The source is checked and sorted once (`staging`). It is then compared with the 
 at a time (`changes` and `reconcile`), and the rows that a reader needs are written and committed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """A reader's batch with its clocks read and its columns at our types."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches

@@ -5,8 +5,6 @@ near the batch are first spelt out in full. All statements are then put in order
 a reader could not do without it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """What an ingest did with each row."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass
 

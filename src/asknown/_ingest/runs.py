@@ -1,7 +1,5 @@
 """An external sort by entity: rows that do not fit in memory wait on disk, in sorted runs."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack

@@ -1,7 +1,5 @@
 """Applies `columns=` and `drop=`, and catches a misspelt name in either."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import replace
 

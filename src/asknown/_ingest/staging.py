@@ -1,7 +1,5 @@
 """A whole source, checked and sorted, ready to be compared with the store."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Iterable
 from contextlib import ExitStack

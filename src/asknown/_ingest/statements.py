@@ -1,15 +1,13 @@
 """Stored and incoming rows side by side, and the rules by which they are compared."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from asknown._ingest.received import ORIGIN
-from asknown._lazy import lazy
 from asknown._model.batch import BASIS
 from asknown._storage.arrays import starts
 from asknown._storage.columns import differ, integers
@@ -50,21 +48,21 @@ class Statements:
     def __len__(self) -> int:
         return len(self.table)
 
-    @lazy
+    @cached_property
     def starts_entity(self) -> Array:
         return starts((integers(self.table[key]) for key in self.layout.keys), len(self))
 
-    @lazy
+    @cached_property
     def starts_cell(self) -> Array:
         rest = self.layout.cell[len(self.layout.keys) :]
         return self.starts_entity | starts((integers(self.table[name]) for name in rest), len(self))
 
-    @lazy
+    @cached_property
     def cell(self) -> Array:
         """The number of each row's cell."""
         return np.cumsum(self.starts_cell) - 1
 
-    @lazy
+    @cached_property
     def live(self) -> Array:
         """Which rows give their cell a value. The others withdraw it."""
         return self.layout.present(self.table)
@@ -73,22 +71,22 @@ class Statements:
         """Marks the rows whose cell has a row just before them for which `holds` is true."""
         return np.roll(holds, 1) & ~self.starts_cell
 
-    @lazy
+    @cached_property
     def basis(self) -> Array:
         return (
             integers(self.table[BASIS]) if BASIS in self.table.column_names else np.zeros(len(self), np.int8)
         )
 
-    @lazy
+    @cached_property
     def superseded(self) -> Array:
         """The release of the next row of the same cell, or NEVER."""
         return np.where(np.roll(self.starts_cell, -1), NEVER, np.roll(self.release, -1).astype(np.int64))
 
-    @lazy
+    @cached_property
     def entities(self) -> pa.Table:
         return self.table.select(self.layout.keys).filter(self.starts_entity)
 
-    @lazy
+    @cached_property
     def places(self) -> tuple[Array, Array]:
         """Each row's entity and period, as a snapshot's coverage is asked about."""
         entity = np.cumsum(self.starts_entity) - 1

@@ -1,7 +1,5 @@
 """Checks the numbers and lengths that the methods of an expression take."""
 
-from __future__ import annotations
-
 import numbers
 from datetime import date, timedelta
 from typing import Any, Literal, get_args
@@ -20,7 +18,7 @@ def zone_name(value: object) -> str:
     """The name of a time zone that exists."""
     try:
         return ZoneInfo(str(value)).key
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise InputError(f"timezone {value!r} is unknown. Use a name like 'America/New_York'.") from None
 
 

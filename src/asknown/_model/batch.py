@@ -1,7 +1,5 @@
 """The one long table that every reader hands to `ingest`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal

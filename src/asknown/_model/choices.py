@@ -1,7 +1,5 @@
 """Functions that choose, for each period or decision, among the values of several expressions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The parts of an expression that work on each value by itself."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta

@@ -1,7 +1,5 @@
 """Expressions that reach beyond a decision's own entity: other keys, and comparisons across entities."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date

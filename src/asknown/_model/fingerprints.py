@@ -3,8 +3,6 @@
 It errs towards changing: that costs a recomputation, while a change that it misses leaves stale results.
 """
 
-from __future__ import annotations
-
 import dis
 import hashlib
 import inspect

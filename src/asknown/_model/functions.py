@@ -1,7 +1,5 @@
 """A user's function, and how a manifest names it. A name is never imported, and no function is ever stored."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,9 +8,9 @@ from typing import Any
 
 import cloudpickle
 
-from asknown._model.fingerprints import fingerprint
 from asknown._wording import listing
 from asknown.errors import InputError
+lazy from asknown._model.fingerprints import fingerprint
 
 
 @dataclass(frozen=True)

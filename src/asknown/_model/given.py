@@ -1,7 +1,5 @@
 """Terms that come from the decisions themselves, and from no dataset."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """Reads an expression from text. The text is parsed as Python, and never evaluated."""
 
-from __future__ import annotations
-
 import ast
 import operator
 import warnings

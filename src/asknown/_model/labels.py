@@ -1,7 +1,5 @@
 """The methods of an expression that look ahead, and so make a label."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from functools import partial

@@ -1,7 +1,5 @@
 """The storage format: a manifest is one whole version of a dataset, and a tag names versions."""
 
-from __future__ import annotations
-
 from datetime import datetime
 from typing import Annotated, Final, Literal
 

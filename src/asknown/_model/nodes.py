@@ -1,7 +1,5 @@
 """Expressions as immutable data. A node checks itself when built, and prints as it is written."""
 
-from __future__ import annotations
-
 import json
 import keyword
 import math

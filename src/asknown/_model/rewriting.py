@@ -1,7 +1,5 @@
 """Expressions made from others, by changing their parts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import fields, replace
 from typing import Any

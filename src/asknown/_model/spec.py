@@ -1,7 +1,5 @@
 """What a dataset is: fixed at creation, and kept with the data."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from datetime import time
 from functools import cache

@@ -1,7 +1,5 @@
 """Windows that wait for a statistic. Every statistic skips nulls."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar

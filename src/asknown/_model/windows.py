@@ -1,7 +1,5 @@
 """The methods of an expression that open a window, and those that pick among events or filter them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial

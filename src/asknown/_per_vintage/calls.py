@@ -1,24 +1,19 @@
 """Calls a user's function on one vintage after another, and names the one at which it fails."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
-from typing import TypeVar
 
 from asknown._progress import counted
 from asknown._query.cutoff import Cutoff
 from asknown._storage.budget import in_order
 from asknown.errors import AsknownError, InputError
 
-T = TypeVar("T")
-
 # A worker process reads the history anew for each task, so it is given few of them.
 _MOST_TASKS = 32
 
 
-def results(
+def results[T](
     call: Callable[[Cutoff], T], cutoffs: Sequence[Cutoff], doing: str, executor: Executor | None = None
 ) -> Iterator[T]:
     """What `call` gives at each cutoff, in order, while a bar shows the progress."""
@@ -30,7 +25,7 @@ def results(
     return counted(found, doing, len(cutoffs))
 
 
-def _call(call: Callable[[Cutoff], T], cutoff: Cutoff) -> T:
+def _call[T](call: Callable[[Cutoff], T], cutoff: Cutoff) -> T:
     try:
         return call(cutoff)
     except Exception as error:
@@ -39,5 +34,5 @@ def _call(call: Callable[[Cutoff], T], cutoff: Cutoff) -> T:
         raise InputError(f"The function failed at {when}: {reason}") from error
 
 
-def _call_each(call: Callable[[Cutoff], T], cutoffs: Sequence[Cutoff]) -> list[T]:
+def _call_each[T](call: Callable[[Cutoff], T], cutoffs: Sequence[Cutoff]) -> list[T]:
     return [_call(call, cutoff) for cutoff in cutoffs]

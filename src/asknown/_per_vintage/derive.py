@@ -1,7 +1,5 @@
 """Brings a derived dataset up to date with its inputs."""
 
-from __future__ import annotations
-
 import hashlib
 import time
 from collections.abc import Callable, Mapping, Sequence

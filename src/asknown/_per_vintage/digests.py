@@ -1,7 +1,5 @@
 """A digest of all that a dataset had published by each release. It tells how far back a backfill reached."""
 
-from __future__ import annotations
-
 import hashlib
 from functools import partial
 

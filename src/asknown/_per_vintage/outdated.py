@@ -1,7 +1,5 @@
 """Refuses to answer from a derived dataset that its inputs have left behind."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from asknown._per_vintage.timetable import Timetable

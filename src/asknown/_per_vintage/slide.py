@@ -1,7 +1,5 @@
 """Stacks what a user's function gives at each of some times."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import replace

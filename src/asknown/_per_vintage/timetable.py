@@ -1,14 +1,11 @@
 """When a derived dataset has its vintages, and what each may see of the inputs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
-from asknown._lazy import lazy
 from asknown._per_vintage.digests import digests
 from asknown._per_vintage.vintage import Both
 from asknown._query.cutoff import Cutoff
@@ -34,7 +31,7 @@ class Timetable:
     """The releases that the user asked for, if not one for each of the inputs'."""
     budget: Budget
 
-    @lazy
+    @cached_property
     def releases(self) -> Array:
         """The derived dataset's releases, in order. They begin once every input has begun."""
         following = [self.following(dataset.spec.clock, dataset.releases) for dataset in self.inputs]
@@ -43,7 +40,7 @@ class Timetable:
         )
         return releases[releases >= max(times.min(initial=np.iinfo(np.int64).max) for times in following)]
 
-    @lazy
+    @cached_property
     def digests(self) -> Array:
         """For each release, a digest of all that its vintage can see."""
         limits = _first_cutoffs(self.clock, self.releases)

@@ -1,7 +1,5 @@
 """What a user's function may see: one vintage, with no trace of the datasets and columns that came later."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from itertools import compress

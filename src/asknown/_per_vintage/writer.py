@@ -1,7 +1,5 @@
 """Commits a derived dataset's vintages, each whole, together with the record of what they were derived from."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial

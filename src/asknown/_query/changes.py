@@ -1,7 +1,5 @@
 """The cells that differ between two vintages of a dataset."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How far a view may read, and what its times mean on the clocks of the datasets that it reads."""
 
-from __future__ import annotations
-
 import time as system
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace

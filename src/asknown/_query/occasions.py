@@ -1,7 +1,5 @@
 """The decisions that a dataset's own releases and events give rise to."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from asknown._query.fetch import tables

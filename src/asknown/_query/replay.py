@@ -4,19 +4,17 @@ A query of the replay reads that vintage's values, cut off behind each decision 
 engine needs no rule for this, since it already reads nothing that is dated after a decision.
 """
 
-from __future__ import annotations
-
 import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._lazy import lazy
 from asknown._query import stopped
 from asknown._query.fetch import tables
 from asknown._query.fetch.cells import NO_PERIOD, Cells
@@ -124,7 +122,7 @@ class Replay:
             lag[:] = np.where(newest == NO_PERIOD, _NEVER, own - newest)
         return lags
 
-    @lazy
+    @cached_property
     def _survey(self) -> Survey:
         return Survey(self.dataset)
 

@@ -1,7 +1,5 @@
 """A user's SQL, on a connection that is given only the cut-off data and can reach nothing else."""
 
-from __future__ import annotations
-
 import re
 import secrets
 import tempfile

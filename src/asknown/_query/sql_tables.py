@@ -3,8 +3,6 @@
 DuckDB is never given the files. It could be asked for their later releases, and it does not verify our checksums.
 """
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterator, Sequence

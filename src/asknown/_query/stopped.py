@@ -1,7 +1,5 @@
 """The entities of a dataset that have stopped, and the refusal to treat them as if they had not."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from datetime import timedelta
 

@@ -1,7 +1,5 @@
 """Refuses a use of `across` that would go on counting, or would quietly lose, entities that have stopped."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from asknown._query import stopped

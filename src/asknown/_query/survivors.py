@@ -1,7 +1,5 @@
 """Decisions from before a dataset's archive begins. Only the entities that lived to be archived can be listed."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Which entities and periods a dataset knew of, and when."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

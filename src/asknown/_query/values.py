@@ -4,19 +4,17 @@ Numbers and booleans are floats, with NaN for null. What a float cannot hold (te
 past 2**53) stays an Arrow array.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.api.internals import create_dataframe_from_blocks
 
-from asknown._lazy import lazy
 from asknown._storage import layout
 from asknown._storage.arrays import group_ids
 from asknown._storage.budget import pooled
@@ -24,8 +22,8 @@ from asknown._storage.columns import whole
 from asknown._time.duration import DAY
 from asknown._time.times import Array
 
-Values: TypeAlias = "Array | pa.Array"
-Placing: TypeAlias = Callable[[Values], Values]
+type Values = "Array | pa.Array"
+type Placing = Callable[[Values], Values]
 """Takes answers from the order in which they were found to that of the rows that asked."""
 
 NUMERIC = ("float", "integer", "boolean")
@@ -35,7 +33,6 @@ _PYTHON_TYPES = {"float": float, "integer": int, "boolean": bool}
 _NAT = np.iinfo(np.int64).min
 _ONE_TIME = pd.array(np.zeros(1, "M8[us]"))
 _MOST_BLOCKS = 80  # past 100 separate arrays, pandas warns at each column that the user adds
-_from_blocks = getattr(getattr(pd.api, "internals", None), "create_dataframe_from_blocks", None)  # pandas 3
 
 
 class Typed(NamedTuple):
@@ -55,7 +52,7 @@ class Runs:
     starts: Array
     """Which rows start one."""
 
-    @lazy
+    @cached_property
     def ids(self) -> Array:
         """Which run each row is in."""
         return group_ids(self.starts)
@@ -102,7 +99,7 @@ class Assembly:
         rows = np.concatenate([np.arange(self._length)[rows] for rows, _ in self._others])
         return pa.concat_arrays([values for _, values in self._others]).take(np.argsort(rows))
 
-    @lazy
+    @cached_property
     def _numbers(self) -> Array:
         return pooled(self._length, np.dtype(float)) if self._given is None else self._given[: self._length]
 
@@ -241,12 +238,12 @@ def frame_around(
     if index is None:
         index = pd.RangeIndex.from_range(range(len(matrix)))
     places = [place for place, name in enumerate(order) if name not in arrays]
-    if _from_blocks is None or not order or len(arrays) > _MOST_BLOCKS:
+    if not order or len(arrays) > _MOST_BLOCKS:
         columns = {order[place]: column for place, column in zip(places, matrix.T, strict=True)} | {**arrays}
         return pd.DataFrame({name: columns[name] for name in order}, index, copy=len(order) > _MOST_BLOCKS)
     blocks = [_block(arrays[name], place) for place, name in enumerate(order) if name in arrays]
     blocks += [(matrix.T, np.array(places))] if places else []
-    return _from_blocks(blocks, index=index, columns=_header(tuple(order)).view())
+    return create_dataframe_from_blocks(blocks, index=index, columns=_header(tuple(order)).view())
 
 
 def _block(array: Any, place: int) -> tuple[Any, Array]:

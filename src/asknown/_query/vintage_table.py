@@ -1,7 +1,5 @@
 """Expressions over one vintage, as a table of entities and periods."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Arrays whose rows lie in consecutive groups."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -93,7 +91,7 @@ def expand_ranges(first: Array, counts: Array) -> tuple[Array, Array]:
 def slices(sizes: Array, budget: int) -> Iterator[slice]:
     """Divides items into consecutive slices, in each of which the sizes add up to about `budget`."""
     edges = np.flatnonzero(starts([(np.cumsum(sizes) - sizes) // budget], len(sizes))).tolist()
-    return map(slice, edges, [*edges[1:], len(sizes)])
+    return map(slice, edges, [*edges[1:], len(sizes)], strict=False)
 
 
 def never_falls(values: Array, offsets: Array) -> bool:

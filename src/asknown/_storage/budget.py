@@ -1,7 +1,5 @@
 """How much work is taken on at once."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import deque
@@ -10,7 +8,6 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -18,9 +15,6 @@ import pyarrow as pa
 from asknown._storage.sizes import CELL_BYTES
 from asknown._time.times import Array
 from asknown.errors import InputError
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _SIZE = re.compile(r"\s*([0-9]{1,15}(?:\.[0-9]{1,9})?)\s*([KMGT]?)(I?)B\s*", re.IGNORECASE)
 _DEFAULT_LIMIT = 4 * 10**9
@@ -36,7 +30,7 @@ _MOST_KEPT_BYTES = 31 * 2**20
 
 @cache
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @dataclass(frozen=True)
@@ -95,7 +89,9 @@ def pooled(length: int, dtype: np.dtype) -> Array:
     return np.frombuffer(pa.allocate_buffer(length * dtype.itemsize), dtype)
 
 
-def in_order(work: Callable[[T], R], items: Iterable[T], executor: Executor | None = None) -> Iterator[R]:
+def in_order[T, R](
+    work: Callable[[T], R], items: Iterable[T], executor: Executor | None = None
+) -> Iterator[R]:
     """Maps on all cores, or on `executor`, with only a few results waiting at a time."""
     items = iter(items)
     if executor is not None:
@@ -107,12 +103,12 @@ def in_order(work: Callable[[T], R], items: Iterable[T], executor: Executor | No
             yield from _ahead(threads, work, chain(first, items), cores() + 1)
 
 
-def mapper(length: int) -> Callable[[Callable[[T], R], Iterable[T]], Iterator[R]]:
+def mapper[T, R](length: int) -> Callable[[Callable[[T], R], Iterable[T]], Iterator[R]]:
     """Picks the map to use for work on arrays of this length. Threads pay only if they are long."""
     return map if length <= _CHUNK else in_order
 
 
-def in_chunks(work: Callable[[slice], R], length: int) -> list[R]:
+def in_chunks[R](work: Callable[[slice], R], length: int) -> list[R]:
     """Works through a long array on all cores, in pieces that stay in the processor's cache."""
     if length <= _CHUNK:
         return [work(slice(0, length))]
@@ -122,7 +118,7 @@ def in_chunks(work: Callable[[slice], R], length: int) -> list[R]:
         )
 
 
-def _ahead(executor: Executor, work: Callable[[T], R], items: Iterator[T], lead: int) -> Iterator[R]:
+def _ahead[T, R](executor: Executor, work: Callable[[T], R], items: Iterator[T], lead: int) -> Iterator[R]:
     running: deque[Future[R]] = deque()
     try:
         for item in items:

@@ -1,13 +1,9 @@
 """Keeps what was read lately, up to a size."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 class Cache:
@@ -24,7 +20,7 @@ class Cache:
     def __reduce__(self) -> tuple[type[Cache], tuple[int]]:
         return Cache, (self.limit,)
 
-    def get(self, key: Hashable, build: Callable[[], T], size: Callable[[T], int]) -> T:
+    def get[T](self, key: Hashable, build: Callable[[], T], size: Callable[[T], int]) -> T:
         try:
             self._entries.move_to_end(key)
             return self._entries[key][0]

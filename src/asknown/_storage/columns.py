@@ -1,9 +1,6 @@
 """Helpers for Arrow columns: their NumPy views, their nulls, and comparing them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +8,7 @@ import pyarrow.compute as pc
 
 from asknown._time.times import Array
 
-ArrowColumn: TypeAlias = pa.Array | pa.ChunkedArray
+type ArrowColumn = pa.Array | pa.ChunkedArray
 
 TEXT_TYPES = pa.string(), pa.large_string(), pa.string_view()
 

@@ -1,7 +1,5 @@
 """Turns a change into the next version of a dataset, whoever else is writing."""
 
-from __future__ import annotations
-
 import random
 import time
 from collections.abc import Callable, Sequence

@@ -1,14 +1,11 @@
 """One version of one dataset. It pickles as its manifest, never as a handle."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
 
-from asknown._lazy import lazy
 from asknown._model.manifest import Manifest, Pin
 from asknown._model.spec import Spec
 from asknown._storage.arrays import starts
@@ -58,35 +55,35 @@ class Dataset:
     def pin(self) -> Pin:
         return Pin(id=self.manifest.id, version=self.manifest.version)
 
-    @lazy
+    @cached_property
     def release_range(self) -> tuple[int, int] | None:
         return self.manifest.release_range()
 
-    @lazy
+    @cached_property
     def files(self) -> SortedFiles:
         """The files that hold the dataset's rows."""
         return SortedFiles(self.folder, self.manifest.files, FileLayout.of_rows(self.manifest), self.cache)
 
-    @lazy
+    @cached_property
     def mentions(self) -> SortedFiles:
         """The files that say which entities each `snapshot="entity"` release covered."""
         return SortedFiles(
             self.folder, self.manifest.mentions, FileLayout.of_mentions(self.manifest), self.cache
         )
 
-    @lazy
+    @cached_property
     def release_files(self) -> SortedFiles:
         return SortedFiles(
             self.folder, self.manifest.release_files, FileLayout.of_releases(self.manifest), self.cache
         )
 
-    @lazy
+    @cached_property
     def digests(self) -> SortedFiles:
         return SortedFiles(
             self.folder, self.manifest.digests, FileLayout.of_digests(self.manifest), self.cache
         )
 
-    @lazy
+    @cached_property
     def file_sets(self) -> dict[str, SortedFiles]:
         """All its files, under the manifest's fields that list them."""
         return {
@@ -96,11 +93,11 @@ class Dataset:
             "digests": self.digests,
         }
 
-    @lazy
+    @cached_property
     def release_log(self) -> ReleaseLog:
         return ReleaseLog.read(self.manifest, self.release_files)
 
-    @lazy
+    @cached_property
     def releases(self) -> Array:
         """Every time at which anything was stated, in order. Finding them reads a column of every file."""
         found = [np.array(self.release_log.times(), np.int64)]

@@ -1,7 +1,5 @@
 """Text keys are dictionary-encoded. These keep the work on a dictionary in proportion to the rows that use it."""
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc

@@ -1,7 +1,5 @@
 """Factorises rows of integers: lists the distinct rows in order, and gives each row its place in that list."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The place that holds a store's files. `LocalFolder` and `S3Folder` are its two backends."""
 
-from __future__ import annotations
-
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator

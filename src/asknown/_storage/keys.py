@@ -1,7 +1,5 @@
 """Ranges of entities, by which every large job is divided."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Sequence
 from enum import Enum
@@ -45,7 +43,7 @@ class KeyRange(NamedTuple):
     @classmethod
     def between(cls, cuts: Sequence[Key]) -> list[KeyRange]:
         """The ranges into which these sorted keys divide everything."""
-        return list(map(cls, [cls().low, *cuts], [*cuts, cls().high]))
+        return list(map(cls, [cls().low, *cuts], [*cuts, cls().high], strict=False))
 
     def overlaps(self, first: Key, last: Key) -> bool:
         return first < self.high and last >= self.low

@@ -1,7 +1,5 @@
 """The columns of a dataset's Parquet files, and their order."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

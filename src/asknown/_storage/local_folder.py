@@ -1,7 +1,5 @@
 """A store's files on a disk. Nothing is acknowledged before it is synced."""
 
-from __future__ import annotations
-
 import errno
 import os
 import secrets
@@ -35,7 +33,7 @@ class LocalFolder(Folder):
     def status(self, path: str) -> Status | None:
         try:
             status = os.stat(self.locate(path))
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         except OSError as error:
             raise self._failure("read", path, error) from error

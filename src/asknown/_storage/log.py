@@ -1,12 +1,10 @@
 """Each dataset's log of manifests, and the store's tags."""
 
-from __future__ import annotations
-
 import difflib
 import hashlib
 import re
 from collections.abc import Hashable, Iterable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -25,8 +23,6 @@ _ENTRY = re.compile(r"([0-9]{8,})\.(?:json|ack)")
 _FORMAT = re.compile(rb'\s*\{\s*"format":\s*([0-9]{1,9})')
 _SEAL = b',"sha256":"%s"}'
 _SEAL_BYTES = len(_SEAL % bytes(64))
-
-Record = TypeVar("Record", Manifest, Tag)
 
 
 class Head(NamedTuple):
@@ -167,7 +163,7 @@ class Log:
         """Removes a tag whose creation is about to fail. A tag that was acknowledged is never removed."""
         self.root.remove(_tag(name))
 
-    def _read(self, path: str, model: type[Record]) -> Record:
+    def _read[Record: (Manifest, Tag)](self, path: str, model: type[Record]) -> Record:
         content, place = self.root.read(path), self.root.locate(path)
         if (stated := _FORMAT.match(content)) and int(stated[1]) > FORMAT:
             raise StoreError(

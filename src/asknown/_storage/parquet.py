@@ -1,7 +1,5 @@
 """Writes and reads one sorted Parquet file. A file that fails a checksum never answers."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import json

@@ -4,8 +4,6 @@ A manifest lists the newest of them. Older ones move to a file, since otherwise 
 them all, and the log would grow with the square of their number.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import NamedTuple
 

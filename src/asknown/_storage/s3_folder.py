@@ -1,7 +1,5 @@
 """A store's files in an object store, through fsspec. An object is durable once it is written."""
 
-from __future__ import annotations
-
 import io
 import secrets
 from collections.abc import Callable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """How much memory rows take. Work is divided by this, since one row of long text outweighs thousands."""
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc

@@ -4,8 +4,6 @@ A snapshot restates all the periods in its span, though only its changes are sto
 the whole dataset, or just the entities that it mentions.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

@@ -1,16 +1,14 @@
 """Several sorted files, read as one."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from asknown._lazy import lazy
 from asknown._model.batch import BASIS
 from asknown._model.manifest import DataFile
 from asknown._storage import parquet
@@ -42,7 +40,7 @@ class SortedFiles:
     layout: FileLayout
     cache: Cache
 
-    @lazy
+    @cached_property
     def rows(self) -> int:
         return sum(file.rows for file in self.entries)
 
@@ -76,7 +74,7 @@ class SortedFiles:
         text = sum(size for name, size in self._text_bytes.items() if name in values)
         return len(self.layout.order) + len(values) + text // (CELL_BYTES * max(self.rows, 1))
 
-    @lazy
+    @cached_property
     def _text_bytes(self) -> Counter[str]:
         totals: Counter[str] = Counter()
         for file in self.entries if pa.string() in self.layout.types.values() else ():

@@ -1,7 +1,5 @@
 """Sorting and matching by several columns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 

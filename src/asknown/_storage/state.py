@@ -1,7 +1,5 @@
 """One version of each dataset."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from asknown._model.manifest import Pin

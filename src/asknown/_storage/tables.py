@@ -1,7 +1,5 @@
 """A range of a dataset's entities as an Arrow table: as it stood at a release time, or every change up to then."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Commits that add no release: compacting, restoring, dropping, and tags."""
 
-from __future__ import annotations
-
 from datetime import UTC, datetime
 
 from asknown._model.manifest import Manifest, Pin, Tag

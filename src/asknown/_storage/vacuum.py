@@ -1,7 +1,5 @@
 """Removes files that no kept version names. Manifests and tags always stay."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Iterator

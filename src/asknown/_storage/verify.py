@@ -1,7 +1,5 @@
 """Checks a whole store from its bytes, trusting nothing that was read before."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

@@ -4,8 +4,6 @@ A *position* is a count of microseconds on a calendar's own line: the wall clock
 made of days, UTC where they are hours or instants.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property, reduce
 

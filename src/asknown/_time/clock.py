@@ -3,8 +3,6 @@
 A *release* is stored as days since 1970 in a day dataset, and as UTC microseconds in an instant one.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import time
 

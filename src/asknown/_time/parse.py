@@ -1,7 +1,5 @@
 """Reads dates, timestamps, ISO text and period names."""
 
-from __future__ import annotations
-
 import re
 from calendar import monthrange
 from contextlib import suppress
@@ -49,7 +47,7 @@ def read_times(values: Any, *, round_up: bool = False) -> Times:
     """A column of times of one kind. What is finer than a microsecond rounds down, unless `round_up`."""
     try:
         array = _as_arrow(values)
-    except (TypeError, pa.ArrowException):
+    except TypeError, pa.ArrowException:
         raise BadTime("this is not a time. Give one flat column or list of times.") from None
     if array.null_count:
         raise BadTime("the time is missing. Give one, or leave the row out.", _first(array.is_null()))
@@ -147,7 +145,7 @@ def _read_texts(texts: list[str], round_up: bool) -> Times:
     for position, text in enumerate(texts):
         try:
             parsed.append(_read_text(text.strip(), round_up))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise BadTime(
                 f"{text[:80]!r} is not a date, a timestamp or a period. "
                 "Write it like 2008-11-30, 2008-11-30T08:30-05:00, 2008-11 or 2008Q4.",

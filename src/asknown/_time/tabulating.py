@@ -1,7 +1,5 @@
 """Calendar arithmetic is slow, and long columns repeat few values, so it is done once for each."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,15 +1,13 @@
 """Times as they were given, before any dataset's rules say what they mean."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from asknown._lazy import lazy
 from asknown._time.duration import DAY
 from asknown.errors import InputError
 
@@ -47,7 +45,7 @@ class Times:
         vars(times)["days"] = days
         return times
 
-    @lazy
+    @cached_property
     def days(self) -> Array:
         """Since 1970."""
         return np.floor_divide(self.micros, DAY, out=np.empty(len(self), np.int32), casting="unsafe")

@@ -1,7 +1,5 @@
 """Folds for scikit-learn, kept as a bit for each row until they are asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any

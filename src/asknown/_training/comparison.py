@@ -1,7 +1,5 @@
 """Compares a training set that was built again with the values in its Parquet output."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The caller's rows, kept as they were given."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
@@ -27,7 +25,6 @@ DECIDED_AT = "decided_at"
 HOLDS_DATES = "asknown: decided_at holds dates"
 """pandas shows a date as a midnight, so a frame that we make says in its attributes which it means."""
 _THREADED_FROM = 2**17
-COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
 @dataclass(frozen=True)
@@ -49,7 +46,7 @@ class Decisions:
         if hasattr(given, "collect_schema") and hasattr(given, "collect"):
             given = given.collect()
         if isinstance(given, pd.DataFrame):
-            table = given.copy(deep=not COPIES_ON_WRITE)
+            table = given.copy(deep=False)
         elif hasattr(given, "__arrow_c_stream__") and (
             hasattr(given, "columns") or hasattr(given, "read_all")
         ):
@@ -117,7 +114,7 @@ class Decisions:
             )
         try:
             column = given if isinstance(given, pa.ChunkedArray) else pa.array(given, from_pandas=True)
-        except (pa.ArrowException, OverflowError):
+        except pa.ArrowException, OverflowError:
             raise InputError(f"Key {name!r} of the decisions mixes types. Make it all {kind}.") from None
         if column.null_count == len(column):
             return pa.nulls(len(column), pa.int64() if kind == "integer" else pa.string())
@@ -133,7 +130,7 @@ class Decisions:
 
     def to_pandas(self) -> pd.DataFrame:
         if isinstance(self.table, pd.DataFrame):
-            return self.table.copy(deep=not COPIES_ON_WRITE)
+            return self.table.copy(deep=False)
         frame = self.table.to_pandas(date_as_object=False)
         if isinstance(frame.index, pd.RangeIndex):
             frame.index = pd.RangeIndex(self.start, self.start + len(frame))

@@ -1,7 +1,5 @@
 """Why a column came out all null."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from asknown._query.cutoff import starts_later

@@ -1,7 +1,5 @@
 """Which rows of a training set a model may be trained and tested on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Literal
 

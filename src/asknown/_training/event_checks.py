@@ -1,13 +1,12 @@
 """Refuses a training set in which an event log's silence would be mistaken for nothing having happened."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from asknown._lazy import Memo, lazy
+from asknown._memo import Memo
 from asknown._query.cutoff import newest_release
 from asknown._query.deliver.merge import collect
 from asknown._query.evaluate.events import EventWindow, Span, event_windows
@@ -54,7 +53,7 @@ class EventChecks(Memo):
         for dataset in self._logs:
             _refuse_stalled(dataset, self.job.cutoff.last_visible(dataset), rows)
 
-    @lazy
+    @cached_property
     def _logs(self) -> list[Dataset]:
         terms = with_inputs(self.job.outputs[name].term for name in self.features)
         return list(dict.fromkeys(window.dataset.origin for term in terms for window in event_windows(term)))

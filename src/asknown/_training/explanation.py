@@ -1,7 +1,5 @@
 """A training set's plan, in words."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from asknown._model.entities import Across, Rekeyed

@@ -1,19 +1,16 @@
 """Splits in time, made from when labels were published."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import partial
+from functools import cached_property, partial
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from asknown._lazy import lazy
 from asknown._query.cutoff import interpret
 from asknown._query.deliver.merge import collect
 from asknown._query.evaluate.labels import Outcome
@@ -65,7 +62,7 @@ class Versions:
     def __init__(self, columns: Columns) -> None:
         self.columns = columns
 
-    @lazy
+    @cached_property
     def arrays(self) -> dict[str, Any]:
         return {name: to_pandas(*column) for name, column in self.columns.items()}
 

@@ -1,7 +1,5 @@
 """What a backtest fits on each fold: a scikit-learn estimator, or the user's function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The columns of the decisions that expressions use as terms."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -52,7 +50,7 @@ class GivenColumns:
             raise unknown("column", name, list(map(str, self.decisions.names)), "the decisions")
         try:
             column = given if isinstance(given, pa.ChunkedArray) else pa.array(given, from_pandas=True)
-        except (pa.ArrowException, OverflowError):
+        except pa.ArrowException, OverflowError:
             raise InputError(f"Column {name!r} of the decisions mixes types. Give it one.") from None
         if pa.types.is_duration(column.type):
             return Typed(whole(column.cast(ARROW_TYPES["duration"], safe=False)), "duration")

@@ -1,7 +1,5 @@
 """Features and labels as scikit-learn takes them."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Which of the key values that were asked for matches no entity."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The forecast of no change: what a label would be if the future looked like the newest known past."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from asknown._model import nodes

@@ -1,7 +1,5 @@
 """The caller's rows with the answers beside them."""
 
-from __future__ import annotations
-
 import json
 import math
 import warnings
@@ -25,11 +23,8 @@ from asknown._query.values import (
 )
 from asknown._storage.budget import pooled
 from asknown._training import diagnosis
-from asknown._training.decisions import COPIES_ON_WRITE
 from asknown._training.plan import Plan
 from asknown.errors import AsknownWarning
-
-_NO_COPY = {} if COPIES_ON_WRITE else {"copy": False}
 
 
 def collect(plan: Plan, names: Iterable[str], executor: Executor | None) -> Columns:
@@ -65,7 +60,7 @@ def frame(given: pd.DataFrame, columns: Columns) -> pd.DataFrame:
 
 
 def beside(given: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
-    return pd.concat([given, answers], axis=1, **_NO_COPY)
+    return pd.concat([given, answers], axis=1)
 
 
 def schema(plan: Plan, given: pa.Schema) -> pa.Schema:

@@ -1,7 +1,5 @@
 """A training set, checked and ready to run. It holds manifests and expressions, never handles."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 

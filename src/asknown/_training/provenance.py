@@ -1,7 +1,5 @@
 """What a Parquet output records of itself, so that it can be built again."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

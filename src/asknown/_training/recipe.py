@@ -1,7 +1,5 @@
 """A training set described in a file."""
 
-from __future__ import annotations
-
 import os
 from datetime import date
 from typing import Annotated, Any, Literal, Self

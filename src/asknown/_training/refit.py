@@ -1,7 +1,5 @@
 """Training rows whose features are read from the refit's vintage, so that history before the archive counts."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor

@@ -1,7 +1,5 @@
 """How complete and how fresh a training set's columns are."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

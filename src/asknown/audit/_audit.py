@@ -1,7 +1,5 @@
 """A caller's table, compared cell by cell with what was known."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from collections.abc import Mapping

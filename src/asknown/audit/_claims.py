@@ -1,7 +1,5 @@
 """A column of the caller's table, and what counts as equal to it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

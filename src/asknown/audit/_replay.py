@@ -3,8 +3,6 @@
 Alone in the product, this reads past a view's cutoff: to date a leak it must find the release that leaked.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import chain

@@ -1,7 +1,5 @@
 """What revisions did to a series."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

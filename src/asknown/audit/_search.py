@@ -1,7 +1,5 @@
 """Finds where a cell's value came from: nearest periods first, each through all its vintages."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce

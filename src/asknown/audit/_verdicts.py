@@ -3,15 +3,13 @@
 A row's number travels as its `period`, which lets a term find the caller's cell for each reading.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from asknown._lazy import lazy
 from asknown._query.cutoff import EVERYTHING
 from asknown._query.deliver.merge import collect
 from asknown._query.evaluate.terms import Block, Supplied, Term, leaves
@@ -119,7 +117,7 @@ class _Screen(Term):
     output: Output
     claims: Claims
 
-    @lazy
+    @cached_property
     def supplied(self) -> tuple[Supplied, ...]:
         return self.output.term.supplied
 
@@ -178,7 +176,7 @@ class _Field(Term):
     seeker: _Seeker
     name: str
 
-    @lazy
+    @cached_property
     def supplied(self) -> tuple[Supplied, ...]:
         return self.seeker.output.term.supplied
 

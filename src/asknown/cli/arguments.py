@@ -2,14 +2,13 @@
 
 import re
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from asknown.errors import InputError
-
-if TYPE_CHECKING:
-    from asknown.view import View
+lazy from asknown.store import Store
+lazy from asknown.view import View
 
 
 class Format(StrEnum):
@@ -30,8 +29,7 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Report, but change noth
 MemoryLimit = Annotated[str | None, typer.Option(help="Such as 4GB. Larger work is spilled to disk.")]
 
 
-def open_view(store: str, as_of: str | None, tag: str | None) -> "View":
-    from asknown.store import Store
+def open_view(store: str, as_of: str | None, tag: str | None) -> View:
 
     return (Store(store) if tag is None else Store(store).at(tag)).as_of(as_of)
 
@@ -44,7 +42,7 @@ def pairs(items: list[str] | None, flag: str) -> list[tuple[str, str]]:
     return [(name, value) for name, _, value in (item.partition("=") for item in items or ())]
 
 
-def typed_keys(view: "View", dataset: str, given: list[str] | None) -> dict[str, list[Any]]:
+def typed_keys(view: View, dataset: str, given: list[str] | None) -> dict[str, list[Any]]:
     types, keys = view.describe(dataset).key_types, dict[str, list[Any]]()
     for name, value in pairs(given, "--key"):
         is_number = types.get(name) == "integer" and re.fullmatch(r"-?[0-9]{1,19}", value)

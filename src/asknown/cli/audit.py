@@ -7,6 +7,7 @@ import typer
 from asknown._progress import progress
 from asknown.cli.arguments import Format
 from asknown.cli.output import complain, show, show_table
+lazy from asknown.builds import audit_file
 
 RecipePath = Annotated[
     str,
@@ -28,7 +29,6 @@ def audit(
     form: Annotated[Format | None, typer.Option("--format", help="List every cell that differs.")] = None,
 ) -> None:
     """Compare each cell of a table with what was known at its decision. Exits with 1 on a leak."""
-    from asknown.builds import audit_file
 
     with progress("Auditing"):
         result = audit_file(recipe, table, tolerance)

@@ -9,6 +9,8 @@ import typer
 from asknown._progress import progress
 from asknown.cli.arguments import DryRun, Json, MemoryLimit
 from asknown.cli.output import say, show_json
+lazy from asknown._backfill import BackfillError, store_of
+lazy from asknown.store import Store
 
 
 def backfill(
@@ -23,8 +25,6 @@ def backfill(
     json: Json = False,
 ) -> None:
     """Bring every dataset of a plan up to date. A source that fails does not stop the rest."""
-    from asknown._backfill import BackfillError, store_of
-    from asknown.store import Store
 
     with ExitStack() as shown:
 

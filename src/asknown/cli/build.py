@@ -7,6 +7,7 @@ import typer
 from asknown._progress import progress
 from asknown.cli.arguments import MemoryLimit
 from asknown.cli.output import say
+lazy from asknown import builds
 
 
 def build(
@@ -19,7 +20,6 @@ def build(
     memory_limit: MemoryLimit = None,
 ) -> None:
     """Write a training set to Parquet, with the manifest that can build it again."""
-    from asknown import builds
 
     with progress("Building"):
         training = builds.build(recipe, memory_limit=memory_limit)
@@ -35,7 +35,6 @@ def rebuild(
     memory_limit: MemoryLimit = None,
 ) -> None:
     """Build a training set again from its manifest, and check that it is the same table."""
-    from asknown import builds
 
     with progress("Rebuilding"):
         training = builds.rebuild(built, store=store, memory_limit=memory_limit)

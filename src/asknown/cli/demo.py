@@ -4,8 +4,10 @@ import tempfile
 from typing import Annotated
 
 import typer
+lazy import pandas as pd
 
 from asknown.cli.output import show_table
+lazy import asknown as ak
 
 
 def demo(
@@ -14,9 +16,6 @@ def demo(
     ] = None,
 ) -> None:
     """See what revisions do to UK GDP, and a training set that holds only what was known."""
-    import pandas as pd
-
-    import asknown as ak
 
     with tempfile.TemporaryDirectory() as scratch:
         store = ak.Store(keep or scratch)

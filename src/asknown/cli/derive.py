@@ -6,6 +6,7 @@ import typer
 
 from asknown.cli.arguments import DatasetName, DryRun, Json, MemoryLimit, StorePath
 from asknown.cli.output import show_report
+lazy from asknown.store import Store
 
 
 def derive(
@@ -29,7 +30,6 @@ def derive(
     json: Json = False,
 ) -> None:
     """Run a query inside each vintage of some datasets, and store its results as a dataset."""
-    from asknown.store import Store
 
     report = Store(store, memory_limit=memory_limit).derive(
         dataset,

@@ -8,6 +8,8 @@ import typer
 from asknown._progress import progress
 from asknown.cli.arguments import AsOf, AtTag, DatasetName, StorePath, open_view
 from asknown.cli.output import complain
+lazy from asknown import _export
+lazy from asknown._text import write_csv
 
 
 def export(
@@ -22,8 +24,6 @@ def export(
     tag: AtTag = None,
 ) -> None:
     """Write a dataset's vintages, up to a cutoff, in a form that ingests back."""
-    from asknown import _export
-    from asknown._text import write_csv
 
     view = open_view(store, as_of, tag)
     with progress(f"Exporting {dataset}"):

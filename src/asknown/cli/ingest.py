@@ -7,6 +7,11 @@ import typer
 from asknown._progress import progress
 from asknown.cli.arguments import DatasetName, DryRun, Json, MemoryLimit, StorePath, pairs
 from asknown.cli.output import show_report
+lazy import asknown as ak
+lazy from asknown import sources
+lazy from asknown._backfill.plan import READERS
+lazy from asknown.sources._options import require_choice
+lazy from asknown.store import Store
 
 
 def _option(help: str, panel: str, *names: str) -> Any:
@@ -117,7 +122,6 @@ def ingest(
     json: Json = False,
 ) -> None:
     """Add releases to a dataset, in one atomic commit."""
-    import asknown as ak
 
     spelling: dict[str, Any] = {
         "date_format": date_format,
@@ -182,9 +186,6 @@ def ingest(
 def _source(
     names: list[str], layout: str, options: dict[str, Any], *, query: str | None, delta: bool, git: str | None
 ) -> Any:
-    from asknown import sources
-    from asknown._backfill.plan import READERS
-    from asknown.sources._options import require_choice
 
     require_choice("reader", layout, [name for name in READERS if name != "nber"])
     reader, ways = getattr(sources, layout), [query is not None, delta, git is not None].count(True)
@@ -213,7 +214,6 @@ def tag(
     name: Annotated[str | None, typer.Argument(help="The new tag. Without one, the tags are listed.")] = None,
 ) -> None:
     """Name the store's current state, once and for all."""
-    from asknown.store import Store
 
     if name is None:
         print(*Store(store).tags(), sep="\n")

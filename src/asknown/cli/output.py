@@ -4,12 +4,16 @@ import io
 import json
 import sys
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.table import Table
+lazy from rich.text import Text
 
 from asknown.cli.arguments import Format
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from asknown._text import iso, iso_times, table_of, write_csv, write_json
 
 _SHOWN_ROWS = 40
 _ESCAPES = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) != "\n"}
@@ -22,12 +26,10 @@ def write_any_character() -> None:
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
-def show(frame: "pd.DataFrame", form: Format | None) -> None:
+def show(frame: pd.DataFrame, form: Format | None) -> None:
     if form == Format.table or (form is None and sys.stdout.isatty()):
         show_table(frame, None if form else _SHOWN_ROWS)
     else:
-        from asknown._text import table_of, write_csv, write_json
-
         (write_json if form == Format.json else write_csv)(table_of(frame), sys.stdout.write)
 
 
@@ -36,7 +38,6 @@ def say(text: object) -> None:
 
 
 def show_json(value: Any) -> None:
-    from asknown._text import iso
 
     def plain(other: Any) -> Any:
         return other.tolist() if hasattr(other, "tolist") else iso(other)
@@ -52,15 +53,8 @@ def show_report(report: Any, as_json: bool, **facts: Any) -> None:
         say(report)
 
 
-def show_table(frame: "pd.DataFrame", most: int | None = None) -> None:
+def show_table(frame: pd.DataFrame, most: int | None = None) -> None:
     """With its middle left out, if it has more than `most` rows."""
-    import pandas as pd
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    from asknown._text import iso, iso_times
 
     def cell(value: Any) -> Text:
         if value is None:

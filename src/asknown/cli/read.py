@@ -18,6 +18,7 @@ from asknown.cli.arguments import (
 )
 from asknown.cli.output import say, show, show_json
 from asknown.errors import StoreError
+lazy from asknown.description import Catalog
 
 Keys = Annotated[list[str] | None, typer.Option("--key", help="KEY=VALUE: only these entities. Repeatable.")]
 Columns = Annotated[list[str] | None, typer.Option("--column", help="Only these value columns. Repeatable.")]
@@ -33,7 +34,6 @@ def describe(
     form: Annotated[Format | None, typer.Option("--format", help="By default, text.")] = None,
 ) -> None:
     """Show each dataset's spec, coverage, vintages and assumptions."""
-    from asknown.description import Catalog
 
     view = open_view(store, as_of, tag)
     catalog = view.describe() if dataset is None else Catalog({dataset: view.describe(dataset)})

@@ -1,6 +1,6 @@
 """Commands that write one self-contained HTML page."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -8,9 +8,9 @@ from asknown._progress import progress
 from asknown.cli.arguments import AsOf, AtTag, DatasetName, StorePath, open_view, typed_keys
 from asknown.cli.audit import RecipePath, TablePath, Tolerance
 from asknown.cli.output import say
-
-if TYPE_CHECKING:
-    from asknown.report import Report
+lazy from asknown import builds, evaluate, report
+lazy from asknown.builds import audit_file
+lazy from asknown.report import Report
 
 app = typer.Typer(help="Write one HTML page for a dataset, an audit or a backtest.", no_args_is_help=True)
 
@@ -30,7 +30,6 @@ def dataset(
     tag: AtTag = None,
 ) -> None:
     """What a dataset holds, and what revisions did to one of its series."""
-    from asknown import report
 
     with progress("Drawing"):
         view = open_view(store, as_of, tag)
@@ -41,8 +40,6 @@ def dataset(
 @app.command()
 def audit(recipe: RecipePath, output: Output, table: TablePath = None, tolerance: Tolerance = 0.0) -> None:
     """Where a table holds hindsight."""
-    from asknown import report
-    from asknown.builds import audit_file
 
     with progress("Auditing"):
         page = report.audit(audit_file(recipe, table, tolerance))
@@ -61,7 +58,6 @@ def backtest(
     ] = None,
 ) -> None:
     """A simple model on a recipe's training set, in real time and with hindsight."""
-    from asknown import builds, evaluate, report
 
     with progress("Backtesting"):
         training = builds.build(recipe)
@@ -71,6 +67,6 @@ def backtest(
     _write(page, output)
 
 
-def _write(page: "Report", output: str) -> None:
+def _write(page: Report, output: str) -> None:
     page.write(output)
     say(f"Wrote {output}.")

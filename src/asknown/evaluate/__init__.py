@@ -1,7 +1,5 @@
 """Scores forecasts beside their baselines, and the small models that go with a point-in-time backtest."""
 
-from typing import TYPE_CHECKING, Any
-
 from asknown.evaluate._backtests import (
     both_ways,
     choose_thresholds,
@@ -22,9 +20,7 @@ from asknown.evaluate._points import (
 from asknown.evaluate._quantiles import score_quantiles
 from asknown.evaluate._score import Score, bootstrap, calibration, score
 from asknown.evaluate._simple import model_for, simple_model
-
-if TYPE_CHECKING:
-    from asknown.evaluate._averaging import BMA, compare_models
+lazy from asknown.evaluate._averaging import BMA, compare_models
 
 __all__ = [
     "BMA",
@@ -50,11 +46,3 @@ __all__ = [
     "simple_model",
     "to_points",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("BMA", "compare_models"):
-        raise AttributeError(f"module 'asknown.evaluate' has no attribute {name!r}")
-    from asknown.evaluate import _averaging  # an estimator cannot be defined without scikit-learn
-
-    return getattr(_averaging, name)

@@ -1,7 +1,5 @@
 """Logit and probit models, compared by AIC and BIC and averaged by posterior probability."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Sequence
 from itertools import combinations, product

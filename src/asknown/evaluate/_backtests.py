@@ -1,7 +1,5 @@
 """Thresholds and scores for a backtest."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, overload
 

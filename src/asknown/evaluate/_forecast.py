@@ -1,8 +1,6 @@
 """A forecast of several steps, in which each prediction becomes lag 1 of the next."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,9 +12,7 @@ from asknown._query.values import NUMERIC, time_type, to_pandas
 from asknown._series import binder_of, expression_of, periods_of
 from asknown.errors import InputError
 from asknown.evaluate import _inputs
-
-if TYPE_CHECKING:
-    from asknown.view import View
+lazy from asknown.view import View
 
 
 def recursive_forecast(

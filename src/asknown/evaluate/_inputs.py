@@ -1,7 +1,5 @@
 """Outcomes, probabilities and options, checked."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from typing import Any

@@ -1,7 +1,5 @@
 """Odds, points and scorecards. Points rise with the probability of class 1."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Scores of quantile forecasts."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Scores of probability forecasts. What is undefined is NaN."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,13 +1,12 @@
 """Models that need no choices, for a first backtest."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import pandas as pd
 
 from asknown._extras import require
 from asknown.errors import InputError
+lazy from asknown.evaluate._averaging import BMA
 
 
 def model_for(y: pd.Series) -> str:
@@ -39,11 +38,12 @@ def simple_model(name: str) -> Any:
         require(f"sklearn.{module}", extra="evaluate")
         for module in ("impute", "linear_model", "pipeline", "preprocessing")
     )
-    if name == "bma":
-        from asknown.evaluate._averaging import BMA
-
-        model = BMA()
-    else:
-        model = linear.LogisticRegression() if name == "logit" else linear.LinearRegression()
+    model = (
+        BMA()
+        if name == "bma"
+        else linear.LogisticRegression()
+        if name == "logit"
+        else linear.LinearRegression()
+    )
     filled = impute.SimpleImputer(strategy="median", keep_empty_features=True)
     return pipeline.make_pipeline(filled, scaling.StandardScaler(), model)

@@ -1,9 +1,7 @@
 """Pictures of what was published when."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,10 +18,8 @@ from asknown.errors import InputError
 from asknown.plots import _style
 from asknown.plots._style import BLUE, GREY, ORANGE, PALE, PINK, RED, SKY
 from asknown.view import View
-
-if TYPE_CHECKING:
-    from asknown.audit import Audit
-    from asknown.training import TrainingSet
+lazy from asknown.audit import Audit
+lazy from asknown.training import TrainingSet
 
 _VERDICTS = dict(zip(VERDICTS, (PALE, ORANGE, RED, SKY, PINK), strict=True))
 _MOST_BARS = 80

@@ -1,7 +1,5 @@
 """Pictures of probability forecasts. Each takes a score or a backtest, or several by name."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import cycle
 from typing import Any

@@ -1,7 +1,5 @@
 """A whole page, and the pictures in it. Text is escaped."""
 
-from __future__ import annotations
-
 import base64
 import io
 import warnings

@@ -1,7 +1,5 @@
 """One self-contained page for a dataset, an audit or a backtest."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """ALFRED's long form: a row for each period and real-time period."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack

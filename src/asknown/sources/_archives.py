@@ -1,7 +1,5 @@
 """Packed files are measured before they are unpacked, since they are then read whole."""
 
-from __future__ import annotations
-
 import fnmatch
 import io
 import re

@@ -1,7 +1,5 @@
 """Several batches as one, for a reader that must see all their rows together."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

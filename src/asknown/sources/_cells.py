@@ -1,7 +1,5 @@
 """The type of a column whose file does not state one."""
 
-from __future__ import annotations
-
 import unicodedata
 
 import pyarrow as pa

@@ -1,7 +1,5 @@
 """Delimited text. Every cell is read as text, and typed later by rules that never guess."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

@@ -1,7 +1,5 @@
 """Connections to databases, and a query's rows as Arrow tables."""
 
-from __future__ import annotations
-
 import os
 import re
 import secrets
@@ -16,6 +14,7 @@ from uuid import UUID
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import duckdb
 
 from asknown._extras import require
 from asknown.errors import AsknownError, InputError
@@ -62,7 +61,6 @@ class Address:
             return require("adbc_driver_postgresql.dbapi", extra="postgres").connect(self.place)
         if self.system == "sqlite":
             return sqlite3.connect(f"{Path(self.place).absolute().as_uri()}?mode=ro", uri=True)
-        import duckdb
 
         return duckdb.connect(self.place, read_only=True, config={"autoinstall_known_extensions": False})
 

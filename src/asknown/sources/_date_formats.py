@@ -1,7 +1,5 @@
 """What `date_format=` fits, and which one to suggest for text that we cannot read."""
 
-from __future__ import annotations
-
 import datetime as dt
 import re
 from collections.abc import Sequence
@@ -44,7 +42,7 @@ def parsed(text: str, date_format: str | None) -> dt.datetime | None:
             return None
     try:
         return dt.datetime.strptime(text, date_format)
-    except (ValueError, re.error):
+    except ValueError, re.error:
         return None
 
 

@@ -1,7 +1,5 @@
 """The date or time in the name of a file or its folder."""
 
-from __future__ import annotations
-
 import re
 from urllib.parse import unquote
 

@@ -1,7 +1,5 @@
 """Dates and periods as people write them, respelt in ISO form."""
 
-from __future__ import annotations
-
 import datetime as dt
 import re
 from collections.abc import Iterable, Sequence
@@ -136,7 +134,7 @@ def _in_a_usual_spelling(text: str, day_first: bool | None) -> str | None:
     match = next(filter(None, (spelling.fullmatch(day) for spelling in _SPELLINGS)), None)
     try:
         return match and _period(match.groupdict(), day_first) + (_time_of_day(time) if time else "")
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         return None
 
 

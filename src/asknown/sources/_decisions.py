@@ -1,7 +1,5 @@
 """A file of decisions: `decided_at`, the entity keys and any other columns."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

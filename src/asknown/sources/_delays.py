@@ -1,7 +1,5 @@
 """From a triangle's delays to the days of its reports."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

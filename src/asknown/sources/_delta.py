@@ -1,7 +1,5 @@
 """Each version of a Delta table, as a snapshot at its commit."""
 
-from __future__ import annotations
-
 import datetime as dt
 import os
 from collections import deque

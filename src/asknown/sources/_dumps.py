@@ -1,7 +1,5 @@
 """Whole copies of a table, each dated by its file's or its folder's name."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack

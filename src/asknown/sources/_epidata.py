@@ -1,7 +1,5 @@
 """Delphi Epidata's tables with an `issue` column: covidcast, fluview and their kin."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, Unpack
 

@@ -1,7 +1,5 @@
 """Files of Delphi's V5 API, and the archives of its R package epiprocess. Both hold changes only."""
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc

@@ -1,7 +1,5 @@
 """Columns that hold successive estimates of one figure, such as First, Second and Third."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Eurostat's TSV: a row for each series, and a column for each period."""
 
-from __future__ import annotations
-
 import re
 import string
 from dataclasses import replace

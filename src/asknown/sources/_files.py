@@ -1,7 +1,5 @@
 """From a path, a glob, a folder or a table to the sheets that it holds."""
 
-from __future__ import annotations
-
 import glob
 import io
 import os

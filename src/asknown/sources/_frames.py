@@ -1,7 +1,5 @@
 """Tables that carry their own types: pandas, Polars, Arrow and Parquet. No cell is copied needlessly."""
 
-from __future__ import annotations
-
 import datetime as dt
 import json
 import re

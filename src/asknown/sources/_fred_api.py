@@ -1,7 +1,5 @@
 """A series' whole vintage history from the FRED API."""
 
-from __future__ import annotations
-
 import datetime as dt
 import re
 from bisect import bisect_left

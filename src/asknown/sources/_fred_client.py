@@ -1,7 +1,5 @@
 """HTTP for the FRED API: pacing, retries and paging. The key never leaves this module in any text."""
 
-from __future__ import annotations
-
 import json
 import logging
 import os

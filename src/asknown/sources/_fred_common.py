@@ -1,7 +1,5 @@
 """What FRED's long, wide and plain layouts have in common."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

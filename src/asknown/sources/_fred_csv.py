@@ -1,7 +1,5 @@
 """FRED's plain download: the series as it stands today, with no release dates."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, Unpack
 

@@ -1,7 +1,5 @@
 """FRED-MD and FRED-QD: one snapshot a file, dated by the file's name."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from typing import Any, Unpack

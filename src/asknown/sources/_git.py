@@ -1,7 +1,5 @@
 """Each version of a file in a git repository, as a snapshot from when it reached the branch."""
 
-from __future__ import annotations
-
 import datetime as dt
 import os
 import posixpath

@@ -1,7 +1,5 @@
 """From rows as people save them to a sheet: past the title, without empty rows and columns."""
 
-from __future__ import annotations
-
 import datetime as dt
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Tells rows apart by columns that `ingest` has yet to check, and so may hold nulls or be of any type."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Columns that are rewritten when a row ends. As values they would tell, from its start, that it is going to."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """The target time series of hubverse forecast hubs, and FluSight's older weekly files."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, Unpack
 

@@ -1,7 +1,5 @@
 """Joins the files of one table, for layouts in which a row's meaning depends on the other rows."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator

@@ -1,7 +1,5 @@
 """JSON and JSON Lines."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -55,7 +53,7 @@ def from_records(
 def _column(values: list[Any]) -> pa.Array:
     try:
         return pa.array(values)
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         # Mixed kinds go on as text, so that the odd one out is named like any other bad cell.
         return pa.array([v if v is None or isinstance(v, str) else json.dumps(v) for v in values])
 

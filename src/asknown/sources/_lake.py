@@ -1,7 +1,5 @@
 """The rows of a Delta table. Its folder also holds files that it has given up, so only its log can say which."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """A long table: a row for each entity, period and release."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any, Unpack

@@ -1,7 +1,5 @@
 """A vintage matrix, or revision triangle: a row for each period and a column for each vintage."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

@@ -1,7 +1,5 @@
 """US recessions as they were known, from the announcements of the NBER's dating committee."""
 
-from __future__ import annotations
-
 import datetime as dt
 
 import numpy as np
@@ -97,7 +95,7 @@ def nber(through: str | dt.date | pd.Period | None = None) -> Source:
 def _last_month(through: str | dt.date | pd.Period) -> np.datetime64:
     try:
         month = np.datetime64(str(pd.Period(str(through)).asfreq("M", how="end")), "M")
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         month = None
     if month is None or not _FIRST_MONTH <= month <= np.datetime64("2200-12"):
         raise InputError(

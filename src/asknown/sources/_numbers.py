@@ -1,7 +1,5 @@
 """Numbers as people write them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import pyarrow as pa

@@ -1,7 +1,5 @@
 """What a user can say about a file that the file does not say itself."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict, get_args

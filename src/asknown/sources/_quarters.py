@@ -1,7 +1,5 @@
 """Quarters that are written as a year and a number, and so look like months: `2022:03` or `2019.4`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Makes a source of some files and a layout."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Which layout a sheet has."""
 
-from __future__ import annotations
-
 from typing import Any, Unpack
 
 from asknown._model.batch import Batch, Source

@@ -1,7 +1,5 @@
 """The UK outturns that ship with the package."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 

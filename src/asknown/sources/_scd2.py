@@ -1,7 +1,5 @@
 """Rows with a range of validity: dbt snapshots, type 2 dimensions, and the membership of an index."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """SDMX-CSV, in which statistics offices and central banks publish, with the history that some of them add."""
 
-from __future__ import annotations
-
 import datetime as dt
 import re
 from dataclasses import replace

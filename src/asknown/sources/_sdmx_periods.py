@@ -1,7 +1,5 @@
 """SDMX's spellings of a period."""
 
-from __future__ import annotations
-
 import datetime as dt
 import re
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The SEC's companyfacts: every figure that a company has filed, with its restatements."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from typing import Any, Unpack

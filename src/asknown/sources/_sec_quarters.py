@@ -1,7 +1,5 @@
 """Companyfacts as one figure for each fiscal quarter, from only what had been filed by each day."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
@@ -171,7 +169,18 @@ def _facts(sheet: Sheet, filed: pa.Table, keys: list[str], tags: Collection[str]
     entity = zip(*(filed[key].to_pylist() for key in keys), strict=True) if keys else [()] * len(filed)
     wanted = [True] * len(filed) if tags is None else _sec.has_tag(sheet, tags).to_pylist()
     values = filed.columns[-1].to_pylist()
-    return map(_Fact, cik, release, opens, end, entity, values, map(_adds_up, tag, unit), wanted)
+    return map(
+        _Fact,
+        cik,
+        release,
+        opens,
+        end,
+        entity,
+        values,
+        map(_adds_up, tag, unit, strict=False),
+        wanted,
+        strict=False,
+    )
 
 
 def _quarterly(facts: Iterator[_Fact]) -> Iterator[tuple[tuple[str, ...], int, int, float | None]]:

@@ -1,14 +1,12 @@
 """Cells under a header: what every kind of file becomes before its layout is read."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +17,7 @@ from asknown._wording import listing
 from asknown.errors import InputError
 from asknown.sources._options import Options
 
-Cells: TypeAlias = pa.ChunkedArray
+type Cells = pa.ChunkedArray
 
 PERIOD_HEADERS = ("observed_at", "observation_date", "period_start_date", "date", "period")
 _OUR_NAMES = ("observed_at", "released_at", "value")

@@ -1,7 +1,5 @@
 """A period that is spread over columns, such as `year` and `quarter`."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The rows of a query, in any layout that `ingest` recognises."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A matrix with two rows of headers, such as each vintage's release day above its quarter."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import zip_longest

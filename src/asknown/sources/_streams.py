@@ -1,7 +1,5 @@
 """From a stream of Arrow batches to sheets, so that a query or a table may exceed memory."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Whether a triangle holds increments or running totals."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Reporting and loss triangles: what had been reported for each period, after each delay."""
 
-from __future__ import annotations
-
 import datetime as dt
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A triangle's four shapes, long or wide and by delay or by report date, as a row for each report."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Rows with a range of validity. An end is never a value: it withdraws the row, unless another takes over."""
 
-from __future__ import annotations
-
 import datetime as dt
 import time
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """A table's past versions, each a snapshot that is released at its commit."""
 
-from __future__ import annotations
-
 import datetime as dt
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace

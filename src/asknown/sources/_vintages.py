@@ -1,7 +1,5 @@
 """The release that a matrix's column header stands for."""
 
-from __future__ import annotations
-
 import datetime as dt
 import re
 from calendar import monthrange

@@ -4,8 +4,6 @@ A download does not say what ended just before its window. But its first day lis
 so a value that an earlier window left standing, and that this day lacks, was withdrawn by then.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,21 +1,17 @@
 """Excel and OpenDocument workbooks."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+lazy from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from asknown.sources._grid import HEAD_ROWS, Row, find_header, label, named_header, under_header
 from asknown.sources._sheet import Cells, Sheet, plain
-
-if TYPE_CHECKING:
-    from python_calamine import CalamineSheet
 
 _BLANK = frozenset({"", "#N/A"})
 _NOTES = ("readme", "notes")
@@ -54,7 +50,6 @@ def _to_cells(cells: Sequence[Any]) -> Cells:
 
 
 def _pages(data: bytes, sheet: Sheet) -> dict[str, Page]:
-    from python_calamine import CalamineError, CalamineWorkbook
 
     wanted, pages = sheet.options.get("sheet"), {}
     try:

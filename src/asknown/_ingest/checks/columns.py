@@ -1,7 +1,5 @@
 """Columns that come and go. A row is null in a column that its file lacks, in any order of loading."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

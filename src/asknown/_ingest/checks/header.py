@@ -1,8 +1,7 @@
 """A first look at a source, before the rest is loaded. It reports everything that the call lacks at once."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from asknown._ingest.faults import Faults
 from asknown._ingest.inference import infer_frequency
 from asknown._ingest.options import IngestOptions
 from asknown._ingest.received import check_names, missing_key, no_periods, undated
-from asknown._lazy import lazy
 from asknown._model.batch import BASIS, Batch
 from asknown._model.spec import column_names
 from asknown._time.frequency import CALENDAR, frequency_name
@@ -46,24 +44,24 @@ class _Look:
             given is None for given in (options.released_at, options.delay, batch.released_at)
         )
 
-    @lazy
+    @cached_property
     def likely(self) -> dict[str, str]:
         """The source's likely column for each clock that is lacking."""
         lacks = {"observed_at": self.lacks_periods, "released_at": self.lacks_releases}
         found = guesses.clocks(self.table, (*self.keys, *self.ids)) if any(lacks.values()) else {}
         return {ours: name for ours, name in found.items() if lacks[ours]}
 
-    @lazy
+    @cached_property
     def clocks(self) -> dict[str, str]:
         """The column that is each clock, or likely to become it."""
         return {name: name for name in ("observed_at", "released_at") if name in self.names} | self.likely
 
-    @lazy
+    @cached_property
     def values(self) -> list[str]:
         others = {*self.keys, *self.ids, *self.clocks.values(), BASIS}
         return [name for name in self.names if name not in others]
 
-    @lazy
+    @cached_property
     def periods(self) -> Times | None:
         return (
             guesses.times_in(self.table, self.clocks["observed_at"]) if "observed_at" in self.clocks else None
@@ -120,7 +118,7 @@ class _Look:
         rename = {**self.options.rename, **{theirs.get(name, name): new for new, name in self.likely.items()}}
         return f"If that is its column {self.likely[ours]!r}, pass rename={rename}."
 
-    @lazy
+    @cached_property
     def _known(self) -> list[str]:
         """The columns that are known to tell the rows of an event log apart."""
         release = [self.clocks["released_at"]] if "released_at" in self.clocks else []

@@ -1,7 +1,5 @@
 """Holds an event log to its `reported_within`, on which a label relies to say that nothing happened."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Release times that cannot be right: in the future, or copied from the period."""
 
-from __future__ import annotations
-
 import time
 
 import numpy as np

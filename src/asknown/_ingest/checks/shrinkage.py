@@ -1,7 +1,5 @@
 """Tells a snapshot that was cut off, as by a failed download, from one that is whole."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Checks expressions against the datasets that they name, and builds what evaluates them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Binds an elementwise operator: its operands' types, its axis, and which operands set the anchor."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from datetime import date

@@ -1,7 +1,5 @@
 """Checks a label's horizon, `wait=` and `gaps=` against its series."""
 
-from __future__ import annotations
-
 from asknown._model.nodes import Call, walk
 from asknown._query.bind.binder import Binder
 from asknown._query.bind.types import constant, result_type

@@ -1,7 +1,5 @@
 """Which types an operator takes, and which it gives."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from datetime import date
 from typing import Any

@@ -1,7 +1,5 @@
 """Puts a job's answers back in the order of its rows."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor

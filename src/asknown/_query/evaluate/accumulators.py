@@ -3,8 +3,6 @@
 Merging with a window that holds no value changes no bit, so nulls before the first value leave no trace.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache, partial
 from itertools import combinations_with_replacement

@@ -1,7 +1,5 @@
 """Series whose value in a period needs only their operands' values in that period."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce

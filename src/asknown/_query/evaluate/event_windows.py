@@ -4,15 +4,14 @@ Such windows have no common length to double, so sums are differences of running
 fixed point, so that an event outside a window leaves no rounding in it.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from asknown._lazy import Memo, lazy
+from asknown._memo import Memo
 from asknown._query.evaluate import precise
 from asknown._query.evaluate.lifetimes import Lifetimes
 from asknown._query.evaluate.multisets import Factorised, Multisets
@@ -40,27 +39,27 @@ class EventValues(Memo):
     read: Callable[[Series | None], Values] | None = None
     """Gives another series' values for the same versions or, for none, their times in microseconds."""
 
-    @lazy
+    @cached_property
     def missing(self) -> Array:
         return is_null(self.values)
 
-    @lazy
+    @cached_property
     def counts(self) -> Array:
         return running(~self.missing) if self.missing.any() else np.arange(len(self.missing) + 1)
 
-    @lazy
+    @cached_property
     def zeroed(self) -> Array:
         return np.where(self.missing, 0, numbers(self.values)) if self.missing.any() else numbers(self.values)
 
-    @lazy
+    @cached_property
     def sums(self) -> list[Limb]:
         return limbs([self.zeroed])
 
-    @lazy
+    @cached_property
     def squares(self) -> list[Limb]:
         return limbs(precise.product(self.zeroed, self.zeroed))
 
-    @lazy
+    @cached_property
     def factorised(self) -> Factorised:
         return Factorised.of(self.values)
 
@@ -140,7 +139,7 @@ class EventWindows(Memo):
         xx, yy, xy = self.with_other(None)
         return Comoments(xx, yy / DAY / DAY, xy / DAY)
 
-    @lazy
+    @cached_property
     def lifetimes(self) -> Lifetimes:
         """Of the versions that have a value."""
         members = self.members

@@ -1,7 +1,5 @@
 """Windows over an event log. Absence means none only where the log is complete."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple

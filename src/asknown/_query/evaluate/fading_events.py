@@ -4,14 +4,12 @@ Time is cut into eras of 64 half-lives, and each event is weighed against the st
 the era of its newest event and the one before. What is older weighs less than a float can tell.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from asknown._lazy import lazy
 from asknown._query.evaluate import precise
 from asknown._query.evaluate.event_windows import EventWindows, exact_parts, limbs
 from asknown._query.values import blank
@@ -58,17 +56,17 @@ class FadingEvents:
     def _era(self) -> int:
         return min(_HALF_LIVES * self.half_life, 2**62)
 
-    @lazy
+    @cached_property
     def _newest_era(self) -> Array:
         newest = np.nan_to_num(self.windows.edge(newest=True), nan=-1).astype(np.int64)
         return np.append(self.happened, 0).take(newest) // self._era
 
-    @lazy
+    @cached_property
     def _scale(self) -> Array:
         """The weight of the start of the newest era."""
         return np.exp2(np.maximum((self._newest_era * self._era - self.now) / self.half_life, _FAINTEST))
 
-    @lazy
+    @cached_property
     def _changes(self) -> tuple[Array, Array, list[Array]]:
         """The entries and exits in order of era and window: their versions and their signs.
 
@@ -82,19 +80,19 @@ class FadingEvents:
         places = [np.searchsorted(key, wanted - back * (windows + 1), "right") for back in (0, 1)]
         return items.take(order), np.where(order < len(item), 1.0, -1.0), places
 
-    @lazy
+    @cached_property
     def _weights(self) -> Array:
         return np.exp2(self.happened.take(self._changes[0]) % self._era / self.half_life)
 
-    @lazy
+    @cached_property
     def _values(self) -> Array:
         return self.windows.operand.zeroed.take(self._changes[0])
 
-    @lazy
+    @cached_property
     def _weight(self) -> precise.Sum:
         return self._sum([self._weights])
 
-    @lazy
+    @cached_property
     def _total(self) -> precise.Sum:
         return self._sum(precise.product(self._weights, self._values))
 

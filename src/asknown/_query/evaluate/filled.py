@@ -1,7 +1,5 @@
 """Series that have a value even where their columns have none, and so must not hold the anchor back."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce

@@ -1,7 +1,5 @@
 """The observations, records or events for which some conditions hold. Lags and windows count only those."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce

@@ -1,7 +1,5 @@
 """A label's series, with a stand-in for each period that its entity lacks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What the labels over periods share: which periods they read, when they are out, and which rows they lose."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce

@@ -4,8 +4,6 @@ That also describes windows with holes, such as an event that has happened but i
 pass over the items answers for all the windows, however long they are.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

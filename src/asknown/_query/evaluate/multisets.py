@@ -3,17 +3,15 @@
 Values are replaced by their ranks, so all the work is on integers and leaves no rounding.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
 from numpy.lib.stride_tricks import sliding_window_view
 
-from asknown._lazy import lazy
 from asknown._query.evaluate.lifetimes import Lifetimes
 from asknown._query.values import Values, picked
 from asknown._storage.columns import plain
@@ -86,7 +84,7 @@ class Multisets:
         best = spells.extreme(np.fmin, (spells.item - counts * kinds).astype(float))
         return picked(self.values.distinct, best % max(kinds, 1))
 
-    @lazy
+    @cached_property
     def _changes(self) -> tuple[Array, Array, Array, int]:
         """Each entry and exit: its code, whether it is an exit, and its window. Then the number of windows."""
         lifetimes = self.lifetimes()
@@ -95,7 +93,7 @@ class Multisets:
         window = np.concatenate([lifetimes.enter, lifetimes.leave])
         return np.tile(codes, 2), np.arange(len(window)) >= len(codes), window, lifetimes.windows
 
-    @lazy
+    @cached_property
     def _tallies(self) -> tuple[Lifetimes, Array]:
         """The spells in which a value occurs a constant number of times, and that number."""
         codes, exits, window, windows = self._changes
@@ -147,7 +145,7 @@ class ShortMultisets(Multisets):
     def _windows(self) -> Array:
         return sliding_window_view(self.values.codes, self.length)
 
-    @lazy
+    @cached_property
     def _sorted(self) -> Array:
         found = self._windows.copy()
         found.sort()

@@ -1,7 +1,5 @@
 """What each elementwise operator does to columns. Null in, null out; so is an undefined result."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any
@@ -62,7 +60,7 @@ def apply(
     """The operator's result for each row of the operands, which have these types."""
     operands = aligned(*operands)
     if operator in _ARITHMETIC:
-        return defined(_ARITHMETIC[operator](*map(_magnitudes, operands, types), *arguments))
+        return defined(_ARITHMETIC[operator](*map(_magnitudes, operands, types, strict=False), *arguments))
     if operator == "is_null":
         return is_null(operands[0]).astype(np.float64)
     if operator in ("filter", "paired"):

@@ -1,7 +1,5 @@
 """Variances and covariances from sums alone. Those nearly cancel, so each is kept as a float and its error."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

@@ -3,8 +3,6 @@
 Times are floats here: days, or UTC microseconds where `as_instant`. Infinity is "not yet".
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import ClassVar
 

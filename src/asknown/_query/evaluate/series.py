@@ -1,7 +1,5 @@
 """A series bound to its datasets: a value for each entity and period, in any vintage."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Each statistic, defined once for `rolling`, `expanding`, `ewm`, `within`, `resample` and event logs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 

@@ -1,15 +1,14 @@
 """Terms: one value for each decision. Features are read at the decision, labels at the cutoff."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from asknown._lazy import Memo, lazy
+from asknown._memo import Memo
 from asknown._query.evaluate.elementwise import Constant
 from asknown._query.evaluate.filtered import passes
 from asknown._query.evaluate.operations import apply
@@ -64,7 +63,7 @@ class Term:
             term.by_instant for term in self.supplied
         )
 
-    @lazy
+    @cached_property
     def supplied(self) -> tuple[Supplied, ...]:
         """The supplied terms among those that this one is made of."""
         held = (getattr(self, each.name) for each in fields(self))
@@ -117,7 +116,7 @@ class Supplied(Term):
     def by_instant(self) -> bool:
         return self.dated_by == "instant"
 
-    @lazy
+    @cached_property
     def supplied(self) -> tuple[Supplied, ...]:
         return (self,)
 

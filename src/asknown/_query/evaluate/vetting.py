@@ -1,7 +1,5 @@
 """Refuses a label whose rows show that it would be biased or would mix vintages. Every output passes here."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """An entity's whole series, laid out once for each vintage that some readings see."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -69,7 +67,7 @@ class WholeSeries:
         for held in hold(self.last, series.axis, series.sources, causal and series.causal, padded):
             own = back[held.points]
             columns = vintages[held.points], held.place - own, own + 1
-            yield held.periods, list(map(Extent, *(column.tolist() for column in columns)))
+            yield held.periods, list(map(Extent, *(column.tolist() for column in columns), strict=False))
 
     def _periods_back(self) -> Array:
         """From each vintage's newest period to the first that is stored for its entity, released or not."""

@@ -4,15 +4,13 @@ That takes log(n) passes, which windows of all lengths share. The order of the m
 length, so no value outside a window, and no way of fetching those inside, can move even the last bit.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from asknown._lazy import Memo
+from asknown._memo import Memo
 from asknown._query.evaluate import accumulators
 from asknown._query.evaluate.accumulators import Accumulator, State
 from asknown._query.evaluate.lifetimes import Lifetimes

@@ -1,7 +1,5 @@
 """What lags, windows and horizons count: calendar periods, or the observations in the vintage read."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial, reduce

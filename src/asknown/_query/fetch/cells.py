@@ -5,16 +5,15 @@ sentinel, so that lookups need no masks. Later releases are present; nothing her
 without comparing it with the time of reading.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._lazy import Memo, lazy
+from asknown._memo import Memo
 from asknown._query.fetch.column import ValueColumn
 from asknown._query.fetch.search import Search
 from asknown._query.values import Values
@@ -67,48 +66,48 @@ class Cells(Memo):
 
     # Rows
 
-    @lazy
+    @cached_property
     def release(self) -> Array:
         return integers(self.table["released_at"])
 
-    @lazy
+    @cached_property
     def released(self) -> Array:
         """`release`, with its sentinel."""
         return self._padded(self.release, self.never)
 
-    @lazy
+    @cached_property
     def never(self) -> int:
         return np.iinfo(np.int32).max if self.dataset.spec.clock.by_day else NEVER
 
-    @lazy
+    @cached_property
     def opens_cell(self) -> Array:
         ids = [integers(self.table[name]) for name in self.dataset.spec.event_ids[:-1]]
         opens = starts([*ids, self._label], len(self))
         opens[self.entity_rows[self.entity_rows < len(self)]] = True
         return opens
 
-    @lazy
+    @cached_property
     def revised(self) -> Array:
         """The rows that a later release replaces."""
         return np.flatnonzero(~self.opens_cell[1:])
 
-    @lazy
+    @cached_property
     def superseded(self) -> Array:
         following = np.full(len(self) + 1, self.never, self.release.dtype)
         following[self.revised] = self.release[1:].take(self.revised)
         return following
 
-    @lazy
+    @cached_property
     def cell_of_row(self) -> Array:
         cell = group_ids(self._padded(self.opens_cell, False))
         cell[-1] = -1
         return cell
 
-    @lazy
+    @cached_property
     def entity_of_row(self) -> Array:
         return group_ids_from_sizes(np.diff(self.entity_rows))
 
-    @lazy
+    @cached_property
     def observed_of_row(self) -> Array:
         """`observed_at` as it is stored. A cancellation has that of the event that it cancels."""
         if not self.dataset.spec.is_events:
@@ -168,20 +167,20 @@ class Cells(Memo):
 
     # Cells
 
-    @lazy
+    @cached_property
     def first_row(self) -> Array:
         return np.flatnonzero(self._padded(self.opens_cell, True))
 
-    @lazy
+    @cached_property
     def born(self) -> Array:
         return self._padded(self.release.take(self.first_row[:-1]), self.never)
 
-    @lazy
+    @cached_property
     def reached(self) -> Search:
         """The first release of each cell or of a later one of its entity."""
         return Search(running(np.minimum, self.born[:-1], self.entity_cells), self.entity_cells)
 
-    @lazy
+    @cached_property
     def period(self) -> Array:
         if not len(self):
             return np.array([NO_PERIOD])
@@ -189,7 +188,7 @@ class Cells(Memo):
         period[-1] = NO_PERIOD
         return period
 
-    @lazy
+    @cached_property
     def entity_of_cell(self) -> Array:
         return group_ids_from_sizes(np.diff(self.entity_cells))
 
@@ -209,7 +208,7 @@ class Cells(Memo):
             ),
         )
 
-    @lazy
+    @cached_property
     def exists_from(self) -> Array:
         """From when each cell is an observation for good."""
         if self.is_full(None):
@@ -217,22 +216,22 @@ class Cells(Memo):
         last = self.first_row[1:] - 1
         return np.where(self.has_value(None)[last], self.changed_at(None)[last], np.inf)
 
-    @lazy
+    @cached_property
     def unbroken_from(self) -> Array:
         """From when each cell and all before it are observations for good, so that cells can be counted."""
         return self._padded(running(np.maximum, self.exists_from, self.entity_cells), -np.inf)
 
     # Entities
 
-    @lazy
+    @cached_property
     def entity_cells(self) -> Array:
         return np.searchsorted(self.first_row, self.entity_rows)
 
-    @lazy
+    @cached_property
     def periods(self) -> Search:
         return Search(self.period[:-1], self.entity_cells)
 
-    @lazy
+    @cached_property
     def grid(self) -> Grid | None:
         """None where the periods are too sparse for one, and must be searched for."""
         low, counts = self.entity_cells[:-1], np.diff(self.entity_cells)
@@ -248,17 +247,17 @@ class Cells(Memo):
         first_row[slots] = self.first_row[:-1]
         return Grid(offset, last + 1 - sizes, last, first_row)
 
-    @lazy
+    @cached_property
     def floor_of_slot(self) -> Array:
         """The last cell at or before each of the grid's slots."""
         assert self.grid is not None
         return group_ids(self.grid.first_row >= 0) - 1
 
-    @lazy
+    @cached_property
     def snapshots(self) -> Snapshots:
         return self.dataset.snapshots(self.span, self.entities)
 
-    @lazy
+    @cached_property
     def revision_times(self) -> Search:
         """When each entity's releases did more than extend it."""
         disturbs = ~self.opens_cell
@@ -278,14 +277,14 @@ class Cells(Memo):
     def __bool__(self) -> bool:
         return True
 
-    @lazy
+    @cached_property
     def has_forecasts(self) -> bool:
         spec = self.dataset.spec
         if spec.clock.by_day and spec.observed_by == "day" and (self.release >= self._label).all():
             return False  # no period is shown by a day before its first
         return bool((self.born[:-1] < self._begins()).any())
 
-    @lazy
+    @cached_property
     def runs_ahead(self) -> bool:
         """Whether a release may be out before its period begins."""
         spec = self.dataset.spec
@@ -336,7 +335,7 @@ class Cells(Memo):
         table = table.append_column("released_at", pa.array(release, spec.clock.arrow_type))
         return replace(self.keeping(keep, table), stated=replace(self))  # a copy, so that there is no cycle
 
-    @lazy
+    @cached_property
     def _holding_nulls(self) -> set[str]:
         return {
             name
@@ -344,7 +343,7 @@ class Cells(Memo):
             if column.null_count
         }
 
-    @lazy
+    @cached_property
     def _label(self) -> Array:
         """What tells an entity's cells apart."""
         spec = self.dataset.spec

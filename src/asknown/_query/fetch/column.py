@@ -1,12 +1,11 @@
 """One stored column's values, by row. Row -1 is null."""
 
-from __future__ import annotations
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._lazy import lazy
 from asknown._query.values import LARGEST_EXACT, Values
 from asknown._storage.budget import pooled
 from asknown._storage.columns import bits, whole
@@ -17,7 +16,7 @@ class ValueColumn:
     def __init__(self, column: pa.ChunkedArray) -> None:
         self.array, self._asked = whole(column), 0
 
-    @lazy
+    @cached_property
     def valid(self) -> Array:
         """Of a column that holds nulls."""
         return np.append(bits(self.array, 0), False)
@@ -35,7 +34,7 @@ class ValueColumn:
     def _lacks(self, rows: Array) -> Array:
         return ~self.valid.take(rows) if self.array.null_count else rows < 0
 
-    @lazy
+    @cached_property
     def _floats(self) -> Array:
         assert self._numbers is not None
         floats = np.append(self._numbers, np.nan)
@@ -43,7 +42,7 @@ class ValueColumn:
             floats[~self.valid] = np.nan
         return floats
 
-    @lazy
+    @cached_property
     def _numbers(self) -> Array | None:
         """Without a copy, and arbitrary where null. None if a float cannot hold them."""
         array = self.array

@@ -1,12 +1,10 @@
 """The lookups of the kernel: many readers, each with an entity and a time, over one set of cells."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
-from asknown._lazy import lazy
 from asknown._query.fetch.cells import Cells
 from asknown._storage.arrays import last_at_most, ranges
 from asknown._time.times import Array
@@ -25,11 +23,11 @@ class Cursor:
         """Many lookups need only one of the two. Each is dropped once called, as it holds an earlier cursor."""
         self.cells, self._entity, self._time = cells, entity, time
 
-    @lazy
+    @cached_property
     def entity(self) -> Array:
         return vars(self).pop("_entity")()
 
-    @lazy
+    @cached_property
     def time(self) -> Array:
         """The latest release that each reader may see."""
         return vars(self).pop("_time")()
@@ -45,15 +43,15 @@ class Cursor:
             self.cells, lambda: self.entity, lambda: time.astype(self.cells.release.dtype, copy=False)
         )
 
-    @lazy
+    @cached_property
     def low(self) -> Array:
         return self.cells.entity_cells.take(self.entity)
 
-    @lazy
+    @cached_property
     def high(self) -> Array:
         return self.cells.entity_cells[1:].take(self.entity)
 
-    @lazy
+    @cached_property
     def _slots(self) -> tuple[Array, ...]:
         assert self.cells.grid is not None
         return tuple(edge.take(self.entity) for edge in self.cells.grid[:3])

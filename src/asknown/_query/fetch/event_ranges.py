@@ -4,8 +4,6 @@ With readings in order of time, each version of an event counts for one unbroken
 when it is both inside the window and released, until it leaves the window or is superseded.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 

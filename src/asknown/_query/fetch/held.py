@@ -1,7 +1,5 @@
 """A dataset's whole history, held in memory so that reading one vintage after another only picks rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count

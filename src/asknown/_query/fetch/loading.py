@@ -1,7 +1,5 @@
 """Reads a range of a dataset as cells. A small dataset is read whole, and kept."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 

@@ -1,21 +1,17 @@
 """A period for each reading, and the rows in force there."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
-from typing import TypeVar
+from functools import cached_property
 from weakref import ref
 
 import numpy as np
 
-from asknown._lazy import Memo, lazy
+from asknown._memo import Memo
 from asknown._query.fetch.cells import UNOBSERVED
 from asknown._query.fetch.readings import Readings, Repeated, Selection
 from asknown._storage.arrays import ranges
 from asknown._time.times import Array
-
-T = TypeVar("T")
 
 _NONE = np.empty(0, np.int64)
 
@@ -39,7 +35,7 @@ class Points(Memo):
     def __len__(self) -> int:
         return len(self._period if isinstance(self._period, np.ndarray) else self.readings)
 
-    @lazy
+    @cached_property
     def period(self) -> Array:
         return self._period if isinstance(self._period, np.ndarray) else self._period()
 
@@ -52,7 +48,7 @@ class Points(Memo):
         self._uses, self._expected = Counter(), expected or {}
         return self._uses
 
-    def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def remembered[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         found = super().remembered(key, compute)
         if self._uses is not None:
             code = hash(key)
@@ -64,7 +60,7 @@ class Points(Memo):
     def take(self, index: Array) -> Points:
         return Points(self.readings.take(index), self.period.take(index))
 
-    @lazy
+    @cached_property
     def unobserved(self) -> Array:
         """Which points lie past the last observation."""
         return np.flatnonzero(self.period > UNOBSERVED // 2)

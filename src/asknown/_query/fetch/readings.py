@@ -1,15 +1,13 @@
 """Who reads, and when."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from asknown._lazy import Memo, lazy
+from asknown._memo import Memo
 from asknown._query.cutoff import Cutoff
 from asknown._query.fetch.cells import Cells
 from asknown._query.fetch.cursor import Cursor
@@ -29,7 +27,7 @@ class Selection:
     mapped: Mapping[str, Any] = field(default_factory=dict)
     """For each key that is taken from a term, the supplied term. Its name is that of a key of the rows."""
 
-    @lazy
+    @cached_property
     def row_keys(self) -> dict[str, str]:
         """For each of the dataset's keys that is not fixed, the key of the rows that holds its value."""
         keys = (key for key in self.dataset.spec.keys if key not in self.fixed)
@@ -71,15 +69,15 @@ class Readings(Memo):
     def __len__(self) -> int:
         return self._length
 
-    @lazy
+    @cached_property
     def _length(self) -> int:
         return int(self.counts.sum())
 
-    @lazy
+    @cached_property
     def entity(self) -> Array:
         return group_ids_from_sizes(self.counts)
 
-    @lazy
+    @cached_property
     def at_one_time(self) -> bool:
         return all(len(limit) == 1 for limit in self.limits)
 
@@ -170,7 +168,7 @@ class Subset(Readings):
     def __len__(self) -> int:
         return len(self.index)
 
-    @lazy
+    @cached_property
     def index(self) -> Array:
         """Which of the parent's readings each of these is."""
         return self._index
@@ -201,7 +199,7 @@ class Repeated(Subset):
     def __len__(self) -> int:
         return self._length
 
-    @lazy
+    @cached_property
     def index(self) -> Array:
         return group_ids_from_sizes(self.counts)
 

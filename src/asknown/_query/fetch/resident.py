@@ -1,7 +1,5 @@
 """Keeps the row groups that single entities are looked up in, so that the next lookup reads no file."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Collection
 

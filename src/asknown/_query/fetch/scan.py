@@ -1,12 +1,10 @@
 """Goes through a dataset range by range, with filters pushed down to files and row groups."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,8 +24,6 @@ from asknown._time.calendar import Calendar
 from asknown._time.parse import read_time
 from asknown._time.times import Array
 from asknown.errors import InputError
-
-T = TypeVar("T")
 
 _MOST_PREFIXES = 10_000
 
@@ -66,11 +62,11 @@ class Scan:
         keys = {key: [value] for key, value in source.fixed.items()}
         return cls(source.dataset, budget, None if columns is None else sorted(columns), keys)
 
-    def map(self, work: Callable[[Cells], T]) -> list[T]:
+    def map[T](self, work: Callable[[Cells], T]) -> list[T]:
         """Returns what `work` gives for each range, in the order of the keys. There is at least one range."""
         return list(self.lazily(work))
 
-    def lazily(self, work: Callable[[Cells], T]) -> Iterator[T]:
+    def lazily[T](self, work: Callable[[Cells], T]) -> Iterator[T]:
         """Gives the results of `map` one by one, and reads only a few ranges ahead."""
         dataset = self.dataset
         if loading.is_small(dataset, self.columns, self.budget):

@@ -1,10 +1,9 @@
 """Searches in each entity's sorted times or periods."""
 
-from __future__ import annotations
+from functools import cached_property
 
 import numpy as np
 
-from asknown._lazy import lazy
 from asknown._storage.arrays import last_at_most, starts
 from asknown._storage.sorting import is_sorted
 from asknown._time.times import Array
@@ -84,7 +83,7 @@ class Search:
         place += limit.clip(low - 1, high)
         return place
 
-    @lazy
+    @cached_property
     def _range(self) -> tuple[int, int]:
         return int(self.values.min()), int(self.values.max())
 
@@ -100,13 +99,13 @@ class Search:
         line += self.values
         return line
 
-    @lazy
+    @cached_property
     def _marks(self) -> RankBitvector:
         marked = np.zeros(self._size, bool)
         marked[self._line()] = True
         return RankBitvector(marked)
 
-    @lazy
+    @cached_property
     def _lasts(self) -> Array:
         """The last index of each distinct value, and then -1."""
         moves = np.append(starts([self.values], len(self.values)), True)

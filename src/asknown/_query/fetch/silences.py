@@ -1,7 +1,5 @@
 """Whether an entity has stopped: its dataset has gone on well past it, by more than lateness explains."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from asknown._query.fetch.cells import NO_PERIOD, UNOBSERVED, Cells

@@ -1,7 +1,5 @@
 """Neighbouring readings that must get the same answer, so that only one of them is evaluated."""
 
-from __future__ import annotations
-
 from functools import reduce
 from typing import NamedTuple
 

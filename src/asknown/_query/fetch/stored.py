@@ -1,7 +1,5 @@
 """One column of one source, looked up at points."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

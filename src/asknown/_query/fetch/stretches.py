@@ -4,10 +4,8 @@ Readings that see the same past share a stretch, and a revision starts a new one
 before its first point that no lag or window reaches into its neighbour.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +15,6 @@ from asknown._query.fetch.readings import Repeated, Selection
 from asknown._storage.arrays import slices, starts
 from asknown._storage.sorting import is_sorted, sort_order
 from asknown._time.times import Array
-
-T = TypeVar("T")
 
 BLOCK = 2**16
 """How many periods are held at once. Their arrays stay in the processor's cache."""
@@ -82,7 +78,7 @@ def hold(
             yield Held(periods, answered if order is None else order[answered], place)
 
 
-def earlier(axis: Axis, points: Points, count: int, read: Callable[[Points], T]) -> T:
+def earlier[T](axis: Axis, points: Points, count: int, read: Callable[[Points], T]) -> T:
     """What `read` gives `count` periods before each point: an array, or a tuple of them."""
     if points.consecutive_on != axis:
         return read(axis.step(points, -count))

@@ -1,15 +1,13 @@
 """Facts about a dataset as a whole, which no one range of its entities can tell."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from asknown._lazy import Memo
+from asknown._memo import Memo
 from asknown._query.cutoff import newest_release
 from asknown._query.fetch.cells import NO_PERIOD, Cells
 from asknown._query.fetch.scan import Scan
@@ -18,8 +16,6 @@ from asknown._storage.arrays import starts
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
 from asknown._time.times import Array
-
-T = TypeVar("T", bound=tuple[object, ...])
 
 
 class Steps(NamedTuple):
@@ -145,7 +141,7 @@ class Survey(Memo):
         )
         return [np.concatenate(parts) for parts in zip(*scan.map(read), strict=True)]
 
-    def _kept(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def _kept[T: tuple[object, ...]](self, key: Hashable, compute: Callable[[], T]) -> T:
         def size(found: T) -> int:
             return sum(getattr(part, "nbytes", 8) for part in found)
 

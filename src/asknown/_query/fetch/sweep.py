@@ -3,13 +3,11 @@
 That takes a few passes in all, where a search would take several for each reading.
 """
 
-from __future__ import annotations
-
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from asknown._lazy import lazy
 from asknown._query.fetch.cells import Cells
 from asknown._query.fetch.search import Search
 from asknown._storage.arrays import never_falls, ranges
@@ -69,6 +67,6 @@ class Timeline:
         newest[before] = np.arange(edges[0], edges[-1])  # in order, so the last stays
         return Sweep(newest[:-1], self.offsets[:-1], cells.entity_rows.take(entity))
 
-    @lazy
+    @cached_property
     def _is_in_order(self) -> bool:
         return never_falls(self.time, self.offsets)

@@ -1,7 +1,5 @@
 """A dataset as a table: as it stood at a cutoff, or with every change up to it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 from functools import reduce
 

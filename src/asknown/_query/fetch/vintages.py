@@ -1,7 +1,5 @@
 """An entity's vintages: the times at which anything was stated for it."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from asknown._query.fetch.cells import NO_PERIOD, Cells

@@ -1,7 +1,5 @@
 """A statistic over the entities that differ only in some keys."""
 
-from __future__ import annotations
-
 from uuid import uuid4
 
 from asknown._model import nodes

@@ -1,7 +1,5 @@
 """The time from the end of the period that is picked to the decision."""
 
-from __future__ import annotations
-
 from asknown._model.nodes import Call
 from asknown._query.bind.binder import Binder, require_dates
 from asknown._query.evaluate.terms import Block, Term, Timing

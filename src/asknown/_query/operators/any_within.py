@@ -1,7 +1,5 @@
 """Label: whether anything is true in the periods or, on events, the time after the decision."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Label term: a value as it was known at the decision, though the label looks ahead in its dataset."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from asknown._model.nodes import Call

@@ -1,7 +1,5 @@
 """A period counted from the decision's own, as known at the decision."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from asknown._model.nodes import Call

@@ -1,7 +1,5 @@
 """Each period's value as it stood a fixed time after the period ended."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import reduce
 

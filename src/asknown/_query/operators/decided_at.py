@@ -1,7 +1,5 @@
 """The time of the decision."""
 
-from __future__ import annotations
-
 from asknown._model.given import OfDecision
 from asknown._query.evaluate.terms import Supplied, Term
 from asknown._query.stages.binder import StagingBinder

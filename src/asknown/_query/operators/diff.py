@@ -1,7 +1,5 @@
 """The change over some periods."""
 
-from __future__ import annotations
-
 from asknown._model import nodes
 from asknown._model.nodes import Call
 from asknown._query.bind.binder import Binder

@@ -1,7 +1,5 @@
 """An exponentially weighted statistic of everything so far."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Label: a period counted from the decision's own, as published by the cutoff."""
 
-from __future__ import annotations
-
 from asknown._model.nodes import Call
 from asknown._query.bind.binder import Binder
 from asknown._query.bind.labels import label_parts

@@ -1,7 +1,5 @@
 """A statistic of everything so far."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

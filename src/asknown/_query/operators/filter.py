@@ -1,7 +1,5 @@
 """Only the events, observations or values for which a condition holds."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """An entity's oldest event."""
 
-from __future__ import annotations
-
 from asknown._model.nodes import Call
 from asknown._query.bind.binder import Binder
 from asknown._query.evaluate.events import pick_event

@@ -1,7 +1,5 @@
 """A column of the decisions: a feature as it stands, or a label with a time of its own."""
 
-from __future__ import annotations
-
 from asknown._model.given import OfDecision
 from asknown._query.evaluate.terms import Supplied, Term
 from asknown._query.stages.binder import StagingBinder

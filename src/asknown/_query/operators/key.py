@@ -1,7 +1,5 @@
 """One of the keys of each entity that `across` compares. Elsewhere it is that column of the decisions."""
 
-from __future__ import annotations
-
 from asknown._model.given import OfDecision
 from asknown._query.evaluate.terms import Supplied, Term
 from asknown._query.operators import given

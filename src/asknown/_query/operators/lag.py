@@ -1,7 +1,5 @@
 """The value some periods earlier."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

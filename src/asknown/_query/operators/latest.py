@@ -1,7 +1,5 @@
 """The value at the anchor: the newest period known at the decision."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Each period's value as computed in the nth vintage to hold it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The period that is picked, or that a label is about."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import reduce
 

@@ -1,7 +1,5 @@
 """The change over some periods, as a fraction."""
 
-from __future__ import annotations
-
 from asknown._model.nodes import Call
 from asknown._query.bind.binder import Binder
 from asknown._query.evaluate.series import Series

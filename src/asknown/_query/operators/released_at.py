@@ -1,7 +1,5 @@
 """When the value that is picked was published."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from asknown._model.nodes import Call

@@ -1,7 +1,5 @@
 """A series at a lower frequency, with complete periods only unless the unfinished one is asked for."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 

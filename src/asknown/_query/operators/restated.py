@@ -1,7 +1,5 @@
 """Label term: the period that is picked at the decision, with its value from the label's vintage."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A statistic of the periods or the time up to each period or, on events, up to the decision."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Only the periods that ended long enough before the time of reading."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import reduce
 

@@ -1,7 +1,5 @@
 """Label: how long it took until the first true period or event, or the whole horizon if there was none."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A user's function of an entity's whole series, called inside each vintage."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass, field, replace
 from functools import partial

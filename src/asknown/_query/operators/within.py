@@ -1,7 +1,5 @@
 """Label: a statistic of the periods or, on events, the time after the decision."""
 
-from __future__ import annotations
-
 from asknown._model.nodes import Call
 from asknown._query.bind.binder import Binder
 from asknown._query.bind.labels import is_on_events, label_parts, refuse_waiting

@@ -1,14 +1,12 @@
 """What a query asks for: its outputs, the columns that they read, and how far it may read."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from asknown._lazy import lazy
 from asknown._query.cutoff import Cutoff
 from asknown._query.evaluate.terms import Block, Term
 from asknown._query.evaluate.vetting import vet
@@ -63,18 +61,18 @@ class Job:
     resident: Cache | None = None
     """If the job is run for one entity after another, this keeps the row groups that they lie in."""
 
-    @lazy
+    @cached_property
     def sources(self) -> list[Selection]:
         return list(
             dict.fromkeys(source for output in self.outputs.values() for source in output.term.sources)
         )
 
-    @lazy
+    @cached_property
     def floats(self) -> list[str]:
         """The names of the outputs of type float."""
         return [name for name, output in self.outputs.items() if output.type == "float"]
 
-    @lazy
+    @cached_property
     def row_bytes(self) -> int:
         """About how much memory one row's answers take. Text counts as much as the stored row that it comes from."""
         texts = sources_of(output.term for output in self.outputs.values() if output.type == "text")

@@ -1,16 +1,14 @@
 """Divides a job: its rows are sorted once, cut into ranges of entities, and worked through on all cores."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from asknown._lazy import lazy
 from asknown._progress import counted
 from asknown._query.evaluate.terms import leaves
 from asknown._query.fetch import loading
@@ -80,9 +78,11 @@ class Pass:
             Task(job, *order.entities_in(part), order.times_in(part), {name: a[part] for name, a in shared})
             for part in parts
         )
-        return counted(map(Piece, parts, in_order(answer, tasks, executor)), "Computing parts", len(parts))
+        return counted(
+            map(Piece, parts, in_order(answer, tasks, executor), strict=False), "Computing parts", len(parts)
+        )
 
-    @lazy
+    @cached_property
     def parts(self) -> list[slice]:
         job, length, lead = self.job, self.order.length, _largest(self.job.sources)
         keys, files, edges = [*lead.row_keys.values()], lead.dataset.files, {0, length}

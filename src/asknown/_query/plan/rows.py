@@ -1,15 +1,13 @@
 """The rows that a job is asked about, and the order in which it answers them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 
-from asknown._lazy import lazy
 from asknown._query.values import Values
 from asknown._storage.arrays import starts
 from asknown._storage.columns import ArrowColumn, integers, plain, whole
@@ -100,7 +98,7 @@ class Order:
         supplied = {name: column.take(self._ticks[-1][part]) for name, column in rows.supplied.items()}
         return Rows(part.stop - part.start, {}, decided, cutoffs, period, supplied)
 
-    @lazy
+    @cached_property
     def _filled_entities(self) -> pa.Table:
         return pa.table(list(map(_filled, self.entities.columns)), self.entities.column_names)
 

@@ -1,7 +1,5 @@
 """Runs what must come before a job. A stage's output is a key of the job's rows, or a column beside them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from typing import Protocol

@@ -1,7 +1,5 @@
 """One worker's share of a job: some entities, and the rows that ask about them."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from asknown._lazy import Memo
+from asknown._memo import Memo
 from asknown._query.evaluate.events import evaluate_by_operand
 from asknown._query.evaluate.terms import Block, evaluate_together
 from asknown._query.fetch import loading, resident

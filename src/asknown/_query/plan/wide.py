@@ -4,8 +4,6 @@ A task holds only so many values. With thousands of columns it would hold few ro
 each column of each task would grow with the square of the width.
 """
 
-from __future__ import annotations
-
 from dataclasses import fields, replace
 
 from asknown._query.evaluate.series import Series

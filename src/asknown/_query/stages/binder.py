@@ -1,7 +1,5 @@
 """Binds what needs a stage: the decisions' own columns, keys taken from terms, and logs with other columns."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import replace

@@ -5,8 +5,6 @@ But most terms can change only when their entity has a release, or when one of i
 or leaves a window. Between those times an entity's answers are kept.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 

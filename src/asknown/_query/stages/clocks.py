@@ -1,7 +1,5 @@
 """Carries releases from one dataset's clock to another's. A reader may give a date or an instant."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from asknown._time.clock import Clock

@@ -1,7 +1,5 @@
 """Stages that make a column or a key of the rows from the rows themselves."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace

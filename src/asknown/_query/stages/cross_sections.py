@@ -1,7 +1,5 @@
 """`across` on features and labels: the peers are evaluated once for all the rows that share a time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace

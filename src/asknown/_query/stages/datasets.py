@@ -1,20 +1,19 @@
 """A dataset that a stage makes from stored ones. It has releases of its own, and is read like any other."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import tempfile
 import weakref
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
 from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 
-from asknown._lazy import Memo, lazy
+from asknown._memo import Memo
 from asknown._model.manifest import Manifest, Pin
 from asknown._query.stages.clocks import translated
 from asknown._storage import parquet
@@ -91,7 +90,7 @@ class StagedDataset(Dataset):
     def pin(self) -> Pin:
         return self.origin.pin
 
-    @lazy
+    @cached_property
     def release_range(self) -> tuple[int, int] | None:
         """It may change at a release of any input."""
         edges = [
@@ -100,7 +99,7 @@ class StagedDataset(Dataset):
         ]
         return (int(edges[0].min()), int(np.concatenate(edges).max())) if len(edges[0]) else None
 
-    @lazy
+    @cached_property
     def releases(self) -> Array:
         """Those of its origins. A release of another input does not say that anything is complete."""
         return np.unique(
@@ -169,7 +168,7 @@ class StagedDataset(Dataset):
 class _InMemory(SortedFiles):
     table: pa.Table
 
-    @lazy
+    @cached_property
     def rows(self) -> int:
         return len(self.table)
 

@@ -1,13 +1,11 @@
 """Statistics of groups of values. A group's answer depends on its own values alone, to the last bit."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from asknown._lazy import lazy
 from asknown._query.values import Values, defined, is_null, numbers
 from asknown._storage.arrays import starts
 from asknown._storage.sorting import sort_order
@@ -105,7 +103,7 @@ class Groups:
         for groups, members in self._layout:
             yield groups, members, sortable.take(members)
 
-    @lazy
+    @cached_property
     def _layout(self) -> list[tuple[Array, Array]]:
         """Groups of about one size share a table that fits the processor's cache. Short rows end in -1."""
         order, sizes = sort_order([self.ids], len(self.ids)), np.bincount(self.ids, minlength=self.size)

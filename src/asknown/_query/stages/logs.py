@@ -1,7 +1,5 @@
 """An event log with more columns, which are looked up for each event, or with other keys."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial

@@ -1,7 +1,5 @@
 """`across` on a series: a dataset with each period's statistic, as it stood at each release."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 

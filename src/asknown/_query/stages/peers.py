@@ -1,7 +1,5 @@
 """The entities that `across` compares: which there are, and how they are grouped."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce

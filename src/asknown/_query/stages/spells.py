@@ -1,13 +1,11 @@
 """Statistics across entities whose values each last for a spell of the decisions' times."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from asknown._lazy import lazy
 from asknown._query.evaluate.event_windows import EventValues, EventWindows
 from asknown._query.evaluate.lifetimes import Lifetimes
 from asknown._query.evaluate.statistics import Statistic
@@ -66,11 +64,11 @@ class Members:
         answers = groups.statistic(name, values[spell])
         return answers.take(member if name in PER_MEMBER else group)
 
-    @lazy
+    @cached_property
     def _times(self) -> int:
         return int(max(self.spells.stop.max(initial=0), self.row_time.max() + 1))
 
-    @lazy
+    @cached_property
     def _listed(self) -> tuple[Array | slice, Groups, Array, Array] | None:
         """Each spell as a member at each of its times; then each row's group and member. None if spells are long."""
         (_, start, stop), own = self.spells, self.row_time[:0] if self.row_spell is None else self.row_spell
@@ -92,7 +90,7 @@ class Members:
             ids, group = both[: len(ids)], np.where(group < 0, -1, both[len(ids) :])
         return spell, Groups(ids, max(ids.max(initial=0), group.max()) + 1), group, own
 
-    @lazy
+    @cached_property
     def _lifetimes(self) -> tuple[Lifetimes, Array]:
         """The rows, in order of group and time, are windows that hold the spells. Then the rows' order."""
         places = self.row_group * self._times + self.row_time

@@ -1,11 +1,9 @@
 """Which periods of which entities each release may have changed, for a statistic across the entities."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +20,6 @@ from asknown._storage.sorting import sort_order
 from asknown._time.calendar import Calendar
 from asknown._time.clock import Clock
 from asknown._time.times import Array
-
-T = TypeVar("T")
 
 
 class Versions(NamedTuple):
@@ -97,7 +93,7 @@ class History:
                 changed[who[inside], column[inside] - at] = changed[-1, 0] = True
                 yield Versions(periods[place], releases[number], changed[:-1] | changed[-1])
 
-    def _map(self, source: Selection, read: Callable[[Selection, Cells, Array], T]) -> list[T]:
+    def _map[T](self, source: Selection, read: Callable[[Selection, Cells, Array], T]) -> list[T]:
         """Gives `read` each range of the source's cells, and the rows that have its fixed keys."""
         scan = Scan.of_source(source, self.job.budget, self.job.columns[source.dataset])
 
