@@ -70,8 +70,6 @@ def with_fresh_outputs(page):
 
     def rerun(example):
         output = output_of(example["code"], names)
-        if not example["shown"] and not REFRESH:
-            return example["fenced"]
         return example["fenced"] + (f"\n```text\n{output}```\n" if output else "")
 
     with wide_tables():
