@@ -122,6 +122,7 @@ class Panel(Questions):
             column,
             column,
             ("diff", column, 1),
+            ("fill_null", column, 0),
             ("rolling", column, 3, 1, "sum"),
             ("nth_release", column, 1),
         ]

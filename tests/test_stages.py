@@ -182,6 +182,10 @@ def test_every_way_of_running_gives_the_same_table(store, tmp_path):
     scored = store.as_of().scoring_set(DECISIONS.iloc[[1], 1:], FEATURES, at="2024-03-12").to_pandas()
     pd.testing.assert_frame_equal(scored[list(FEATURES)], expected.loc[[1], list(FEATURES)])
     assert training.summary().loc["y", "published"] == 3
+    prepared = store.as_of().prepare(FEATURES)
+    assert (
+        prepared.get("2024-03-12", card="y", shop="b", price=6.0) == expected.loc[1, list(FEATURES)].to_dict()
+    )
 
 
 def test_the_audit_finds_todays_vintage_in_a_staged_feature(store):
@@ -230,6 +234,7 @@ def test_an_events_decision_has_its_first_version_and_outlasts_a_cancellation(st
     decisions = store.as_of("2024-03-06").decisions("orders", "events")
     assert decisions.columns.tolist() == ["decided_at", "card", "id", "observed_at", "amount"]
     assert decisions["decided_at"].dt.day.tolist() == [3, 9] and decisions["amount"].tolist() == [1, 3]
+    assert store.as_of().decisions("orders", "events", keys={"card": "y"})["amount"].tolist() == [4]
 
 
 def test_decisions_at_releases_and_where_a_feature_holds(store):
@@ -276,6 +281,50 @@ def test_a_label_across_entities_that_was_already_public_is_refused(store):
     assert training.xy(published="drop")[1].to_dict() == {0: 72}
 
 
+MEAN_AHEAD, TOTAL = SALES.exact(0).across("shop").mean(), SALES.across("shop").sum()
+
+
+@pytest.mark.parametrize(
+    ("base", "label", "restated", "as_known"),
+    [
+        (SALES, lambda base: (SALES.exact(0) / base).across("shop").min(), 11 / 30, 11 / 30),
+        (SALES, lambda base: MEAN_AHEAD / base, 24 / 12, 24 / 10),
+        (SALES, lambda base: SALES.exact(0) / base.across("shop").mean(), 11 * 3 / 62, 11 / 20),
+        (SALES.latest(), lambda base: MEAN_AHEAD / base.across("shop").mean(), 72 / 62, 72 / 60),
+        (TOTAL, lambda base: TOTAL.exact(0, wait="10d") / base, 72 / 62, 72 / 60),
+        (TOTAL, lambda base: SALES.exact(0) / base, 11 / 62, 11 / 60),
+    ],
+)
+def test_a_label_with_peers_must_say_which_vintage_it_means(store, base, label, restated, as_known):
+    def value(base):
+        decisions = pd.DataFrame({"decided_at": ["2024-02-06"], "shop": "a"})
+        return store.as_of().training_set(decisions, {}, {"y": label(base)}).to_pandas()["y"].item()
+
+    with pytest.raises(ak.InputError, match="mix two vintages"):
+        value(base)
+    assert [value(base.restated()), value(base.as_known())] == pytest.approx([restated, as_known])
+
+
+def test_an_event_that_no_window_owns_is_refused_among_peers_too(tmp_path):
+    days = pd.date_range("2024-01-01 09:00", periods=30, tz="UTC")
+    log = pd.DataFrame({"card": "x", "id": range(30), "observed_at": days, "n": 1})
+    store, options = ak.Store(tmp_path), {"event_id": "id", "since": "2024-01-01", "reported_within": "2h"}
+    store.ingest("taps", log, keys="card", frequency="events", delay="1h", **options)
+
+    def labels(**closed):
+        label = ak.col("taps").within("1h", **closed).count().across("card").sum()
+        label *= ak.col("taps").rolling("1h").count() + 1
+        return (
+            store.as_of()
+            .training_set(log[:20].assign(decided_at=days[:20]), {}, {"y": label})
+            .to_pandas()["y"]
+        )
+
+    with pytest.raises(ak.InputError, match="closed='both'"):
+        labels()
+    assert labels(closed="both")[1:].eq(1).all()
+
+
 @pytest.fixture(scope="module")
 def closures(tmp_path_factory):
     """Shop `b` sells 10 a month until it closes after March, and `a` sells 1 all year."""
@@ -293,6 +342,8 @@ def test_entities_that_stopped_need_max_age(closures):
         closures.read({"total": SALES.across("shop").sum()})
     with pytest.raises(ak.InputError, match="max_age="):
         closures.training_set(["2023-10-10"], {"total": SALES.latest().across("shop").sum()})
+    with pytest.raises(ak.InputError, match="max_age="):
+        closures.prepare({"total": SALES.latest().across("shop").sum()}).get("2023-02-10")
     totals = closures.read({"total": SALES.across("shop", max_age="2mo").sum()}, end="2023-07")
     assert dict(zip(totals["observed_at"].dt.month, totals["total"], strict=True)) == {
         1: 11,
@@ -303,6 +354,19 @@ def test_entities_that_stopped_need_max_age(closures):
     }
     features = {age: SALES.latest().across("shop", max_age=age).sum() for age in ("2mo", "forever")}
     assert closures.training_set(["2023-10-10"], features).x().to_numpy().tolist() == [[1, 11]]
+
+
+def test_a_filled_entity_counts_once_its_value_is_overdue(closures):
+    filled = SALES.fill_null(0)
+    totals = closures.read({"total": filled.across("shop", max_age="forever").sum()}, end="2023-06")
+    assert totals["total"].tolist() == [11, 11, 11, 1, 1, 1]
+    counts = closures.read({"shops": filled.across("shop", max_age="2mo").count()}, end="2023-07")
+    assert counts["shops"].tolist() == [2, 2, 2, 2, 2, 1, 1]
+    hours = pd.date_range("2023-04-20", "2023-05-20", freq="h", tz="UTC")
+    features = {"total": filled.latest().across("shop", max_age="forever").sum()}
+    features |= {shop: SALES.where(shop=shop).fill_null(0).latest() for shop in "ab"}
+    frame = closures.training_set(hours, features).to_pandas()
+    assert frame["total"].equals(frame["a"] + frame["b"]) and {*frame["total"]} == {11, 1}
 
 
 def test_entities_that_stopped_drop_out_of_no_label_unless_the_user_says_so(closures):
@@ -322,6 +386,12 @@ def test_entities_that_stopped_drop_out_of_no_label_unless_the_user_says_so(clos
 
     with pytest.raises(ak.InputError, match="survivors"):
         labels(SALES.exact(1).across("shop", max_age="2mo").rank())
+    ranks = {"y": SALES.exact(1).across("shop", max_age="2mo").rank()}
+    rows = pd.DataFrame({"decided_at": ["2023-02-10", "2023-03-10"], "shop": "a"})
+    assert closures.training_set(rows, {}, ranks).summary().loc["y", ["published", "stopped"]].tolist() == [
+        1,
+        1,
+    ]
     assert labels(SALES.exact(1, wait="1mo", gaps=0).across("shop", max_age="2mo").rank()) == ([1, 2], [5, 6])
 
 

@@ -12,6 +12,7 @@ from asknown._model.nodes import Node, datasets_of, walk
 from asknown._query.cutoff import Cutoff, interpret
 from asknown._query.deliver.merge import collect
 from asknown._query.operators import binder_for
+from asknown._query.stopped_peers import require_max_age
 from asknown._query.values import to_python
 from asknown._storage.budget import Budget
 from asknown._storage.cache import Cache
@@ -73,6 +74,7 @@ class Prepared:
         given = GivenColumns(decisions, self._state, self._features.values())
         if (plan := self._plans.get((time.kind, *map(given, self._given)))) is None:
             plan = self._bind(decisions)
+            require_max_age(plan.binder.comparisons, plan.job, None)  # Later calls may ask about any time.
             plan, self._given = replace(plan, job=replace(plan.job, resident=self._kept)), plan.given
             self._plans[time.kind, *map(given, self._given)] = plan
         plan = plan.for_decisions(decisions, given)

@@ -177,7 +177,7 @@ class Across:
             log = replace(dataset, since=dataset.since.replace(year=1900), columns={})
             log._vintages = dataset._vintages
             count = ("rolling", ("col", "main", None, ()), self.max_age, None, "count")
-            return replace(decision, datasets={"main": log}).feature(count) > 0
+            return bool(replace(decision, datasets={"main": log}).feature(count))
         ends = [dataset.end(period) for period in vintage.periods if period <= dataset.wall(decision.at)]
         return bool(ends) and dataset.reach(decision.at) <= dataset.add(ends[-1], self.max_age)
 
@@ -216,7 +216,11 @@ class AcrossSeries(Across):
 
     def answer(self, decision, is_label):
         if not hasattr(self, "made"):
-            self.made = self.dataset(decision.datasets, is_label)
+            self.made, own = self.dataset(decision.datasets, is_label), decision.datasets["main"].times
+            self.own = self.made.with_releases(each for each in self.made.releases if each.at in own)
+        # A label waits for a release of the series itself. One of `by` or `where` completes nothing.
+        if is_label and is_pending(replace(decision, datasets={"result": self.own}), self.outer):
+            return None
         decision = replace(decision, datasets={"result": self.made})
         return decision.label(self.outer)[0] if is_label else decision.feature(self.outer)
 
@@ -249,6 +253,16 @@ class AcrossSeries(Across):
         begun = [
             p for p in reading.periods_with_a_value(self.tree) if p <= period and reading.holds(self.tree, p)
         ]
+        has_own = bool(begun) and begun[-1] == period
+        if (
+            self.tree[0] == "fill_null"
+        ):  # It begins and stops with its entity, and is missing only while it is late.
+            begun = [
+                p
+                for p in reading.vintage(self.tree[1]).periods
+                if p <= period and reading.holds(("col", "main", None, ()), p)
+            ]
+            has_own = reading.holds(self.tree, period)
         if not begun or (
             self.max_age != "forever" and main.add(main.end(begun[-1]), self.max_age) < main.end(period)
         ):
@@ -265,12 +279,12 @@ class AcrossSeries(Across):
                 return replace(reading, outcomes_only=False).value(term, period)
             return Decision(reading.datasets, reading.keys, last, at).feature(term)
 
-        value = reading.value(self.tree, period) if begun[-1] == period else self.gaps
+        value = reading.value(self.tree, period) if has_own else self.gaps
         return (
             read(self.by) if self.by else "all",
             not self.where or read(self.where),
             value,
-            begun[-1] == period,
+            has_own,
         )
 
     def value(self, main, keys, facts, own):

@@ -40,7 +40,7 @@ def _events(scan: Scan, time: int) -> tuple[Times, Columns]:
     by_day = spec.clock.by_day and not spec.calendar.stamped
 
     def read(cells: Cells) -> Columns:
-        rows = np.flatnonzero(cells.has_value(None)[:-1] & (cells.release <= time))
+        rows = scan.selects(cells, np.flatnonzero(cells.has_value(None)[:-1] & (cells.release <= time)))
         rows = rows[starts([cells.cell_of_row[rows]], len(rows))]
         released, happened = cells.release[rows], cells.observed_of_row[rows]
         if not by_day:

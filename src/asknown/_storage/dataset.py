@@ -47,9 +47,9 @@ class Dataset:
         return self
 
     @property
-    def origin(self) -> Dataset:
-        """The dataset itself or, if a query made it from others, the stored one whose releases it has."""
-        return self
+    def origins(self) -> tuple[Dataset, ...]:
+        """The dataset itself or, if a query made it from others, the stored ones whose releases it has."""
+        return (self,)
 
     @property
     def pin(self) -> Pin:

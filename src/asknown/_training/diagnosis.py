@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from asknown._query.cutoff import starts_later
+from asknown._query.evaluate.terms import all_sources
 from asknown._query.fetch.readings import Selection
-from asknown._query.stages.columns import all_sources
 from asknown._storage.dataset import Dataset
 from asknown._training.mismatch import no_entity
 from asknown._training.plan import Plan

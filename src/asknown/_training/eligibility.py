@@ -9,10 +9,9 @@ from asknown._query.cutoff import starts_later
 from asknown._query.deliver.merge import collect
 from asknown._query.evaluate.labels import Outcome
 from asknown._query.evaluate.questions import HasValue
-from asknown._query.evaluate.terms import Block, Combined, Term, leaves
+from asknown._query.evaluate.terms import Block, Combined, Term, all_sources, leaves, with_inputs
 from asknown._query.fetch.points import Points
 from asknown._query.plan.job import Output
-from asknown._query.stages.columns import all_sources, with_inputs
 from asknown._query.stages.cross_sections import of_targets
 from asknown._query.values import Values, is_null, numbers, to_arrow
 from asknown._storage.columns import differ

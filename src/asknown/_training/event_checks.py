@@ -11,11 +11,12 @@ from asknown._query.cutoff import newest_release
 from asknown._query.deliver.merge import collect
 from asknown._query.evaluate.events import EventWindow, Span, event_windows
 from asknown._query.evaluate.statistics import Statistic
+from asknown._query.evaluate.terms import with_inputs
 from asknown._query.fetch.readings import Selection
 from asknown._query.plan.job import Job, Output
 from asknown._query.plan.rows import Rows
 from asknown._query.stages.binder import Comparison
-from asknown._query.stages.columns import with_inputs
+from asknown._query.stages.columns import needed_keys
 from asknown._query.stopped_peers import require_gaps
 from asknown._query.values import numbers
 from asknown._storage.dataset import Dataset
@@ -56,7 +57,9 @@ class EventChecks(Memo):
     @cached_property
     def _logs(self) -> list[Dataset]:
         terms = with_inputs(self.job.outputs[name].term for name in self.features)
-        return list(dict.fromkeys(window.dataset.origin for term in terms for window in event_windows(term)))
+        return list(
+            dict.fromkeys(window.dataset.origins[0] for term in terms for window in event_windows(term))
+        )
 
     def _make(self) -> None:
         require_gaps(self.comparisons, self.job)
@@ -65,9 +68,14 @@ class EventChecks(Memo):
             windows = self._windows([*self.features, *self.labels])
             for source in dict.fromkeys(window.sources[0] for _, window in windows):
                 self._refuse_unmatched(source)
-        for name, window in self._windows(self.labels):
-            if window.looks_ahead and window.span.closed is None:
-                self._refuse_unowned(name, window)
+        for name in self.labels:
+            for term in with_inputs([self.job.outputs[name].term]):
+                # A window inside `across` is judged by the rows' own entities, if they name any.
+                for window in (
+                    event_windows(term) if dict(needed_keys([term])).keys() <= {*self.rows.keys} else ()
+                ):
+                    if window.looks_ahead and window.span.closed is None:
+                        self._refuse_unowned(name, window)
 
     def _windows(self, names: Collection[str]) -> Iterator[tuple[str, EventWindow]]:
         return ((name, window) for name in names for window in event_windows(self.job.outputs[name].term))

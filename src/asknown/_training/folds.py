@@ -14,8 +14,7 @@ import pandas as pd
 from asknown._query.cutoff import interpret
 from asknown._query.deliver.merge import collect
 from asknown._query.evaluate.labels import Outcome
-from asknown._query.evaluate.terms import leaves
-from asknown._query.stages.columns import all_sources
+from asknown._query.evaluate.terms import all_sources, leaves
 from asknown._query.values import Columns, Typed, concatenate, frame_of, is_null, numbers, to_pandas
 from asknown._storage.arrays import slices
 from asknown._time.calendar import Calendar

@@ -78,7 +78,7 @@ class Plan:
 
     @property
     def datasets(self) -> list[Dataset]:
-        return [dataset for dataset in self.job.columns if dataset.origin is dataset]
+        return [dataset for dataset in self.job.columns if dataset in dataset.origins]
 
     def for_decisions(self, decisions: Decisions, given: GivenColumns) -> Plan:
         """The same job for other decisions. Their given columns must have the same types."""

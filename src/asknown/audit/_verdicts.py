@@ -12,9 +12,8 @@ import pandas as pd
 
 from asknown._query.cutoff import EVERYTHING
 from asknown._query.deliver.merge import collect
-from asknown._query.evaluate.terms import Block, Supplied, Term, leaves
+from asknown._query.evaluate.terms import Block, Supplied, Term, all_sources, leaves
 from asknown._query.plan.job import Output
-from asknown._query.stages.columns import all_sources
 from asknown._query.values import Columns, Typed, Values, is_null, time_type, to_frame
 from asknown._time.times import Array
 from asknown._training.plan import Plan

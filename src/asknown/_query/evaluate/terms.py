@@ -165,6 +165,19 @@ def leaves(term: Term | Constant) -> Iterator[Term]:
         yield term
 
 
+def all_sources(terms: Iterable[Term]) -> Iterator[Selection]:
+    """What these terms read, themselves or through their stages."""
+    return (source for term in with_inputs(terms) for source in term.sources)
+
+
+def with_inputs(terms: Iterable[Term]) -> Iterator[Term]:
+    """These terms, and those that their stages evaluate."""
+    for term in terms:
+        yield term
+        staged = [*term.supplied, *(key for source in term.sources for key in source.mapped.values())]
+        yield from with_inputs(part for each in staged for part in each.inputs)
+
+
 @dataclass(eq=False)
 class Picked(Term):
     """A series at one period, as known at the decision."""

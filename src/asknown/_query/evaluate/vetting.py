@@ -5,30 +5,40 @@ from dataclasses import replace
 import numpy as np
 
 from asknown._query.evaluate.labels import Outcome
-from asknown._query.evaluate.terms import Block, Picked, Term, leaves
+from asknown._query.evaluate.terms import Block, Picked, Term, leaves, with_inputs
 from asknown._query.fetch.axis import Observations
 from asknown._query.fetch.points import Points
+from asknown._query.fetch.readings import sources_of
 from asknown._query.fetch.silences import usual_silence
 from asknown._query.values import RunLength, is_null, to_arrow
 from asknown._storage.columns import differ
+from asknown._storage.dataset import Dataset
 from asknown._time.duration import DAY, duration
 from asknown._time.times import Array
 from asknown.errors import InputError
 
 
-def vet(term: Term, block: Block, label: RunLength) -> None:
-    """Raises an `InputError` that gives the words to add. A fold's rows were vetted at the view's cutoff."""
+def looked_ahead_in(label: Term) -> frozenset[Dataset]:
+    """The stored datasets whose outcomes the label reads, for its own entity or for its peers."""
+    outcomes = (leaf for term in with_inputs([label]) for leaf in leaves(term) if isinstance(leaf, Outcome))
+    return frozenset(stored for source in sources_of(outcomes) for stored in source.dataset.origins)
+
+
+def vet(term: Term, block: Block, label: RunLength, ahead: frozenset[Dataset]) -> None:
+    """Raises an `InputError` that gives the words to add. A fold's rows were vetted at the view's cutoff.
+
+    The term is a label, or a part of one that is read for each peer. The whole label looks `ahead` in these.
+    """
     if block.outcome.limits:
         return
-    outcomes = [leaf for leaf in leaves(term) if isinstance(leaf, Outcome)]
-    for outcome in outcomes:
+    for outcome in (leaf for leaf in leaves(term) if isinstance(leaf, Outcome)):
         if outcome.gaps is None and (lost := outcome.lost(block)) is not None:
             if (lost := lost & is_null(label.decoded())).any():
                 raise InputError(_survivors_only(outcome, block, int(lost.argmax())))
-    ahead = {source.dataset for outcome in outcomes for source in outcome.sources}
     for leaf in () if block.cutoff.hindsight else leaves(term):
-        if isinstance(leaf, Picked) and not leaf.says_vintage and ahead & {s.dataset for s in leaf.sources}:
-            _refuse_revised(leaf, block, ~is_null(label.decoded()))
+        if isinstance(leaf, Picked) and not leaf.says_vintage:
+            if any(ahead.intersection(source.dataset.origins) for source in leaf.sources):
+                _refuse_revised(leaf, block, ~is_null(label.decoded()))
 
 
 def _survivors_only(label: Outcome, block: Block, row: int) -> str:

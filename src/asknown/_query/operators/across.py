@@ -7,12 +7,12 @@ from asknown._model.entities import Across
 from asknown._model.nodes import Call, Node
 from asknown._query.bind.types import require_numbers
 from asknown._query.evaluate.series import Series
-from asknown._query.evaluate.terms import Term
+from asknown._query.evaluate.terms import Term, all_sources
 from asknown._query.fetch.readings import Selection
 from asknown._query.operators.latest import within_age
 from asknown._query.stages.binder import Comparison, StagingBinder
 from asknown._query.stages.change_points import lengths_in
-from asknown._query.stages.columns import all_sources, key_types, needed_keys
+from asknown._query.stages.columns import key_types, needed_keys
 from asknown._query.stages.cross_sections import Compared, CrossSections
 from asknown._query.stages.groups import PER_MEMBER
 from asknown._query.stages.panels import VALUE, InPeriod, Panel
@@ -39,7 +39,9 @@ def bind(
     peers = _peers(inner, node, operand, limit)
     stage = inner.once(
         (peers.keys, peers.shared, peers.sources, peers.by, peers.where, limit),
-        lambda: CrossSections(peers, {s: _recent(inner, s, limit) for s in peers.sources if limit}),
+        lambda: CrossSections(
+            peers, {s: within_age(_existence(inner, s), limit) for s in peers.sources if limit}
+        ),
     )
     binder.comparisons.append(Comparison(node, peers.sources, None))
     inputs = tuple(term for term in (operand, peers.by, peers.where) if term is not None)
@@ -73,7 +75,8 @@ def _series(
     operand = InPeriod(series.type, series.sources, series, label is not None)
     peers = _peers(inner.in_periods(series.axis), node, operand, max_age)
     binder.comparisons.append(Comparison(node, peers.sources, label))
-    panel = Panel(operand, peers, node.statistic, max_age, gaps, binder.job_of(inner))
+    unfilled = tuple(_existence(inner, source) for source in peers.sources if series.is_filled)
+    panel = Panel(operand, peers, node.statistic, max_age, gaps, binder.job_of(inner), unfilled)
     name = repr((str(node), node.functions and uuid4(), label is None, gaps))
     return binder.column(Selection(panel.dataset(name, _type(node, series.type), binder.columns), {}), VALUE)
 
@@ -141,7 +144,7 @@ def _type(node: Across, kind: str) -> str:
     return "float" if kind in NUMERIC or node.statistic == "rank" else kind
 
 
-def _recent(binder: StagingBinder, source: Selection, max_age: Duration) -> Term:
+def _existence(binder: StagingBinder, source: Selection) -> Series:
     if not source.dataset.spec.is_events:  # a period counts if it has a value in any column
         binder.columns[source.dataset] = None
-    return within_age(binder.column(source, None), max_age)
+    return binder.column(source, None)

@@ -9,7 +9,7 @@ import numpy as np
 
 from asknown._query.cutoff import Cutoff
 from asknown._query.evaluate.terms import Block, Term
-from asknown._query.evaluate.vetting import vet
+from asknown._query.evaluate.vetting import looked_ahead_in, vet
 from asknown._query.fetch import loading
 from asknown._query.fetch.readings import Selection, sources_of
 from asknown._query.values import RunLength, Values, blank, is_null
@@ -27,6 +27,14 @@ class Output:
     `resolved` has a time for a gap too."""
     is_vetted: bool = True
     """Whether a label that would be biased is refused."""
+    part_of: frozenset[Dataset] = frozenset()
+    """If it is read for each peer of a vetted label, the datasets in which that label looks ahead."""
+
+    @lazy
+    def ahead(self) -> frozenset[Dataset]:
+        """The datasets in which it must not mix vintages."""
+        is_label = self.part == "label" and self.is_vetted
+        return self.part_of | looked_ahead_in(self.term) if is_label else self.part_of
 
     @property
     def type(self) -> str:
@@ -39,12 +47,14 @@ class Output:
 
     def encoded(self, block: Block) -> RunLength:
         if self.part == "value":
+            if self.ahead:
+                vet(self.term, block, self.term.encoded(block), self.ahead)
             return self.term.encoded(block)
         (values, runs), known = block.remembered((self.term, "label"), lambda: self.term.encoded_label(block))
         if self.part == "label":
             label = RunLength(blank(values, known == np.inf), runs)
-            if self.is_vetted:
-                vet(self.term, block, label)
+            if self.ahead:
+                vet(self.term, block, label, self.ahead)
             return label
         return RunLength(blank(known, np.isinf(known) | (is_null(values) & (self.part == "known"))), runs)
 

@@ -97,7 +97,7 @@ class StagingBinder(Binder):
 
     def job_of(self, apart: StagingBinder) -> Job:
         """A job with no outputs yet, over every release of what that binder reads. This one now reads it too."""
-        for dataset in (dataset for dataset in apart.columns if dataset.origin is dataset):
+        for dataset in (dataset for dataset in apart.columns if dataset in dataset.origins):
             self.columns.setdefault(dataset, set())
         budget = Budget.with_cache(next(iter(apart.columns)).cache.limit)
         return Job({}, apart.columns, EVERYTHING, budget, tuple(apart.surveys.preparations))

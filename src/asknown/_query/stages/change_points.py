@@ -35,9 +35,10 @@ def lengths_in(expressions: Sequence[Node], terms: Sequence[Term]) -> list[Durat
     """The durations that these expressions look back by, or None if they may change at any time."""
     picks = [leaf.picked if isinstance(leaf, Timing) else leaf for term in terms for leaf in leaves(term)]
     sources, lengths = [source for term in terms for source in term.sources], []
-    if any(source.mapped for source in sources) or any(
-        isinstance(p, Picked) and not p.series.causal for p in picks
-    ):
+    if any(source.mapped for source in sources):
+        return None
+    # A filled series moves on when a period becomes overdue, which no release of its entity marks.
+    if any(isinstance(pick, Picked) and (pick.series.is_filled or not pick.series.causal) for pick in picks):
         return None
     for part in (part for node in expressions for part in nodes.walk(node)):
         if isinstance(part, OfDecision) and part.operator != "key":

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from asknown._query.deliver.merge import collect
-from asknown._query.evaluate.terms import Combined, Supplied, Term
+from asknown._query.evaluate.terms import Combined, Supplied, Term, all_sources
 from asknown._query.fetch.readings import Selection
 from asknown._query.plan.job import Job, Output
 from asknown._query.plan.rows import Rows
@@ -34,19 +34,6 @@ def evaluate(
 
 def with_columns(rows: Rows, columns: Mapping[str, Values]) -> Rows:
     return replace(rows, supplied={**rows.supplied, **columns})
-
-
-def all_sources(terms: Iterable[Term]) -> Iterator[Selection]:
-    """What these terms read, themselves or through their stages."""
-    return (source for term in with_inputs(terms) for source in term.sources)
-
-
-def with_inputs(terms: Iterable[Term]) -> Iterator[Term]:
-    """These terms, and those that their stages evaluate."""
-    for term in terms:
-        yield term
-        staged = [*term.supplied, *(key for source in term.sources for key in source.mapped.values())]
-        yield from with_inputs(part for each in staged for part in each.inputs)
 
 
 def needed_keys(terms: Iterable[Term]) -> Iterator[tuple[str, Selection]]:

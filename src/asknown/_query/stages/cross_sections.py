@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from asknown._query.evaluate.labels import Outcome
-from asknown._query.evaluate.terms import Block, Combined, Supplied, Term, leaves
+from asknown._query.evaluate.terms import Block, Combined, Supplied, Term, all_sources, leaves
 from asknown._query.fetch.readings import Selection, sources_of
 from asknown._query.plan.job import Job, Output
 from asknown._query.plan.rows import Rows
 from asknown._query.stages.change_points import ChangePoints
-from asknown._query.stages.columns import all_sources, dated, evaluate, with_columns
+from asknown._query.stages.columns import dated, evaluate, with_columns
 from asknown._query.stages.groups import PER_MEMBER, as_floats
 from asknown._query.stages.peers import PAIR_BYTES, Peers, Roster, split
 from asknown._query.stages.spells import Members, Spells
@@ -179,14 +179,12 @@ def of_targets(fact: Callable[..., Term], statistic: str, *labels: Term) -> Term
 
 def _outputs(term: Compared, job: Job) -> list[tuple[Output, str]]:
     """The terms to evaluate for each peer, each with its statistic. A label is out when the last peer's is."""
-    operand = term.inputs[0]
+    operand, readers = term.inputs[0], (each for each in job.outputs.values() if term in each.term.supplied)
+    ahead = frozenset(dataset for each in readers for dataset in each.ahead)
     if term.dated_by is None:
-        return [(Output(operand), term.statistic)]
-    is_vetted = any(
-        o.part == "label" and o.is_vetted and term in o.term.supplied for o in job.outputs.values()
-    )
+        return [(Output(operand, part_of=ahead), term.statistic)]
     known = Output(_Known("float", operand.sources, operand))
-    return [(Output(operand, "label", is_vetted), term.statistic), (known, "max")]
+    return [(Output(operand, "label", bool(ahead), ahead), term.statistic), (known, "max")]
 
 
 def _distinct_times(rows: Rows) -> tuple[Array, Rows]:

@@ -79,8 +79,8 @@ class StagedDataset(Dataset):
         )
 
     @property
-    def origin(self) -> Dataset:
-        return self.recipe.origins[0].origin
+    def origins(self) -> tuple[Dataset, ...]:
+        return tuple(stored for each in self.recipe.origins for stored in each.origins)
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -88,7 +88,7 @@ class StagedDataset(Dataset):
 
     @property
     def pin(self) -> Pin:
-        return self.origin.pin
+        return self.origins[0].pin
 
     @cached_property
     def release_range(self) -> tuple[int, int] | None:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from asknown._query.evaluate.series import Stored
-from asknown._query.evaluate.terms import Block, Picked, Term, leaves
+from asknown._query.evaluate.series import Series, Stored
+from asknown._query.evaluate.terms import Block, Picked, Term, all_sources, leaves
 from asknown._query.fetch.axis import Axis, is_real
 from asknown._query.fetch.points import Points
 from asknown._query.plan.job import Job
 from asknown._query.plan.rows import Rows
 from asknown._query.stages.clocks import limits
-from asknown._query.stages.columns import all_sources, evaluate
+from asknown._query.stages.columns import evaluate
 from asknown._query.stages.datasets import StagedDataset
 from asknown._query.stages.groups import PER_MEMBER, Groups, as_floats
 from asknown._query.stages.peers import PAIR_BYTES, Peers, Roster, split
@@ -47,6 +47,8 @@ class _Newest(InPeriod):
 
     def points(self, block: Block) -> Points:
         asked = super().points(block)
+        if self.outcomes and self.series.is_filled:  # The label's own wait= says when a value is overdue.
+            return asked
         return asked.remembered(
             (self.series, "newest"), lambda: self.series.newest(asked.readings, asked.period)
         )
@@ -79,6 +81,8 @@ class Panel:
     gaps: str | float | None
     """What a missing entity counts as: a number, `"last"`, `"skip"`, or with None a null for all its group."""
     job: Job
+    unfilled: tuple[Series, ...]
+    """A filled series has every period, so these stored ones say when its entities begin and stop."""
 
     @property
     def origins(self) -> tuple[Dataset, ...]:
@@ -155,6 +159,7 @@ class Panel:
             self.operand.outcomes,
             is_causal=all(pick.series.causal for pick in picks),
             is_pointwise=isinstance(self.operand.series, Stored) and self.gaps != "last",
+            is_filled=self.operand.series.is_filled,
         )
 
     def _facts(self, roster: Roster, versions: Versions) -> tuple[Array, Array, Array, Array]:
@@ -172,20 +177,28 @@ class Panel:
         if self.gaps != "last":
             values = np.where(since == 0, values, np.nan if isinstance(self.gaps, str | None) else self.gaps)
 
-        rows, ids = (
-            replace(rows, decided=self._ends(versions.period).take(version)),
-            roster.own_families()[entity],
-        )
+        ends, ids = self._ends(versions.period).take(version), roster.own_families()[entity]
+        counts = ~np.isnan(since)
+        if self.unfilled:
+            counts &= np.logical_or.reduce([self._counts(series, rows, ends) for series in self.unfilled])
+        rows = replace(rows, decided=ends)
         if peers.by is not None:
             ids = split(ids, evaluate([peers.by], self.job, rows)[0], peers.by.type)
         known = np.logical_or.reduce(
             [roster.known(source, cutoffs, entity, version) for source in peers.sources]
         )
-        ids[np.isnan(since) | ~known] = -1
+        ids[~(counts & known)] = -1
         is_member = ids >= 0
         if peers.where is not None:
             is_member &= numbers(evaluate([peers.where], self.job, rows)[0]) > 0
         return ids, is_member, values, (since == 0) & ~np.isnan(values)
+
+    def _counts(self, series: Series, rows: Rows, ends: Times) -> Array:
+        """Whether the series has a period by each of these times, within `max_age`."""
+        newest = _Newest(series.type, series.sources, series, self.operand.outcomes)
+        age = _PeriodsSince("float", series.sources, newest, self.max_age)
+        rows = replace(rows, period=series.axis.calendar.period_holding(ends))
+        return ~np.isnan(evaluate([age], self.job, rows)[0])
 
     def _statistic(self, roster: Roster, versions: Versions) -> tuple[Array, Array]:
         """An entity with the keys of each series of the result, and the series' values in these versions."""

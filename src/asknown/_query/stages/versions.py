@@ -10,11 +10,12 @@ import numpy as np
 from asknown._query.fetch.cells import NO_PERIOD, Cells
 from asknown._query.fetch.readings import Selection
 from asknown._query.fetch.scan import Scan
-from asknown._query.fetch.survey import Steps
+from asknown._query.fetch.survey import Steps, Survey
 from asknown._query.plan.job import Job
 from asknown._query.stages.clocks import translated
 from asknown._query.stages.peers import Roster
 from asknown._storage.arrays import expand_ranges, group_ids, slices, starts
+from asknown._storage.dataset import Dataset
 from asknown._storage.snapshots import NEVER
 from asknown._storage.sorting import sort_order
 from asknown._time.calendar import Calendar
@@ -58,6 +59,8 @@ class History:
     """Whether a release can change only its own period and later ones."""
     is_pointwise: bool
     """Whether a value depends only on its own period."""
+    is_filled: bool
+    """Whether a missing value is filled once it is overdue."""
 
     def versions(self, most: int) -> Iterator[Versions]:
         """Up to `most` at a time. A period has no version before some entity has a release for it."""
@@ -66,6 +69,7 @@ class History:
         reached = np.minimum.accumulate(born[::-1])[::-1]
         read = partial(self._changes, Steps(periods, reached))
         changes = [part for source in (*self.sources, *self.others) for part in self._map(source, read)]
+        changes += [self._overdue(source.dataset) for source in self.sources if self.is_filled]
         entity, release, period, goes_on = map(np.concatenate, zip(*changes, strict=True))
         low = np.searchsorted(periods, period)
         high = np.where(goes_on, np.searchsorted(reached, release, "right"), low + 1)
@@ -146,6 +150,16 @@ class History:
         before = np.cumsum(goes_on[order]) - goes_on[order]
         order = order[before == before[opens].take(group_ids(opens))]
         return _Changes(entity[order], release[order], period[order], goes_on[order])
+
+    def _overdue(self, dataset: Dataset) -> _Changes:
+        """Any release may fill, for any entity, the periods that need not have been overdue at the one before."""
+        survey, clock = Survey(dataset), dataset.spec.clock
+        columns = self.job.columns[dataset] or dataset.manifest.columns
+        slowest = max(survey.slowest(name).values.max(initial=0) for name in columns)
+        releases = dataset.releases.astype(np.int64)
+        period = self.calendar.period_holding(clock.times(releases[:-1] - slowest - 1)) - 1
+        release = translated(releases[1:], clock, self.clock).astype(np.int64)
+        return _Changes(np.full(len(release), -1), release, period, np.ones(len(release), bool))
 
     def _periods(self, cells: Cells, rows: Array) -> Array:
         stored, period = cells.dataset.spec.calendar, cells.period_of(rows)
