@@ -237,9 +237,9 @@ class AcrossSeries(Across):
                 for entity in main.entities()
             }
             periods = {p for reading in readings.values() for p in reading.periods_with_a_value(self.tree)}
-            rows = {}
+            rows, held = {}, {entity: self.held(reading) for entity, reading in readings.items()}
             for period in periods:
-                facts = {e: self.facts(reading, period, at) for e, reading in readings.items()}
+                facts = {e: self.facts(reading, held[e], period, at) for e, reading in readings.items()}
                 for entity, reading in readings.items():
                     if facts[entity] or not is_own:
                         value = self.value(main, reading.keys, facts, facts[entity])
@@ -247,22 +247,21 @@ class AcrossSeries(Across):
             releases.append(Release(at, rows, "dataset"))
         return replace(main, name="result", keys=keys, columns={"value": float}, releases=releases)
 
-    def facts(self, reading, period, at):
+    def held(self, reading):
+        """An entity's periods. A filled series begins and stops with its entity."""
+        if self.tree[0] == "fill_null":
+            vintage = reading.vintage(self.tree[1])
+            names = reading.datasets["main"].columns
+            return [p for p in vintage.periods if any(vintage.value(p, name) is not None for name in names)]
+        return [p for p in reading.periods_with_a_value(self.tree) if reading.holds(self.tree, p)]
+
+    def facts(self, reading, held, period, at):
         """An entity's group, whether it is picked, its value, and whether it is its own. None if it is no peer."""
         main = reading.datasets["main"]
-        begun = [
-            p for p in reading.periods_with_a_value(self.tree) if p <= period and reading.holds(self.tree, p)
-        ]
-        has_own = bool(begun) and begun[-1] == period
-        if (
-            self.tree[0] == "fill_null"
-        ):  # It begins and stops with its entity, and is missing only while it is late.
-            begun = [
-                p
-                for p in reading.vintage(self.tree[1]).periods
-                if p <= period and reading.holds(("col", "main", None, ()), p)
-            ]
-            has_own = reading.holds(self.tree, period)
+        begun = [p for p in held if p <= period]
+        has_own = period in held
+        if self.tree[0] == "fill_null":
+            has_own = (has_own or is_calendar(main.frequency)) and reading.holds(self.tree, period)
         if not begun or (
             self.max_age != "forever" and main.add(main.end(begun[-1]), self.max_age) < main.end(period)
         ):

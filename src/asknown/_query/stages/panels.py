@@ -48,7 +48,7 @@ class _Newest(InPeriod):
     def points(self, block: Block) -> Points:
         asked = super().points(block)
         if self.outcomes and self.series.is_filled:  # The label's own wait= says when a value is overdue.
-            return asked
+            return Points(asked.readings, self.series.axis.nearest(asked.readings, asked.period, -1))
         return asked.remembered(
             (self.series, "newest"), lambda: self.series.newest(asked.readings, asked.period)
         )
