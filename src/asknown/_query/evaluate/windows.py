@@ -4,7 +4,7 @@ That takes log(n) passes, which windows of all lengths share. The order of the m
 length, so no value outside a window, and no way of fetching those inside, can move even the last bit.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ from asknown._query.fetch.axis import Periods
 from asknown._query.fetch.points import Points
 from asknown._query.fetch.readings import Readings
 from asknown._query.fetch.stretches import earlier, hold
-from asknown._query.values import Assembly, Values, aligned, blank
+from asknown._query.values import Assembly, Values, aligned, blank, is_null
 from asknown._storage.arrays import last_at_most
 from asknown._time.times import Array
 
@@ -61,7 +61,12 @@ class PeriodWindows(Memo):
         return blank(values, np.asarray(unweighted.count() < least))
 
     def count(self) -> Array | int:
-        return self._merged(accumulators.COUNT)[-1] if self.skips_nulls else self.length
+        if not self.skips_nulls:
+            return self.length
+        if self.fading is None and isinstance(self.length, np.ndarray):  # Whole numbers add up exactly.
+            so_far, (start, stop) = np.append(0.0, np.cumsum(~is_null(self.values()))), self._slices()
+            return so_far.take(stop, mode="clip") - so_far.take(start, mode="clip")
+        return self._merged(accumulators.COUNT)[-1]
 
     def freedom(self) -> Array | int:
         if self.fading is None:
@@ -193,16 +198,37 @@ class _Doubling(NamedTuple):
         empty = self.accumulator.start(*nothing[-len(self.reads) :])
         state = tuple(part.copy() for part in empty)
         # Each bit of a window's length stands for a piece of it. The smallest is the oldest, as in `state`.
-        for width in (1 << bit for bit in range(int(length.max(initial=0)).bit_length())):
-            if len(taking := np.flatnonzero(length & width)):
-                whole = length.take(taking)
-                last = ends.take(taking) - (whole & -2 * width)
-                piece = tuple(part.take(last) for part in self.state(width, points))
-                older = tuple(part.take(taking) for part in state)
-                merged = self.accumulator.merge(older, piece, whole & width - 1, width)
-                for part, new in zip(state, merged, strict=True):
-                    part[taking] = new
+        widths = [1 << bit for bit in range(int(length.max(initial=0)).bit_length())]
+        takers = [np.flatnonzero(length & width) for width in widths]
+        lasts = [
+            ends.take(rows) - (length.take(rows) & -2 * w) for w, rows in zip(widths, takers, strict=True)
+        ]
+        pieces = self._pieces(lasts, points, are_apart=length.sum() < 2 * len(points))
+        for width, taking, piece in zip(widths, takers, pieces, strict=True):
+            older = tuple(part.take(taking) for part in state)
+            merged = self.accumulator.merge(older, piece, length.take(taking) & width - 1, width)
+            for part, new in zip(state, merged, strict=True):
+                part[taking] = new
         return state
+
+    def _pieces(self, lasts: Sequence[Array], points: Points, are_apart: bool) -> Iterator[State]:
+        """For the widths 1, 2, 4 and so on, the windows that end at that width's `lasts`.
+
+        Windows that hardly overlap, as on revised data, are built from just their own halves. The merges are
+        those of `state`, so the answers are the same to the last bit.
+        """
+        if not are_apart:
+            for bit, last in enumerate(lasts):
+                yield tuple(part.take(last) for part in self.state(1 << bit, points))
+            return
+        ends = np.empty(0, np.int64)
+        for bit, last in reversed(list(enumerate(lasts))):
+            ends = np.concatenate([last, ends - (1 << bit), ends])
+        state = tuple(part.take(ends) for part in self.state(1, points))
+        for bit, last in enumerate(lasts):
+            yield tuple(part[: len(last)] for part in state)
+            older, newer = zip(*(part[len(last) :].reshape(2, -1) for part in state), strict=True)
+            state = self.accumulator.merge(older, newer, 1 << bit, 1 << bit)
 
 
 def over_windows(
