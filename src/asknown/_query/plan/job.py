@@ -30,7 +30,7 @@ class Output:
     part_of: frozenset[Dataset] = frozenset()
     """If it is read for each peer of a vetted label, the datasets in which that label looks ahead."""
 
-    @lazy
+    @cached_property
     def ahead(self) -> frozenset[Dataset]:
         """The datasets in which it must not mix vintages."""
         is_label = self.part == "label" and self.is_vetted
