@@ -4,10 +4,10 @@ import argparse
 import sys
 from tempfile import TemporaryDirectory
 
-from stress import cluster, kills, memory, races, text
+from stress import busy_key, cluster, kills, memory, races, text
 from stress.panel import SHAPES
 
-RUNS = ("races", "kills", "memory", "text", "dask")
+RUNS = ("races", "kills", "memory", "text", "busy_key", "dask")
 
 
 def main():
@@ -34,6 +34,8 @@ def main():
                         within &= memory.run(folder, given.rows, shape, given.memory_limit)
                     case "text":
                         within &= text.run(folder)
+                    case "busy_key":
+                        within &= busy_key.run(folder)
                     case "dask":
                         print(cluster.run(folder, given.rows))
     sys.exit(None if within else "A peak was past the memory limit.")

@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 import asknown as ak
+from asknown._query.stages import cross_sections
+from asknown._query.stages.datasets import StagedDataset
 
 SALES, SECTOR = ak.col("sales"), ak.col("sectors")
 AMOUNT = ak.col("payments.amount")
@@ -439,3 +441,29 @@ def test_an_outcome_among_the_decisions_needs_its_time_and_is_no_feature(store):
         store.as_of().training_set(decisions, FEATURES, {"y": ak.given("price", known_at="seen_at")})
     with pytest.raises(ak.InputError, match="read at a decision"):
         store.as_of().read({"f": SALES.where(shop=SECTOR)})
+
+
+def test_a_log_too_large_to_hold_is_keyed_anew_only_once(store, monkeypatch):
+    builds, build = [], StagedDataset._build
+    monkeypatch.setattr(StagedDataset, "_build", lambda dataset: builds.append(dataset) or build(dataset))
+    spent, tight = AMOUNT.keyed_by("terminal").rolling("30d").sum(), ak.Store(store.path, memory_limit=200)
+    assert values(tight, spent, decided_at="2024-03-10", terminal=["a", "b"]) == [1, 110]
+    assert len(builds) == 1
+
+
+def test_across_reads_an_entity_only_when_it_changes(tmp_path, monkeypatch):
+    """Each of 2,000 payments has a time of its own, and 200 cards would make 400,000 readings."""
+    times = pd.date_range("2024-01-10", periods=2000, freq="h", tz="UTC")
+    log = pd.DataFrame(
+        {"card": range(2000), "id": 0, "observed_at": times, "released_at": times, "amount": 1.0}
+    )
+    log["card"], log["id"] = log["card"] % 200, log["card"]
+    store, options = ak.Store(tmp_path), {"event_id": "id", "since": "2024-01-01", "reported_within": "1h"}
+    store.ingest("payments", log, keys="card", frequency="events", **options)
+    readings, evaluate = [], cross_sections.evaluate
+    monkeypatch.setattr(
+        cross_sections, "evaluate", lambda *given: readings.append(given[2].length) or evaluate(*given)
+    )
+    total = AMOUNT.rolling("24h").sum().across("card").sum()
+    assert values(store, total, decided_at=times) == [*range(1, 24), *[24] * 1977]
+    assert sum(readings) < 10_000

@@ -120,7 +120,10 @@ class StagedDataset(Dataset):
 
     @property
     def _columns(self) -> frozenset[str]:
-        wanted = self.wanted.get(self)
+        # A scan may work on a copy of the dataset, which must not make the rows again.
+        wanted = next(
+            (read for each, read in self.wanted.items() if each.manifest.id == self.manifest.id), None
+        )
         return frozenset(self.manifest.columns if wanted is None else wanted)
 
     def _on_clock(self, dataset: Dataset, releases: Any) -> Array:
@@ -142,10 +145,12 @@ class StagedDataset(Dataset):
         if is_all:
             return _InMemory(self.folder, (), layout, self.cache, first), None
         scratch = _Scratch()
-        folder = LocalFolder(scratch.path)
-        files = [parquet.write(folder, layout, [first])]
+        # A range of entities has rows in every file, so it reads at least one row group of each.
+        folder, group_bytes = LocalFolder(scratch.path), max(budget.range_bytes // 32, 2**16)
+        files = [parquet.write(folder, layout, [first], group_bytes)]
         del first
-        files += (parquet.write(folder, layout, [table]) for table, _ in tables)
+        files += (parquet.write(folder, layout, [table], group_bytes) for table, _ in tables)
+        pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow's pool keeps.
         return SortedFiles(folder, tuple(filter(None, files)), layout, self.cache), scratch
 
     def _sorted(self, pieces: Iterator[pa.Table], size: int) -> Iterator[tuple[pa.Table, bool]]:
