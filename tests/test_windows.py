@@ -1,10 +1,12 @@
 """Windows, statistics, filters and picks on small data whose answers can be read off."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
+from pandas.testing import assert_frame_equal
 
 import asknown as ak
 
@@ -220,3 +222,35 @@ def test_events_are_seen_as_they_were_known(payments, feature, expected):
 def test_a_use_with_no_meaning_is_refused_with_the_way_to_write_it(store, payments, trading, build, advice):
     with pytest.raises(ak.InputError, match=advice):
         store.as_of().training_set(["2024-03-10"], {"f": build()})
+
+
+@pytest.mark.parametrize("kind", ["series", "events"])
+def test_every_way_out_gives_the_same_windows(store, trading, payments, tmp_path, kind):
+    if kind == "series":
+        column, other, horizon, times = x, y, 5, trading.index[150:250:10]
+        more = [y.resample("M", partial=True).corr(y * y), y.ewm(span=4).std()]
+    else:
+        column, other, horizon, times = amount, amount.log(), "2d", pd.date_range("2024-03-01", "2024-03-14")
+        more = [amount.first().age() / "1d", shop.rolling(2).n_unique()]
+    windows = [
+        column.rolling("7d", closed="both").quantile(0.3),
+        column.rolling(2, min_periods=1, offset=1).first(),
+        column.expanding(closed="left").cov(other),
+        column.filter(other > 0).ewm(half_life="3d").mean(),
+    ]
+    features = {f"f{number}": feature for number, feature in enumerate([*windows, *more])}
+    labels = {"y": column.within(horizon).mode()}
+    training = (view := store.as_of()).training_set(times, features, labels)
+    frame, path = training.to_pandas(), tmp_path / "out.parquet"
+    assert frame[[*features, "y"]].notna().any().all()
+
+    with ThreadPoolExecutor(2) as executor:
+        assert_frame_equal(training.to_pandas(executor=executor), frame)
+    training.to_parquet(path)
+    assert_frame_equal(ak.rebuild(path).to_pandas(), frame)
+    counts = view.audit(frame, features, labels).counts
+    assert counts["correct"].tolist() == [len(frame)] * len(counts)
+    prepared = pd.Series(view.prepare(features).get(times[-1].date()), dtype=float)
+    np.testing.assert_array_equal(prepared, frame[list(features)].astype(float).iloc[-1])
+    (fold,) = training.walk_forward(refits=[times[-1]])
+    assert_frame_equal(fold.test[list(features)], frame[list(features)][-1:])

@@ -1,7 +1,7 @@
 """Windows over an event log. Absence means none only where the log is complete."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -127,9 +127,10 @@ class EventWindow(Term):
         half_life = self.half_life.micros
         happened = _versions(readings.cursor(self.sources[0]).cells).happened.values
         now = elapsed(self._ends(readings)[1].take(order))
+        # It gets a copy, since a circle of references would hold all their arrays until a garbage collection.
         return windows.remembered(
             self.half_life,
-            lambda: FadingEvents(windows, happened - self._since, now - self._since, half_life),
+            lambda: FadingEvents(replace(windows), happened - self._since, now - self._since, half_life),
         )
 
     def _windows(self, readings: Readings) -> list[tuple[Array, EventWindows]]:

@@ -4,9 +4,10 @@ Time is cut into eras of 64 half-lives, and each event is weighed against the st
 the era of its newest event and the one before. What is older weighs less than a float can tell.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -99,12 +100,13 @@ class FadingEvents:
     def _sum(self, parts: Iterable[Array], power: int = 1) -> precise.Sum:
         """Each window's sum of something that grows with this power of the weights."""
         _, signs, places = self._changes
-        found = []
-        for unit, sums in limbs(part * signs for part in parts):
-            for back, place in enumerate(places):
-                found += [
-                    part * 2.0 ** (-_HALF_LIVES * back * power)
-                    for part in exact_parts(sums.take(place), unit)
-                ]
-        total, error = precise.added(found, len(self.now))
+
+        def terms(part: Array) -> Iterator[Array]:
+            """They are made as they are added, since all of them together are many times as large as the log."""
+            for unit, sums in limbs([part * signs]):
+                for back, place in enumerate(places):
+                    for exact in exact_parts(sums.take(place), unit):
+                        yield exact * 2.0 ** (-_HALF_LIVES * back * power)
+
+        total, error = precise.added(chain.from_iterable(map(terms, parts)), len(self.now))
         return total + error, error - ((total + error) - total)
