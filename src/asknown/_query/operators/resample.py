@@ -102,7 +102,7 @@ class Resample(Derived):
         if not isinstance(inner, Observations):
             return answer
         # With no calendar, only an observation at the period's very end or after it shows that no more will come.
-        closing = Observations(inner.frequency, inner.calendar, inner.sources).nearest(readings, last, 1)
+        closing = _closing(Observations(inner.frequency, inner.calendar, inner.sources), readings, last)
         if isinstance(question, HasValue):
             return answer & (is_real(closing) | unfinished)
         return question.across(inner, readings, first, closing, answer) if question.reaches_back else answer
@@ -122,3 +122,11 @@ class Resample(Derived):
         reached = cells.reached.values.take(cell.take(more))
         found[more] = np.maximum(following, reached)
         return found
+
+
+def _closing(axis: Observations, readings: Readings, last: Array) -> Array:
+    """The first observation from each period on. A search past what is released would walk through the future."""
+    source, found = axis.sources[0], np.full(len(last), UNOBSERVED)
+    reached = np.flatnonzero(readings.cursor(source).cells.period_of(readings.frontier(source)) >= last)
+    found[reached] = axis.nearest(readings.take(reached), last.take(reached), 1)
+    return found
