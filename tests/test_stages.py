@@ -146,6 +146,19 @@ def test_a_given_label_enters_folds_once_it_is_known(store):
     ] == [[1], [0, 1]]
 
 
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_a_given_label_that_was_known_at_its_decision_is_refused(store, zone):
+    known = pd.to_datetime(["2024-03-01", "2024-03-09"]).tz_localize(zone)
+    decisions = pd.DataFrame({"decided_at": "2024-03-06", "shop": "a", "late": True, "seen_at": known})
+    late = ak.given("late", known_at="seen_at")
+    for label in (late, late & (SALES.exact(-1) > 0)):
+        training = store.as_of().training_set(decisions, {"sales": SALES}, {"y": label})
+        with pytest.raises(ak.InputError, match=r"In 1 of 2 rows.*published='drop'"):
+            training.xy()
+        assert training.xy(published="drop")[1].to_dict() == {1: True}
+        assert len(training.xy(published="keep")[1]) == 2
+
+
 FEATURES = {
     "ratio": ak.given("price") / AMOUNT.rolling("30d").sum(),
     "late": ak.decided_at() > "2024-03-09",

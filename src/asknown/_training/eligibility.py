@@ -12,6 +12,7 @@ from asknown._query.evaluate.questions import HasValue
 from asknown._query.evaluate.terms import Block, Combined, Term, all_sources, leaves, with_inputs
 from asknown._query.fetch.points import Points
 from asknown._query.plan.job import Output
+from asknown._query.stages.columns import given_already
 from asknown._query.stages.cross_sections import of_targets
 from asknown._query.values import Values, is_null, numbers, to_arrow
 from asknown._storage.columns import differ
@@ -60,13 +61,19 @@ def without_public(plan: Plan, label: str, published: Published) -> Plan:
     targets = [leaf for part in with_inputs([term]) for leaf in leaves(part) if isinstance(leaf, Outcome)]
     # An outcome for a period that begins after the decision cannot have been out at it.
     is_past = [isinstance(target.horizon, int) and target.horizon <= 0 for target in targets]
-    if published == "keep" or not targets or not all(is_past):
+    given = given_already(term)
+    if published == "keep" or not (targets or given) or not all(is_past):
         return plan
     if published == "drop":
-        term = Combined(term.type, term.sources, "when", (of_targets(_Awaited, "max", term), term))
+        unknown = (Combined("boolean", (), "~", (each,)) for each in given)
+        awaited = Combined(
+            "boolean", term.sources, "max_horizontal", (of_targets(_Awaited, "max", term), *unknown)
+        )
+        term = Combined(term.type, term.sources, "when", (awaited, term))
         outputs = {label: Output(term, "label"), known_at(label): Output(term, "known")}
         return replace(plan, job=replace(plan.job, outputs={**plan.job.outputs, **outputs}))
-    job = replace(plan.job, outputs={label: Output(of_targets(_Public, "min", term))})
+    public = Combined("boolean", term.sources, "min_horizontal", (of_targets(_Public, "min", term), *given))
+    job = replace(plan.job, outputs={label: Output(public)})
     if count := int(np.nansum(numbers(collect(job, plan.rows)[label].values))):
         raise InputError(
             f"In {count:,} of {plan.rows.length:,} rows, label {label!r} is a value that was already public at the "

@@ -119,6 +119,26 @@ def date_given_labels(terms: Sequence[Supplied], job: Job, rows: Rows, executor:
     return rows
 
 
+def given_already(label: Term) -> list[Term]:
+    """For each given outcome in the label, a term for whether it was already known at the decision."""
+    given = (each for each in label.supplied if each.stage is date_given_labels)
+    return [
+        Supplied("boolean", (), f"{each.name} already", _compare_with_decisions, each.inputs[1:])
+        for each in given
+    ]
+
+
+def _compare_with_decisions(
+    terms: Sequence[Supplied], job: Job, rows: Rows, executor: Executor | None
+) -> Rows:
+    assert rows.decided is not None
+    for term in terms:
+        by_day, (times,) = term.inputs[0].type == "date", evaluate(term.inputs, job, rows)
+        seen = Clock(by_day).visible(rows.decided if by_day else _zoned(rows.decided, job.columns))
+        rows = with_columns(rows, {term.name: (numbers(times) <= seen).astype(np.float64)})
+    return rows
+
+
 def _zoned(times: Times, datasets: Iterable[Dataset], *, keeps_dates: bool = False) -> Times:
     """A date ends when it first does in any of the datasets' zones, or in UTC if they have none."""
     zones = {dataset.spec.timezone for dataset in datasets} or {None}
