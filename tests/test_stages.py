@@ -371,6 +371,12 @@ def test_entities_that_stopped_need_max_age(closures):
     assert closures.training_set(["2023-10-10"], features).x().to_numpy().tolist() == [[1, 11]]
 
 
+def test_a_label_that_fills_missing_entities_still_skips_the_nulls_that_it_allows(closures):
+    ratio = SALES / (SALES - 1)  # null for shop a, which is not missing
+    label = ratio.across("shop", max_age="2mo", allow_missing=True).sum().exact(0, wait="1mo", gaps=0)
+    assert closures.training_set(["2023-02-10"], {}, {"y": label}).to_pandas()["y"].tolist() == [10 / 9]
+
+
 def test_a_filled_entity_counts_once_its_value_is_overdue(closures):
     filled = SALES.fill_null(0)
     totals = closures.read({"total": filled.across("shop", max_age="forever").sum()}, end="2023-06")

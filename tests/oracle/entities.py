@@ -238,7 +238,7 @@ class AcrossSeries(Across):
             }
             periods = {p for reading in readings.values() for p in reading.periods_with_a_value(self.tree)}
             rows, held = {}, {entity: self.held(reading) for entity, reading in readings.items()}
-            for period in periods:
+            for period in periods.union(*held.values()):
                 facts = {e: self.facts(reading, held[e], period, at) for e, reading in readings.items()}
                 for entity, reading in readings.items():
                     if facts[entity] or not is_own:

@@ -33,7 +33,7 @@ def bind(
 ) -> Series | Term:
     limit = max_age if isinstance(max_age, Duration) else None
     if node.shape == "series":
-        return _series(binder, node, limit, "skip" if allow_missing else None)
+        return _series(binder, node, limit, bool(allow_missing))
     inner = binder.among_peers(node)
     operand = inner.term(node.operand)
     peers = _peers(inner, node, operand, limit)
@@ -64,19 +64,19 @@ def bind(
     )
 
 
-def _series(
-    binder: StagingBinder, node: Across, max_age: Duration | None, gaps: str | float | None
-) -> Series:
+def _series(binder: StagingBinder, node: Across, max_age: Duration | None, allow_missing: bool) -> Series:
     inner, label = binder.apart().among_peers(node), binder.label
     series = inner.series(node.operand)
     _check_series(node, series)
-    if label is not None:
-        gaps = _gaps(node, label, gaps)
+    gaps = None if label is None else _gaps(node, label)
+    allow_missing |= gaps == "skip"
     operand = InPeriod(series.type, series.sources, series, label is not None)
     peers = _peers(inner.in_periods(series.axis), node, operand, max_age)
     binder.comparisons.append(Comparison(node, peers.sources, label))
     unfilled = tuple(_existence(inner, source) for source in peers.sources if series.is_filled)
-    panel = Panel(operand, peers, node.statistic, max_age, gaps, binder.job_of(inner), unfilled)
+    panel = Panel(
+        operand, peers, node.statistic, max_age, gaps, allow_missing, binder.job_of(inner), unfilled
+    )
     name = repr((str(node), node.functions and uuid4(), label is None, gaps))
     return binder.column(Selection(panel.dataset(name, _type(node, series.type), binder.columns), {}), VALUE)
 
@@ -96,7 +96,7 @@ def _check_series(node: Across, series: Series) -> None:
             )
 
 
-def _gaps(node: Across, label: Call, otherwise: str | float | None) -> str | float | None:
+def _gaps(node: Across, label: Call) -> str | float | None:
     """What the label's gaps= means for a missing entity. A number stands in only for the label's own series."""
     if label.options.get("wait") is None:
         raise InputError(
@@ -108,7 +108,7 @@ def _gaps(node: Across, label: Call, otherwise: str | float | None) -> str | flo
         gaps not in (None, "drop") and label.operand == node and node.statistic not in PER_MEMBER
     ):
         return 0.0 if gaps == "false" else gaps
-    return otherwise
+    return None
 
 
 def _peers(binder: StagingBinder, node: Across, operand: Term, max_age: Duration | None) -> Peers:

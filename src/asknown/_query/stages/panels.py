@@ -79,7 +79,9 @@ class Panel:
     statistic: str
     max_age: Duration | None
     gaps: str | float | None
-    """What a missing entity counts as: a number, `"last"`, `"skip"`, or with None a null for all its group."""
+    """What a missing entity counts as: a number, `"last"`, or with None a null."""
+    allow_missing: bool
+    """Whether nulls are skipped. Otherwise one makes its whole group null."""
     job: Job
     unfilled: tuple[Series, ...]
     """A filled series has every period, so these stored ones say when its entities begin and stop."""
@@ -180,7 +182,7 @@ class Panel:
         ends, ids = self._ends(versions.period).take(version), roster.own_families()[entity]
         counts = ~np.isnan(since)
         if self.unfilled:
-            counts &= np.logical_or.reduce([self._counts(series, rows, ends) for series in self.unfilled])
+            counts = np.logical_or.reduce([self._counts(series, rows, ends) for series in self.unfilled])
         rows = replace(rows, decided=ends)
         if peers.by is not None:
             ids = split(ids, evaluate([peers.by], self.job, rows)[0], peers.by.type)
@@ -211,7 +213,7 @@ class Panel:
         fact = fact[members]
         groups, values = Groups(group[members], size), values.take(fact)
         is_whole = np.bincount(groups.ids, is_own.take(fact), size) > 0
-        if self.gaps != "skip":
+        if not self.allow_missing:
             is_whole[groups.ids[np.isnan(values)]] = False
         answers = groups.statistic(self.statistic, values)[:-1]
         table = np.full(group.shape, np.nan)
