@@ -142,7 +142,7 @@ def shops(names):
     ("whole", "cut", "options", "fault"),
     [
         (history(100), history(99), {"snapshot": True}, "ends at 2008-03-01.*reached 2008-04-01"),
-        (history(100), history(100)[50:], {"snapshot": True}, "holds 50 rows"),
+        (history(100), history(100)[50:], {"snapshot": True}, "lacks the earlier periods"),
         (history(3), history(0), {"snapshot": True}, "is empty"),
         (shops(range(100)), shops(range(80)), {"snapshot": "dataset", "keys": "shop"}, "withdraw 20 rows"),
         (

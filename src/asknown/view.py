@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from asknown import _html
-from asknown._model.expr import Expr, named_nodes, roles
+from asknown._model.expr import Expr, named_nodes, node_of, roles
 from asknown._model.functions import Function
 from asknown._model.nodes import datasets_of
 from asknown._per_vintage.outdated import CheckedState
@@ -289,6 +289,7 @@ class View:
             max_age: Keeps only the entities whose newest period ended at most this long before each time.
                 It is needed where entities have stopped reporting; `"forever"` keeps them all.
             where: A boolean feature, such as membership of an index. Only the rows where it is true are kept.
+                With `"events"`, `ak.given("kind") == "discharge"` tests the event's own column.
             before_archive: Pairs the times before the archive begins with the entities that have a period by
                 then, for `train_on="refit"`. The column `survivor` marks those rows.
 
@@ -328,6 +329,8 @@ class View:
             }
             if option := next(filter(unused.get, unused), None):
                 raise InputError(f"{times!r} already says which entity decides when. Leave out {option}.")
+            if where is not None and times == "events":
+                occasions.check_condition(node_of(where, "where="), source)
             decided, found = occasions.listed(scan, times, self._time(source))
             index = np.searchsorted(decided.micros, decided.micros)
         else:
@@ -403,6 +406,7 @@ class View:
         *,
         at: Any = None,
         max_age: str | timedelta | None = None,
+        where: Expr | None = None,
     ) -> TrainingSet:
         """Gives the rows to score, made by the code that made the training rows. A model takes its `x()`.
 
@@ -412,6 +416,7 @@ class View:
             features: As for `training_set`.
             at: The time of the decision. By default it is the cutoff or, with none, the newest release read.
             max_age: As for `decisions`. It goes with a dataset's name.
+            where: As for `decisions`. It goes with a dataset's name too.
 
         Examples:
             >>> view.scoring_set("sales", {"units": sales, "change": sales.diff(1)}).to_pandas()
@@ -430,10 +435,10 @@ class View:
         if isinstance(entities, str):
             source = self._state.dataset(entities)
             shared = [key for key in source.spec.keys if key in keys]
-            entities = self._decisions(source, time, shared, max_age).drop(columns="decided_at")
-        elif max_age is not None:
+            entities = self._decisions(source, time, shared, max_age, where).drop(columns="decided_at")
+        elif max_age is not None or where is not None:
             raise InputError(
-                "max_age= picks among a dataset's entities. Give its name, or leave max_age out."
+                "max_age= and where= pick among a dataset's entities. Give its name, or leave them out."
             )
         plan = self.training_set(at_one_time(entities, keys, time, datasets), features)._plan
         return TrainingSet(replace(plan, checks=replace(plan.checks, is_training=False)))

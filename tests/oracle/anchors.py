@@ -1,7 +1,5 @@
 """Which columns set an expression's anchor, and when a period that has no value is overdue."""
 
-from datetime import timedelta
-
 from .periods import DAY, TICK, is_date
 from .trees import columns, operands
 
@@ -31,7 +29,7 @@ def first_release_delays(dataset, column, newest, outcomes_only=False):
         for period, changes in vintage.changes.items():
             valued = [at for at, row in changes if row and (column is None or row[column] is not None)]
             if valued:
-                delay = max(valued[0] - dataset.first_moment_reaching(dataset.end(period)), timedelta(0))
+                delay = valued[0] - dataset.first_moment_reaching(dataset.end(period))
                 (stock if opening and period <= opening else true).append((entity, delay))
     return true, stock
 

@@ -169,7 +169,7 @@ class Outcome:
             if entity == vintage.entity
         ]
         due = dataset.first_moment_reaching(dataset.end(missed[2]))
-        return due + max(own, default=due - due) <= newest
+        return due + max([*own, due - due]) <= newest
 
 
 def has_loose_time(label):

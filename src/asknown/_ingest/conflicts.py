@@ -41,6 +41,11 @@ def conflict(rows: Statements, rules: Rules, count: int, one: int, other: int | 
         keys = f" If the rows belong to different entities, create the dataset with keys={[*layout.keys, *apart]}."
     else:
         keys = "" if layout.keys else " If the rows belong to different entities, name those in keys=."
+    if rules.delayed:
+        return ConflictError(
+            f"{fault} delay= would date a revision as though it were the first release.{keys} Correct the rows, or "
+            "give each the time at which it was published in a released_at column."
+        )
     return ConflictError(
         f"{fault} A release states one value for a period.{keys} Correct the rows, give a revision its own "
         "release time, or pass on_conflict='last' to keep only the last."

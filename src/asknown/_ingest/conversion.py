@@ -48,7 +48,9 @@ def as_key(column: ArrowColumn, what: str) -> ArrowColumn:
     )
 
 
-def as_value(column: ArrowColumn, name: str, batch: Batch) -> tuple[ArrowColumn, str | None]:
+def as_value(
+    column: ArrowColumn, name: str, batch: Batch, zone: str | None = None
+) -> tuple[ArrowColumn, str | None]:
     """Gives the column and the name of its type. One that holds only nulls may have none."""
     column = _decoded(column)
     kind = column.type
@@ -60,8 +62,15 @@ def as_value(column: ArrowColumn, name: str, batch: Batch) -> tuple[ArrowColumn,
             column = pc.if_else(is_nan, None, column)
     elif (target := _stored_type(kind)) is not None:
         column = cast(column, target, name, batch)
-    elif not pa.types.is_timestamp(kind) or (column := _midnights(column)) is None:
-        fix = "Give it a zone, make it a date," if pa.types.is_timestamp(kind) else "Convert it,"
+    elif pa.types.is_timestamp(kind) and (dates := _midnights(column)) is not None:
+        column = dates
+    elif (
+        pa.types.is_timestamp(kind) and zone is not None
+    ):  # A time that the clocks repeat is taken as the later.
+        local = pc.assume_timezone(column, zone, ambiguous="latest", nonexistent="latest")
+        column = cast(local, _stored_type(local.type), name, batch)
+    else:
+        fix = "Create the dataset with timezone=," if pa.types.is_timestamp(kind) else "Convert it,"
         raise InputError(
             f"{batch.origin}: column {name!r} holds {kind}. A value is a number, a boolean, text, a date or a "
             f"timestamp with a zone. {fix} or leave it out with drop={name!r}."

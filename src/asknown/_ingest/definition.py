@@ -130,7 +130,7 @@ def widen(manifest: Manifest, batch: Received) -> tuple[Manifest, dict[str, Arro
                 f"{origin}: column {name!r} differs only by case from {spelled[name.lower()]!r}. "
                 f"Pass rename={{{name!r}: {spelled[name.lower()]!r}}}."
             )
-        columns[name], given = as_value(batch.table[name], name, batch.batch)
+        columns[name], given = as_value(batch.table[name], name, batch.batch, manifest.spec.timezone)
         if columns[name].null_count == len(batch):
             if name not in types:
                 types[name], untyped[name] = given or "float", None

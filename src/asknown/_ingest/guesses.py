@@ -18,6 +18,7 @@ _RELEASE_WORDS = re.compile(
     re.IGNORECASE,
 )
 _PERIOD_WORDS = re.compile(r"year|month|date|period", re.IGNORECASE)
+_PERIOD_NAMES = re.compile(r"period|week|month|quarter", re.IGNORECASE)
 _ID_WORDS = re.compile(r"(id|key|code|number|no)$", re.IGNORECASE)
 
 
@@ -44,7 +45,7 @@ def clocks(table: pa.Table, taken: Collection[str]) -> dict[str, str]:
     ]
     releases = [name for name in timed if _RELEASE_WORDS.search(name)]
     periods = [name for name in timed if name not in releases]
-    periods.sort(key=lambda name: not pa.types.is_temporal(table[name].type))
+    periods.sort(key=lambda name: (not _PERIOD_NAMES.match(name), not pa.types.is_temporal(table[name].type)))
     likely = {"observed_at": periods, "released_at": releases}
     return {ours: names[0] for ours, names in likely.items() if names and ours not in table.column_names}
 

@@ -142,7 +142,7 @@ def _settle_ties(rows: Statements, recast: Array, rules: Rules) -> Winners:
     basis = np.minimum.reduceat(rows.basis, first)
     contenders = np.flatnonzero((rows.basis != IMPLIED) | (basis[group] == IMPLIED))
     leads = starts([group[contenders]], len(contenders))
-    if not rules.last_wins:
+    if not rules.last_wins or rules.delayed:  # under a delay, the last value would be a back-dated revision
         later, earlier = contenders[~leads], contenders[np.flatnonzero(~leads) - 1]
         if (clash := rows.differ(earlier, later)).any():
             raise conflicts.conflict(rows, rules, clash.sum(), earlier[clash][0], later[clash][0])

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from asknown._model.nodes import Column, Elementwise, Node
 from asknown._query.fetch import tables
 from asknown._query.fetch.cells import Cells
 from asknown._query.fetch.scan import Scan
 from asknown._query.values import Columns, Typed, to_arrow
 from asknown._storage.arrays import starts
 from asknown._storage.columns import integers
+from asknown._storage.dataset import Dataset
 from asknown._storage.sorting import sort_order
 from asknown._time.times import Times
 from asknown.errors import InputError
@@ -55,3 +57,17 @@ def _events(scan: Scan, time: int) -> tuple[Times, Columns]:
     found = tables.stack(scan.map(read))
     decided = found.pop(_TIME).values
     return Times.of_days(decided) if by_day else Times("zoned", decided), found
+
+
+def check_condition(condition: Node, log: Dataset) -> None:
+    """Refuses a bare column of the log. That is the entity's newest event, which a late one is not."""
+    if isinstance(condition, Column):
+        name, _, column = condition.name.partition(".")
+        if name.lower() == log.name.lower() and (column := column or log.manifest.sole_column or ""):
+            raise InputError(
+                f"In where=, {condition} would be each entity's newest event, which need not be the one that is "
+                f"decided on. Write ak.given({column!r}) for that event's own value, or add .latest()."
+            )
+    elif isinstance(condition, Elementwise):
+        for operand in condition.operands:
+            check_condition(operand, log)

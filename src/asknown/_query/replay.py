@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +24,7 @@ from asknown._storage import parquet
 from asknown._storage.arrays import starts
 from asknown._storage.budget import Budget
 from asknown._storage.cache import Cache
-from asknown._storage.columns import has_value, whole
+from asknown._storage.columns import whole
 from asknown._storage.dataset import Dataset
 from asknown._storage.layout import FileLayout
 from asknown._storage.local_folder import LocalFolder
@@ -50,6 +50,17 @@ class Replay:
     """The release time at which each column's staleness is measured. With None, a period is out as it ends."""
     budget: Budget
 
+    @property
+    def _runs_ahead(self) -> bool:
+        """Whether the vintage holds a period that has not begun, as plans and forecasts do."""
+
+        def holds_later(cells: Cells) -> bool:
+            rows = tables.in_force(scan, cells, self.time, self.columns)
+            return bool((cells.period_of(rows) > self._own_period(self.time)).any())
+
+        scan = Scan(self.dataset, self.budget, self.columns)
+        return any(scan.map(holds_later))
+
     @contextmanager
     def written(self) -> Iterator[Dataset]:
         """The replay as a dataset, whose file lasts as long as this context."""
@@ -57,7 +68,7 @@ class Replay:
         bare = dict.fromkeys((*self.dataset.file_sets, "snapshots", "empty_releases", "untyped"), ())
         columns = {name: stored.columns[name] for name in self.columns}
         manifest = stored.model_copy(update={**bare, "id": uuid.uuid4().hex, "columns": columns})
-        parts = Scan(self.dataset, self.budget, self.columns).map(self._rows)
+        parts = Scan(self.dataset, self.budget, self.columns).map(partial(self._rows, self._runs_ahead))
         with tempfile.TemporaryDirectory(prefix="asknown-") as scratch:
             folder = LocalFolder(scratch)
             file = parquet.write(folder, FileLayout.of_rows(manifest), parts)
@@ -65,7 +76,7 @@ class Replay:
             manifest = manifest.model_copy(update={"files": (file,) if file else ()})
             yield Dataset(folder, manifest, Cache(self.dataset.cache.limit))
 
-    def _rows(self, cells: Cells) -> pa.Table:
+    def _rows(self, runs_ahead: bool, cells: Cells) -> pa.Table:
         """A period has a row for each distinct lag of its entity, which adds the columns that have that lag."""
         spec, calendar = self.dataset.spec, self.dataset.spec.calendar
         rows = self._standing(cells, self.time)
@@ -75,12 +86,28 @@ class Replay:
         # However early a column runs, as a forecast does, a period's final value is not out before its end.
         ended = spec.clock.release_by(calendar.end(period), calendar)
         release = np.maximum(spec.clock.release_at(calendar.start(period + lag), calendar), ended)
+        is_shown = [own[entity] <= lag for own in lags]
+        is_kept = np.roll(starts([rows, release], len(rows)), -1)
+        is_kept &= np.logical_or.reduce(
+            [cells.has_value(n)[rows] & shown for n, shown in zip(self.columns, is_shown, strict=True)]
+        )
+        if runs_ahead:  # A replay would hide what was planned, so it serves only until the archive begins.
+            assert self.dataset.release_range is not None
+            stored = np.flatnonzero(cells.release <= self.time)
+            is_kept = np.append(
+                is_kept & (release < self.dataset.release_range[0]), np.ones(len(stored), bool)
+            )
+            rows, release = np.append(rows, stored), np.append(release, cells.release[stored])
+            is_shown = [np.append(shown, np.ones(len(stored), bool)) for shown in is_shown]
+        kept = np.flatnonzero(is_kept)
+        kept = kept[sort_order([cells.cell_of_row[rows[kept]], release[kept]], len(kept))]
+        rows, release, entity = rows[kept], release[kept], cells.entity_of_row[rows[kept]]
         values = {
-            name: pc.if_else(own[entity] <= lag, whole(cells.table[name]).take(rows), None)
-            for name, own in zip(self.columns, lags, strict=True)
+            name: pc.if_else(shown[kept], whole(cells.table[name]).take(rows), None)
+            for name, shown in zip(self.columns, is_shown, strict=True)
         }
         keys = {key: whole(cells.entities[key]) for key in spec.keys}
-        table = pa.table(
+        return pa.table(
             {
                 **{
                     k: (c if c.type == pa.int64() else c.dictionary_encode()).take(entity)
@@ -91,8 +118,6 @@ class Replay:
                 **values,
             }
         )
-        is_last = np.roll(starts([rows, release], len(rows)), -1)
-        return table.filter(is_last & has_value(values.values(), len(rows)))
 
     def _standing(self, cells: Cells, time: int) -> Array:
         """The rows of a vintage, for the periods that had begun."""

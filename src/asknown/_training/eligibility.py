@@ -7,7 +7,7 @@ import numpy as np
 
 from asknown._query.cutoff import starts_later
 from asknown._query.deliver.merge import collect
-from asknown._query.evaluate.labels import Outcome
+from asknown._query.evaluate.labels import Outcome, Restated
 from asknown._query.evaluate.questions import HasValue
 from asknown._query.evaluate.terms import Block, Combined, Term, all_sources, leaves, with_inputs
 from asknown._query.fetch.points import Points
@@ -59,6 +59,8 @@ def without_public(plan: Plan, label: str, published: Published) -> Plan:
         raise InputError(f"published={published!r:.80} is unknown. Use 'drop' or 'keep'.")
     term = plan.job.outputs[label].term
     targets = [leaf for part in with_inputs([term]) for leaf in leaves(part) if isinstance(leaf, Outcome)]
+    if not targets and published != "keep":
+        _refuse_unrevised(plan, label)
     # An outcome for a period that begins after the decision cannot have been out at it.
     is_past = [isinstance(target.horizon, int) and target.horizon <= 0 for target in targets]
     given = given_already(term)
@@ -83,6 +85,19 @@ def without_public(plan: Plan, label: str, published: Published) -> Plan:
     return plan
 
 
+def _refuse_unrevised(plan: Plan, label: str) -> None:
+    """A label that only restates a value is that very value wherever it was not revised."""
+    term = plan.job.outputs[label].term
+    if restated := tuple(leaf for leaf in leaves(term) if isinstance(leaf, Restated)):
+        job = replace(plan.job, outputs={label: Output(_Unrevised("boolean", term.sources, restated))})
+        if count := int(numbers(collect(job, plan.rows)[label].values).sum()):
+            raise InputError(
+                f"In {count:,} of {plan.rows.length:,} rows, label {label!r} is a value that was already public at "
+                "the decision, so a model could read it off. For a later period's value, use .exact(h). To forecast "
+                "the revision itself, add published='keep'."
+            )
+
+
 def is_awaited(plan: Plan) -> Array:
     """For each row, whether some period that the labels are about had no value at the decision."""
     awaited = of_targets(_Awaited, "max", *(plan.job.outputs[label].term for label in plan.labels))
@@ -102,6 +117,18 @@ class _Awaited(Term):
     def _values(self, block: Block) -> Values:
         out = [target.series.ask(HasValue(), _at_decision(target, block)) for target in self.targets]
         return 1.0 - np.logical_and.reduce([np.ones(len(block), bool), *out])
+
+
+@dataclass(eq=False)
+class _Unrevised(Term):
+    """Whether every value that is restated is still what was known at the decision."""
+
+    restated: tuple[Restated, ...]
+
+    def _values(self, block: Block) -> Values:
+        then = [to_arrow(leaf.picked.values(block), leaf.type) for leaf in self.restated]
+        now = [to_arrow(leaf.values(block), leaf.type) for leaf in self.restated]
+        return 1.0 - (differ(then, now, len(block)) | is_null(then[0]))
 
 
 @dataclass(eq=False)

@@ -69,7 +69,8 @@ class _Lost(Term):
     targets: tuple[Outcome, ...]
 
     def _values(self, block: Block) -> Values:
-        found = (lost for target in self.targets if (lost := target.lost(block)) is not None)
+        dropping = (target for target in self.targets if target.gaps in (None, "drop"))
+        found = (lost for target in dropping if (lost := target.lost(block)) is not None)
         return np.logical_or.reduce([np.zeros(len(block), bool), *found]).astype(np.float64)
 
 

@@ -84,7 +84,7 @@ class _Look:
                 as_key(sample[name], f"{batch.origin}: key {name!r}")
         for name in self.values:
             with faults.noting():
-                as_value(sample[name], name, batch)
+                as_value(sample[name], name, batch, self.spec.get("timezone"))
         return faults
 
     def doubts(self) -> Iterator[str]:

@@ -18,15 +18,17 @@ from asknown.errors import InputError
 _FEW_ROWS = 10
 _SMALL_SHARE = 0.1
 _TIMES_USUAL = 3
+_TURNOVER = 0.25
 _NEIGHBOURS = 60
 _RANGE_BITS = 40
-_FIELDS = {"rows": "sum", "newest": "max", "first": "min", "last": "max"}
+_FIELDS = {"rows": "sum", "newest": "max", "oldest": "min", "first": "min", "last": "max"}
 
 
 class Sizes(NamedTuple):
     """Two summaries of one range of entities, with a row for each release.
 
-    Each has the number of `rows`, their `newest` period, and the places of the `first` and `last` in the range.
+    Each has the number of `rows`, their `newest` and `oldest` period, and the places of the `first` and `last`
+    in the range.
     """
 
     held: pa.Table
@@ -58,17 +60,22 @@ def refuse(before: Dataset, releases: set[int], sizes: Sequence[Sizes]) -> None:
             if lost["rows"] < _FEW_ROWS or not (is_large or lost["first"] > held["last"]):
                 continue
             usual = _usual(loses, np.union1d(before.releases, list(releases)), release)
-            if lost["rows"] <= _TIMES_USUAL * usual:
+            # Files of one period each lose a whole period every time, so what is usual cannot excuse that.
+            is_turnover = lost["rows"] > _TURNOVER * held["rows"] and lost["newest"] < held["oldest"]
+            if lost["rows"] <= _TIMES_USUAL * usual and not is_turnover:
                 continue
             fault = (
-                f"holds {held['rows']:,} rows, and a release usually withdraws up to {usual:,}"
+                "lacks the earlier periods"
+                if is_turnover
+                else f"holds {held['rows']:,} rows, and a release usually withdraws up to {usual:,}"
                 if is_large
                 else "lacks just the last rows in the order of the keys"
             )
         raise InputError(
             f"The snapshot of {before.name!r} released on {spec.clock.text(release)} {fault}. It would withdraw "
             f"{lost['rows']:,} rows. If the file was cut off, fetch it again. If it holds only new and changed "
-            "rows, pass snapshot=False. If the data really shrank, pass shrinks=True."
+            "rows, pass snapshot=False, or whole=False to ak.sources.dumps. If the data really shrank, "
+            "pass shrinks=True."
         )
 
 
@@ -79,9 +86,10 @@ def _summary(rows: Statements, chosen: Array) -> pa.Table:
     period = integers(rows.table["observed_at"])[place].astype(np.int64) if is_dated else np.zeros_like(place)
     if len(place) and release.min() == release.max():
         return pa.table(
-            [release[:1], [len(place)], [period.max()], place[:1], place[-1:]], ["release", *_FIELDS]
+            [release[:1], [len(place)], [period.max()], [period.min()], place[:1], place[-1:]],
+            ["release", *_FIELDS],
         )
-    totals = [("place", "count"), ("period", "max"), ("place", "min"), ("place", "max")]
+    totals = [("place", "count"), ("period", "max"), ("period", "min"), ("place", "min"), ("place", "max")]
     grouped = (
         pa.table({"release": release, "period": period, "place": place}).group_by("release").aggregate(totals)
     )

@@ -30,6 +30,11 @@ def label_parts(binder: Binder, node: Call) -> tuple[Series, dict[Selection, Sur
             f"{node}: a horizon of {horizon.text!r} is for events and irregular data, and this is {frequency} "
             "data. Give the number of periods."
         )
+    if horizon and any(source.dataset.spec.observed_by is None for source in series.sources):
+        raise InputError(
+            f"{node}: these records have no observed_at, so none follows the decision's own. "
+            "Load them with the period that each describes."
+        )
     if wait is not None and not (isinstance(series.axis, Periods) or frequency == "irregular"):
         raise InputError(
             f"{node}: wait= counts from a missing period's end, and records have none. Leave it out."

@@ -8,10 +8,10 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from asknown._model.nodes import Call
-from asknown._query.evaluate.questions import Question, Resolved, Settling, first_release_from
+from asknown._query.evaluate.questions import Changed, Question, Resolved, Settling, first_release_from
 from asknown._query.evaluate.series import Series
 from asknown._query.evaluate.statistics import Statistic
-from asknown._query.evaluate.terms import Block, Term
+from asknown._query.evaluate.terms import Block, Picked, Term
 from asknown._query.evaluate.windows import PeriodWindows, over_windows
 from asknown._query.fetch.axis import Observations, is_real
 from asknown._query.fetch.cells import UNOBSERVED
@@ -110,6 +110,18 @@ class Outcome(Term):
         lost = np.zeros(len(own), bool)
         lost[rows] = True
         return RunLength(lost, runs).decoded()
+
+    def fills_deleted(self, block: Block) -> bool:
+        """Whether `gaps=` would stand in for a value that was published, in a period that the dataset let go."""
+        own = self._states(block)[0]
+        if self.gaps in (None, "drop") or all(
+            own.readings.cursor(s).cells.is_full(None) for s in self.sources
+        ):
+            return False
+        if self.node.operand.vintage_picks:  # what those have picked stays when it is withdrawn
+            return False
+        values, answer = self._read(own, self._span(own), _Deleted(self, is_sure=True))
+        return bool(((answer > 0) & ~is_null(values)).any())
 
     def _is_lost(self, own: Points, question: _Silent) -> Array:
         span, axis = self._span(own), self.series.axis
@@ -283,3 +295,37 @@ class _Silent(Question):
                 any_hole=self.label.keeps_trues,
             )
         return silent
+
+
+class _Deleted(_Silent):
+    """Whether a cell once had a value, and is older than all that the dataset still holds."""
+
+    @property
+    def reaches_back(self) -> bool:
+        return False
+
+    def of_cell(self, column: StoredColumn, points: Points) -> Array:
+        cells = points.readings.cursor(column.source).cells
+        deleted = ~column.has_value(points) & np.isfinite(
+            cells.changed_at(column.name).take(points.row(column.source))
+        )
+        if not deleted.any():
+            return deleted
+        return deleted & (points.period < self.extent(points.readings, column.source, None).periods[:1].sum())
+
+
+@dataclass(eq=False)
+class Restated(Picked):
+    """The period that is picked at the decision, with its value from the label's vintage."""
+
+    picked: Picked
+
+    def points(self, block: Block) -> Points:
+        return self.picked.points(block)
+
+    def lookup(self, block: Block) -> tuple[Points, None]:
+        return self._at_cutoff(block, self.points(block)), None
+
+    def known(self, block: Block, as_instant: bool) -> Array:
+        changed = self.series.ask(Changed(as_instant), Points(block.cutoff, self.points(block).period))
+        return np.maximum(self.picked.known(block, as_instant), changed)

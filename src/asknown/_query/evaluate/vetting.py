@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from asknown._query.evaluate.labels import Outcome
+from asknown._query.evaluate.labels import Outcome, Restated
 from asknown._query.evaluate.terms import Block, Picked, Term, leaves, with_inputs
 from asknown._query.fetch.axis import Observations
 from asknown._query.fetch.points import Points
@@ -35,7 +35,15 @@ def vet(term: Term, block: Block, label: RunLength, ahead: frozenset[Dataset]) -
         if outcome.gaps is None and (lost := outcome.lost(block)) is not None:
             if (lost := lost & is_null(label.decoded())).any():
                 raise InputError(_survivors_only(outcome, block, int(lost.argmax())))
+        if outcome.fills_deleted(block):
+            raise InputError(
+                f"{outcome.node} would fill periods whose values were published and later withdrawn, as a snapshot "
+                "of only the newest periods does. Read them as they were published, with .nth_release(1) before "
+                "the label. If each file held only new rows, load them again with snapshot=False."
+            )
     for leaf in () if block.cutoff.hindsight else leaves(term):
+        if isinstance(leaf, Restated) and not any(isinstance(part, Outcome) for part in leaves(term)):
+            _refuse_withdrawn(leaf, block, is_null(label.decoded()))
         if isinstance(leaf, Picked) and not leaf.says_vintage:
             if any(ahead.intersection(source.dataset.origins) for source in leaf.sources):
                 _refuse_revised(leaf, block, ~is_null(label.decoded()))
@@ -47,6 +55,11 @@ def _survivors_only(label: Outcome, block: Block, row: int) -> str:
     cursor = block.outcome.cursor(source)
     example = cursor.cells.entities.slice(cursor.entity[row], 1).to_pylist()
     horizon = label.horizon
+    if label.series.axis.frequency == "records":
+        return (
+            f"{node} is null for entities whose records were withdrawn or have stopped. The rows that are left would "
+            'be survivors. Put .nth_release(1) before it to keep what was withdrawn, or add gaps="drop".'
+        )
     if isinstance(horizon, int) and isinstance(label.series.axis, Observations):
         if survey.shared_dates(time).share <= 0.5:
             each = survey.extent(None, time).spacing * label.series.axis.calendar.grid[0]
@@ -60,9 +73,19 @@ def _survivors_only(label: Outcome, block: Block, row: int) -> str:
     return (
         f"{node} is null for entities that stopped reporting{''.join(f', such as {keys}' for keys in example)}. "
         f"The rows that are left would be survivors. Say how long to wait and what a missing period means, as in "
-        f'{advice}\ngaps= takes "false", a number (0 for a loss, -1 for a delisting return), "last" (the last '
+        f'{advice}\nChoose the meaning that is true of your data. gaps= takes "false", a number (0 for a loss, -1 '
+        'for a delisting return), "last" (the last '
         'value goes on) or, in within(), "skip". gaps="drop" leaves those rows out, which biases the rate.'
     )
+
+
+def _refuse_withdrawn(leaf: Restated, block: Block, is_lost: Array) -> None:
+    if (is_lost & is_null(leaf.values(block)) & ~is_null(leaf.picked.values(block))).any():
+        raise InputError(
+            f"{leaf.text} is null where the value was withdrawn after the decision, so the rows that are left would "
+            f"be survivors. Say what a withdrawal means, as in {leaf.text}.fill_null(0). To follow a value until its "
+            "entity leaves, load each snapshot as a period, and use exact() with gaps='last'."
+        )
 
 
 def _refuse_revised(leaf: Picked, block: Block, is_published: Array) -> None:

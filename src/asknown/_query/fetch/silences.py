@@ -39,7 +39,7 @@ def in_silence(
     A long silence counts even if the entity came back. With `any_hole`, so does a short one that is long overdue.
     """
     cells, held = cursor.cells, extent.periods
-    if not len(period) or not len(held):
+    if not len(period) or (cells.dataset.spec.is_calendar and not len(held)):
         return np.zeros(len(period), bool)
     upper = np.minimum(period, UNOBSERVED // 2) if cells.dataset.spec.is_calendar else UNOBSERVED // 2
     before = cells.period_of(cursor.newest(column, np.broadcast_to(upper, len(period))))
@@ -56,13 +56,14 @@ def in_silence(
     else:
         spacing = np.maximum(spacings(cells, column, time).take(cursor.entity), extent.spacing)
         missed = since + _SPACINGS * spacing
-        silent = ((period >= since) | is_blank) & (missed <= held[-1])
+        silent = (period >= since) & (missed <= held.max(initial=NO_PERIOD))
 
     if len(rows := np.flatnonzero(silent)):
         spec = cells.dataset.spec
         due = spec.clock.release_by(spec.calendar.end(missed[rows]), spec.calendar)
         silent[rows] = due + _longest_delays(cells, column, time).take(cursor.entity[rows]) <= extent.release
-    return silent
+    # Without a calendar, an entity whose whole history was withdrawn has no period left for a label to count from.
+    return silent if cells.dataset.spec.is_calendar else silent | (is_blank & (since < UNOBSERVED))
 
 
 def usual_silence(survey: Survey, column: str | None, time: int, periods: int = 0) -> str:

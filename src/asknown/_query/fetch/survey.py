@@ -169,7 +169,7 @@ class Surveys:
 def delays(cells: Cells, column: str | None) -> tuple[Array, Array, Array]:
     """For each cell: its first release, how long after its end that came, and whether it is opening stock."""
     spec, period, first = cells.dataset.spec, cells.period[:-1], cells.first_valued(column)
-    delay = np.maximum(first - spec.clock.release_by(spec.calendar.end(period), spec.calendar), 0)
+    delay = first - spec.clock.release_by(spec.calendar.end(period), spec.calendar)
     return first, delay, period <= own_opening_stock(cells.stated or cells, column).take(cells.entity_of_cell)
 
 

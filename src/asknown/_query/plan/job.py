@@ -53,7 +53,7 @@ class Output:
         (values, runs), known = block.remembered((self.term, "label"), lambda: self.term.encoded_label(block))
         if self.part == "label":
             label = RunLength(blank(values, known == np.inf), runs)
-            if self.ahead:
+            if self.is_vetted or self.ahead:
                 vet(self.term, block, label, self.ahead)
             return label
         return RunLength(blank(known, np.isinf(known) | (is_null(values) & (self.part == "known"))), runs)
