@@ -219,6 +219,18 @@ def test_postgresqls_own_types(database, store, driver):
 
 
 @on_postgresql
+def test_money_is_not_taken_for_its_cents(database, store):
+    def ingest(price):
+        query = f"SELECT {price} FROM (SELECT 12.34::money AS price) AS prices"
+        store.ingest("x", ak.sources.sql(database.url, query), frequency="records", released_at="2024-01-01")
+
+    with refused(store, "Select price::numeric"):
+        ingest("price")
+    ingest("price::numeric")
+    assert store.as_of().read("x")["price"].tolist() == [12.34]
+
+
+@on_postgresql
 @pytest.mark.parametrize("driver", [None, psycopg], ids=["adbc", "psycopg"])
 def test_rows_come_in_parts_and_a_lost_connection_commits_none(database, store, fetched, monkeypatch, driver):
     monkeypatch.setattr(_databases, "_FETCHED_ROWS", 5000)

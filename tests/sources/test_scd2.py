@@ -367,3 +367,58 @@ def test_a_random_history_reads_as_the_table_stood(postgresql, tmp_path, monkeyp
         )
         assert_shows(at_once, shown[name])
         assert_same(store, at_once)
+
+
+def tenures(*ends, **columns):
+    starts = ["2020-01-01", "2020-06-01"]
+    return pd.DataFrame(
+        {"id": [1, 2], "tier": "gold", "valid_from": starts, "valid_to": list(ends), **columns}
+    )
+
+
+@pytest.mark.parametrize("end", ["2020-05-01", "2020-07-01", None])
+def test_an_end_that_has_moved_later_is_a_conflict_until_the_user_accepts_it(store, tmp_path, end):
+    store.ingest("x", tenures("2020-03-01", None))
+    with refused(store, r"released_at=2020-03-01.*still holds then in the table, row 1.*on_conflict='last'"):
+        store.ingest("x", tenures(end, None))
+    store.ingest("x", tenures(end, None), on_conflict="last")
+
+    at_once = ak.Store(tmp_path / "at_once.store")
+    at_once.ingest("x", tenures(end, None))
+    pd.testing.assert_frame_equal(store.as_of().history("x"), at_once.as_of().history("x"))
+    assert tiers(store, "2020-04-01") == {1: "gold"}
+    assert not store.ingest("x", tenures(end, None)).committed
+
+    store.ingest("x", tenures("2020-03-01", None), on_conflict="last")
+    assert tiers(store, "2020-04-01") == {}
+    assert store.verify().ok
+
+
+def test_an_older_export_moves_no_end(store):
+    store.ingest("x", tenures("2020-07-01", None))
+    assert not store.ingest("x", tenures(None, None)).committed
+    assert tiers(store) == {2: "gold"}
+
+
+def test_starts_that_were_back_dated_are_refused_until_a_lag_covers_them(store):
+    table = tenures("2020-03-01", None, loaded_at=["2020-02-20", "2020-06-04"])
+    with refused(store, r"row 2 has a loaded_at 3 days after its start.*lag_days=3.*drop=\['loaded_at'\]"):
+        store.ingest("x", table)
+    with refused(store, "lag_days=3"):
+        store.ingest("x", ak.sources.scd2(table, lag_days=2))
+    assert store.ingest("x", table, drop=["loaded_at"], dry_run=True).new == 2
+
+    store.ingest("x", ak.sources.scd2(table, lag_days=3))
+    days = ("2020-03-03", "2020-03-04", "2020-06-03", "2020-06-04")
+    assert [store.as_of(day).read("x")["id"].tolist() for day in days] == [[1], [], [], [2]]
+    assert not store.ingest("x", ak.sources.file(table, lag_days=3)).committed
+
+
+def test_a_membership_with_a_further_column_is_pointed_to_its_reader(store):
+    table = pd.DataFrame(
+        {"ticker": ["A"], "sector": "banks", "start_date": "2001-01-02", "end_date": "2008-09-17"}
+    )
+    with refused(store, r"ak\.sources\.scd2\(source\)"):
+        store.ingest("x", table, keys="ticker")
+    store.ingest("x", ak.sources.scd2(table), keys="ticker")
+    assert store.as_of("2008-09-16").read("x").to_dict("records") == [{"ticker": "A", "sector": "banks"}]

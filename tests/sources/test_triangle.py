@@ -158,3 +158,13 @@ def test_the_german_hospital_admissions(store, jobs):
     cutoffs = ("2021-04-06", "2021-04-07", None)
     totals = [series(store, "x", cutoff, "count", age_group="00+")["2021-04-06"] for cutoff in cutoffs]
     assert totals == [149, 289, 615]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_reports_may_be_published_some_days_later(store, tmp_path, shape):
+    path = write(tmp_path / "reports.csv", SHAPES[shape])
+    assert ingest_command(store, path, "--no-cumulative", "--lag-days", 10) == 0
+    later = [
+        (period, released.replace("-03-1", "-03-2"), value) for period, released, value in history(ADDED_UP)
+    ]
+    assert changes(store, "x") == later

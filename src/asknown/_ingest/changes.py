@@ -36,7 +36,13 @@ class Changes:
     def __init__(self, before: Dataset, staged: Staged) -> None:
         self._before, self._staged = before, staged
         options, layout = staged.options, before.files.layout
-        self._rules = Rules(layout, options.on_conflict == "last", options.delay is not None, staged.locate)
+        self._rules = Rules(
+            layout,
+            options.on_conflict == "last",
+            options.delay is not None,
+            staged.locate,
+            staged.ends_known_until,
+        )
         self._names = [*layout.order, *layout.values]
         self._names += [BASIS] if staged.has_basis or BASIS in before.files.names() else []
         self._columns = ColumnChanges(staged.headers, staged.base, staged.manifest, options.shrinks)

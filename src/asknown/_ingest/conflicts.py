@@ -15,6 +15,16 @@ def back_dated(rows: Statements, rules: Rules, row: int) -> ConflictError:
     )
 
 
+def moved_end(rows: Statements, rules: Rules, count: int, row: int) -> ConflictError:
+    """`row` is a stored withdrawal, and the row before it is the batch's, which outlasts it."""
+    more = f" At least {count - 1:,} more ends have moved." if count > 1 else ""
+    return ConflictError(
+        f"{spell(rows, rows.layout.order, row)} is where a range ended in an earlier load, but it still holds "
+        f"then in {rules.locate(rows.table[ROW][row - 1].as_py())}.{more} If this table corrects the earlier "
+        "one, pass on_conflict='last'. If it is the older of the two, leave it out."
+    )
+
+
 def conflict(rows: Statements, rules: Rules, count: int, one: int, other: int | None) -> ConflictError:
     """Two rows disagree or, with no `other`, one row disagrees with a snapshot that lacks it."""
     if rules.delayed and other is not None and rows.origin[one] <= RESTATED:

@@ -124,7 +124,7 @@ class Received:
 
 
 def no_periods(batch: Batch, guess: str | None = None) -> str:
-    mapping = guess or "Map the one that holds the period with rename={'date': 'observed_at'}."
+    mapping = guess or "If one holds the period, map it with rename={'COLUMN': 'observed_at'}."
     return (
         f"{batch.origin} has no observed_at column; it has {listing(batch.table.column_names)}. {mapping} "
         "For one record an entity, with no period, use frequency='records'."

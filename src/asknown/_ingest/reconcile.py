@@ -17,8 +17,9 @@ from asknown._ingest.statements import NONE, OMITTED, PLAIN, RESTATED, STORED, R
 from asknown._model.batch import BASIS, CARRIED, IMPLIED, STATED
 from asknown._storage.arrays import starts
 from asknown._storage.columns import changes, has_value, integers
-from asknown._storage.snapshots import NEVER, Snapshots
+from asknown._storage.snapshots import ALWAYS, NEVER, Snapshots
 from asknown._storage.sorting import match, sort_by
+from asknown._time.duration import SECOND
 from asknown._time.times import Array
 
 
@@ -66,6 +67,8 @@ def reconcile(
         table = sort_by(pa.concat_tables([before.table, *restated, stated]), layout.order)
     statements, recast = _settle_cancellations(Statements(table.combine_chunks(), layout))
     winners = _settle_ties(statements, recast, rules)
+    if len(stored) and rules.ends_known_until > ALWAYS:
+        winners = _settle_moved_ends(winners, rules)
     snapshots = old(winners.rows.entities), new(winners.rows.entities)
     if any(snapshots):
         winners = _withdraw_omitted(winners, *snapshots, rules)
@@ -158,18 +161,38 @@ def _settle_ties(rows: Statements, recast: Array, rules: Rules) -> Winners:
     return Winners(settled, twin, overrides, rewritten, overruled, len(losers) - overruled)
 
 
+def _settle_moved_ends(winners: Winners, rules: Rules) -> Winners:
+    """Finds the stored withdrawals of rows that the batch says held for longer.
+
+    They are refused by default. If the last wins, each takes the values of the row that it had ended.
+    """
+    rows = winners.rows
+    moved = (rows.origin == STORED) & (rows.basis == IMPLIED) & ~rows.live
+    moved &= rows.follows(rows.live & (rows.origin == PLAIN)) & (rows.release < rules.ends_known_until)
+    if pa.types.is_timestamp(rows.table["released_at"].type):
+        # An end just before its successor is no gap, so a table that has both rows does not state it.
+        moved &= rows.superseded - rows.release > SECOND
+    if not moved.any():
+        return winners
+    if not rules.last_wins:
+        raise conflicts.moved_end(rows, rules, int(moved.sum()), int(moved.argmax()))
+    marks = {ORIGIN: np.where(moved, RESTATED, rows.origin), BASIS: rows.basis}
+    table = rows.copied(np.arange(len(rows)) - moved, released_at=rows.release, **marks)
+    return replace(winners, rows=Statements(table, rows.layout), overrides=winners.overrides | moved)
+
+
 def _withdraw_omitted(winners: Winners, old: Snapshots, new: Snapshots, rules: Rules) -> Winners:
     """Adds a null wherever a snapshot lacks a cell that had a value."""
     rows = winners.rows
     places = (*rows.places, rows.release)
     is_new = rows.origin >= PLAIN
-    dropped = rows.live & ~is_new & new.at(*places)
-    intrudes = rows.live & (winners.twin == NONE) & old.at(*places)
+    dropped = new.cover(rows.live & ~is_new, *places)
+    intrudes = old.cover(rows.live & (winners.twin == NONE), *places)
     if (clash := dropped | intrudes).any() and not rules.last_wins:
         raise conflicts.conflict(rows, rules, int(clash.sum()), int(np.argmax(clash)), None)
 
     by_new = new.after(*places)
-    omitted_at = np.where(is_new, np.minimum(by_new, old.after(*places)), by_new)
+    omitted_at = np.where(is_new, np.minimum(by_new, old.after(*places)), by_new) if old else by_new
     followed = rows.live & ~dropped & (omitted_at < rows.superseded)
     if not (followed.any() or dropped.any()):
         return winners

@@ -49,6 +49,8 @@ class Staged:
         self.runs = SortedRuns(budget, cleanup)
         self.headers: list[Header] = []
         self.first_release = NEVER
+        self.ends_known_until = ALWAYS
+        """The newest release in a table of ranges. Such a table knows of every end before that."""
         self.downloads: set[int] = set()
         """The releases of the snapshots that are fresh downloads, and so may have been cut off."""
         self.is_snapshot_by_default = False
@@ -172,6 +174,8 @@ class Staged:
             columns["observed_at"] = pa.array(observed, spec.calendar.arrow_type)
         released = self._released(batch, observed)
         columns["released_at"] = pa.array(released, spec.clock.arrow_type)
+        if batch.batch.has_ends:
+            self.ends_known_until = max(self.ends_known_until, int(released.max()))
         if observed is not None:
             self._note_periods(batch, observed, released)
         if batch.cancelled is not None:

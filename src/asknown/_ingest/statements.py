@@ -12,7 +12,7 @@ from asknown._model.batch import BASIS
 from asknown._storage.arrays import starts
 from asknown._storage.columns import differ, integers
 from asknown._storage.layout import FileLayout
-from asknown._storage.snapshots import NEVER
+from asknown._storage.snapshots import ALWAYS, NEVER
 from asknown._time.times import Array
 
 # A statement is a row that gives a cell its values at a release. These say where one comes from.
@@ -30,6 +30,7 @@ class Rules:
     last_wins: bool
     delayed: bool
     locate: Callable[[int], str]
+    ends_known_until: int = ALWAYS
 
 
 class Statements:

@@ -36,6 +36,8 @@ class Batch:
     """Whether each release restates the whole, by the publisher's layout. None if the layout does not say."""
     archive: bool = False
     """Whether this is a record of past vintages, which may really have shrunk, and not a fresh download."""
+    has_ends: bool = False
+    """Whether every row that has ended comes with its withdrawal, as in a table of ranges."""
     span: tuple[Any, Any] | None = None
     """The first and last period that the snapshots cover, if not all."""
     from_oldest: bool = False
@@ -81,6 +83,8 @@ class Request:
     """The dataset's frequency, if it has one already or the user gave one."""
     dated: bool = False
     """Whether the release is given from outside the table, as by `released_at=`."""
+    versioned: bool = False
+    """Whether the table is one version of a history, and so is released at its commit whatever it says itself."""
     delayed: bool = False
     """Whether each period is to be released once, by `delay=`."""
     snapshot: Snapshot | None = None

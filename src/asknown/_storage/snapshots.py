@@ -86,3 +86,10 @@ class Snapshots:
     def at(self, entity: Array, observed: Array, release: Array) -> Array:
         """Marks the cells that a snapshot covers at exactly this release."""
         return self.after(entity, observed, release - 1) == release
+
+    def cover(self, asked: Array, entity: Array, observed: Array, release: Array) -> Array:
+        """Like `at`, but only the cells that `asked` marks are looked up, and the others are false."""
+        found = np.zeros(len(asked), bool)
+        if self:
+            found[asked] = self.at(entity[asked], observed[asked], release[asked])
+        return found

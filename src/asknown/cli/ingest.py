@@ -81,7 +81,7 @@ def ingest(
     vintages: Annotated[str | None, _option("In a vintage matrix: columns or rows.", _CELLS)] = None,
     day: Annotated[int | None, _option("In a vintage matrix: the day of a vintage's month.", _DATING)] = None,
     lag_days: Annotated[
-        int | None, _option("From a hub's as_of, a fluview issue or a dump's name to the release.", _DATING)
+        int | None, _option("From the date that the source gives to the true release.", _DATING)
     ] = None,
     first_releases: Annotated[
         bool | None, _option("Whether an ALFRED file holds only those.", _CELLS)

@@ -115,6 +115,11 @@ def _from_rows(rows: list[Any], names: list[str], blank: Sheet) -> pa.Table:
 def _with_plain_types(table: pa.Table) -> pa.Table:
     """Drivers hand over UUIDs as bytes, and PostgreSQL's `numeric` as text."""
     for index, field in enumerate(table.schema):
+        if (field.metadata or {}).get(b"POSTGRESQL:type") == b"money":
+            raise InputError(
+                f"Column {field.name!r} is PostgreSQL's money, which arrives without its decimal point. "
+                f"Select {field.name}::numeric in its place."
+            )
         cells = table[index]
         if isinstance(field.type, pa.BaseExtensionType):
             cells = pa.chunked_array([chunk.storage for chunk in cells.chunks], field.type.storage_type)

@@ -20,10 +20,11 @@ _PERIODS = {"Y": "1y", "Q": "3mo", "M": "1mo", "D": "1d"}
 
 @dataclass(frozen=True)
 class Counting:
-    """How delays are counted, as far as the user has said."""
+    """How delays are counted, and how long a report takes to come out, as far as the user has said."""
 
     unit: Duration | None
     counted_from: CountedFrom | None
+    lag_days: int | None
 
     def reports(self, sheet: Sheet, periods: Times, delays: Array) -> tuple[Times, str]:
         """The day of each row's report, and what was taken to get it."""

@@ -8,6 +8,8 @@ from asknown.errors import InputError
 
 CellType = Literal["float", "integer", "boolean", "text", "date", "timestamp"]
 
+MOST_LAG_DAYS = 365
+
 # strptime puts a date with no year in 1900, and ignores a week's number unless it has a weekday.
 _DATE_FORMAT = re.compile(r"(?!.*%[UWV]).*%[Yy].*|(?=.*%[YyG]).*%[aAuw].*")
 
@@ -57,5 +59,7 @@ def require_choice(name: str, value: object, choices: Sequence[object]) -> None:
 
 
 def check_lag(lag_days: int | None) -> None:
-    if lag_days is not None and lag_days not in range(366):
-        raise InputError(f"lag_days={lag_days!r} is not a whole number of days from 0 to 365. Give one.")
+    if lag_days is not None and lag_days not in range(MOST_LAG_DAYS + 1):
+        raise InputError(
+            f"lag_days={lag_days!r} is not a whole number of days from 0 to {MOST_LAG_DAYS}. Give one."
+        )

@@ -42,7 +42,7 @@ def file(source: Any, *, lag_days: int | None = None, **options: Unpack[Options]
 
     Args:
         source: A path, a glob, a folder, a list of those, or a table.
-        lag_days: As for `epidata` or, on any other file, `hubverse`.
+        lag_days: As for `epidata`, `scd2` or `triangle` on their files, and as for `hubverse` on any other.
         **options: Every reader of files takes these. `date_format` is a `strptime` format for dates that are
             not ISO. `decimal` is `"."` or `","`. `missing` lists more spellings of no value. `types` maps a
             column to `"float"`, `"integer"`, `"boolean"`, `"text"`, `"date"` or `"timestamp"`. `sheet` names
@@ -60,13 +60,19 @@ def file(source: Any, *, lag_days: int | None = None, **options: Unpack[Options]
         [1.5, 2.0]
     """
     if lag_days is None:
-        return reader(source, options, lambda sheet: recognise(sheet)(sheet), may_split, must_join)
+        return reader(source, options, _read, may_split, must_join)
     check_lag(lag_days)
 
     def read(sheet: Sheet) -> Batch:
-        return (_epidata.read if _epidata.recognises(sheet) else _hubverse.read)(sheet, lag_days=lag_days)
+        layouts = (_epidata, _hubverse, _scd2, _triangle)
+        layout = next((layout.read for layout in layouts if layout.recognises(sheet)), _hubverse.read)
+        return layout(sheet, lag_days=lag_days)
 
     return reader(source, options, read, must_join=must_join)
+
+
+def _read(sheet: Sheet) -> Batch:
+    return _scd2.with_advice(recognise(sheet)(sheet), sheet)
 
 
 def as_source(source: Any) -> Source:

@@ -18,10 +18,10 @@ from asknown.sources import _cells
 from asknown.sources._batches import concatenated
 from asknown.sources._dates import clock
 from asknown.sources._groups import encoded
-from asknown.sources._hindsight import BOOKKEEPING, refuse_hindsight
+from asknown.sources._hindsight import BOOKKEEPING, refuse_back_dating, refuse_hindsight
 from asknown.sources._long import keys_and_values, period_column
 from asknown.sources._numbers import number_like
-from asknown.sources._options import Options, checked, require_choice
+from asknown.sources._options import Options, check_lag, checked, require_choice
 from asknown.sources._reader import reader
 from asknown.sources._sheet import Sheet, plain
 from asknown.sources._validity import OPEN, Part, Successions, Validity, by_entities, stamped
@@ -69,6 +69,7 @@ def scd2(
     valid_from: str | None = None,
     valid_to: str | None = None,
     closed: Closed | None = None,
+    lag_days: int | None = None,
     **options: Unpack[Options],
 ) -> Source:
     """Rows that are each released at their start, and withdrawn at their end unless another takes over.
@@ -78,6 +79,7 @@ def scd2(
         valid_from: The column of starts, if it has no usual name such as `dbt_valid_from` or `start_date`.
         valid_to: The column of ends. Null and `9999-12-31` mean that a row still holds.
         closed: `"both"` if an end is the last day on which its row held, `"left"` if the first on which not.
+        lag_days: How many days after a start or an end it became known, where the table back-dates them.
         options: How cells are spelt, as for `ak.sources.file`.
 
     Examples:
@@ -91,10 +93,11 @@ def scd2(
         [['A', 'B'], ['A']]
     """
     require_choice("closed", closed, (None, "left", "both"))
+    check_lag(lag_days)
     checked(options)
 
     def read_all(request: Request) -> Iterator[Batch]:
-        ranges = _Ranges(valid_from, valid_to, closed)
+        ranges = _Ranges(valid_from, valid_to, closed, lag_days)
         yield from reader(source, options, ranges.read, lambda _: True).read(request)
         yield from ranges.withdrawals()
 
@@ -114,15 +117,27 @@ def recognises(sheet: Sheet) -> bool:
     return sheet.our_name(start) == "released_at" or (is_membership and sheet.our_name(start) == start)
 
 
+def with_advice(batch: Batch, sheet: Sheet) -> Batch:
+    """An undated table with a start and an end may be one of ranges, whose ends `delay=` would give away."""
+    start, end = sheet.find(*_STARTS), sheet.find(*_ENDS)
+    if start is None or end is None or batch.why_undated:
+        return batch
+    advice = (
+        f"If each row held from its {start} to its {end}, and that end was filled in later, read it with "
+        "ak.sources.scd2(source) and no other clock."
+    )
+    return replace(batch, why_undated=advice)
+
+
 def is_kept_by_tool(sheet: Sheet) -> bool:
     """Whether the ranges record the table's own changes, as in a dbt snapshot."""
     return sheet.find(*_TOOLS.values()) is not None
 
 
-def read(sheet: Sheet) -> Batch:
+def read(sheet: Sheet, *, lag_days: int | None = None) -> Batch:
     """One file on its own."""
     _refuse_two_starts(sheet)
-    ranges = _Ranges()
+    ranges = _Ranges(lag_days=lag_days)
     return concatenated([ranges.read(sheet), *ranges.withdrawals()])
 
 
@@ -158,9 +173,13 @@ class _Ranges:
     """Hands on each part's rows as it comes, and the withdrawals once it has seen every part."""
 
     def __init__(
-        self, valid_from: str | None = None, valid_to: str | None = None, closed: Closed | None = None
+        self,
+        valid_from: str | None = None,
+        valid_to: str | None = None,
+        closed: Closed | None = None,
+        lag_days: int | None = None,
     ) -> None:
-        self._names, self._closed = (valid_from, valid_to), closed
+        self._names, self._closed, self._lag_days = (valid_from, valid_to), closed, lag_days or 0
         self._parts: list[Part] = []
 
     def read(self, sheet: Sheet) -> Batch:
@@ -182,6 +201,11 @@ class _Ranges:
         columns = keys_and_values(sheet, skip=skip, keys=roles.keys)
         cell = {name: encoded(columns.pop(name)) for name in roles.keys if name in columns}
         refuse_hindsight(sheet, columns, validity)
+        refuse_back_dating(sheet, columns, validity, self._lag_days)
+        assumption = _ASSUMPTION
+        if self._lag_days:
+            validity = validity.later(self._lag_days)
+            assumption = f"Each row's start and end are taken as known {self._lag_days} days after they came."
         if not columns:
             columns["member"] = pa.repeat(True, len(sheet.table))
         if roles.period:  # an event keeps its identity when its time is corrected
@@ -190,7 +214,9 @@ class _Ranges:
             )
         defaults = {"keys": roles.keys} | ({} if roles.period else {"frequency": "records"})
         table = cell | columns | stamped(validity.column(validity.starts))
-        batch = sheet.batch(table, defaults=defaults, snapshot=False, assumptions=(_ASSUMPTION,))
+        batch = sheet.batch(
+            table, defaults=defaults, snapshot=False, has_ends=True, assumptions=(assumption,)
+        )
         self._parts.append(Part(replace(batch, table=pa.table(cell)), list(columns), validity))
         return batch
 

@@ -18,7 +18,7 @@ from asknown.errors import InputError
 from asknown.sources._batches import concatenated
 from asknown.sources._delays import CountedFrom, Counting
 from asknown.sources._groups import codes, compact
-from asknown.sources._options import Options, checked, require_choice
+from asknown.sources._options import Options, check_lag, checked, require_choice
 from asknown.sources._reader import reader
 from asknown.sources._sheet import Sheet
 from asknown.sources._totals import is_cumulative
@@ -31,6 +31,7 @@ def triangle(
     cumulative: bool | None = None,
     unit: str | dt.timedelta | None = None,
     counted_from: CountedFrom | None = None,
+    lag_days: int | None = None,
     **options: Unpack[Options],
 ) -> Source:
     """A triangle, long or wide, by delay or by report date. Each period's running total is stored.
@@ -41,6 +42,7 @@ def triangle(
         unit: What a delay counts, such as `"1d"` or `"1mo"`, if not the periods themselves.
         counted_from: `"end"` if delay 0 is a period's own last day. `"start"` if delays are ages, so that
             a year's own last day is 1 year, or 12 months.
+        lag_days: How many days after its own date a report is published.
         options: How cells are spelt, as for `ak.sources.file`.
 
     Examples:
@@ -54,11 +56,12 @@ def triangle(
     """
     require_choice("cumulative", cumulative, (None, True, False))
     require_choice("counted_from", counted_from, (None, "start", "end"))
-    counting = Counting(None if unit is None else duration(unit, "unit"), counted_from)
+    counting = Counting(None if unit is None else duration(unit, "unit"), counted_from, lag_days)
     if counting.unit and not (counting.unit.months or (counting.unit.micros and counting.unit.by_wall_clock)):
         raise InputError(
             f"unit={unit!r} is not a whole number of days. Give one such as '1d', '1w' or '1mo'."
         )
+    check_lag(lag_days)
     checked(options)
 
     def read_all(request: Request) -> Iterator[Batch]:
@@ -78,9 +81,9 @@ def recognises(sheet: Sheet) -> bool:
     return not sheet.request.dated and is_triangle(sheet)
 
 
-def read(sheet: Sheet) -> Batch:
+def read(sheet: Sheet, *, lag_days: int | None = None) -> Batch:
     """One file on its own."""
-    return _totals([reports_of(sheet, Counting(None, None))], None)
+    return _totals([reports_of(sheet, Counting(None, None, lag_days))], None)
 
 
 def _totals(parts: Sequence[Reports], cumulative: bool | None) -> Batch:

@@ -203,6 +203,9 @@ def _dated(
             f"{locate(at)} would be reported on {released.text(at)}, which lies in the future. Leave the cells "
             "that are still to come empty, or say how delays are counted with unit= and counted_from=."
         )
+    if counting.lag_days:
+        released = replace(released, micros=released.micros + counting.lag_days * DAY)
+        assumptions += (f"A report is taken as published {counting.lag_days} days after its own date.",)
     batch = sheet.batch(
         {"observed_at": observed, "released_at": released.to_arrow(), **columns},
         defaults={"keys": tuple(columns)[:keys]},

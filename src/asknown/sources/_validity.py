@@ -74,6 +74,9 @@ class Validity:
         """Takes an end that is a date as the last day on which its row held."""
         return replace(self, ends=self.ends + DAY * (self.is_by_day & (self.ends != OPEN)))
 
+    def later(self, days: int) -> Validity:
+        return Validity(self.kind, self.starts + days * DAY, self.ends + days * DAY * (self.ends != OPEN))
+
     def take(self, rows: Array) -> Validity:
         return Validity(self.kind, self.starts[rows], self.ends[rows])
 

@@ -55,6 +55,7 @@ def _read(version: Version, request: Request) -> Iterator[Batch]:
             f"{version.name} is dated {version.released.isoformat()}, which lies in the future. "
             "Check this machine's clock, and that of the writer."
         )
+    request = replace(request, versioned=True)
     batches = iter(version.table.read(request) if version.table else [Batch(pa.table({}), version.name)])
     for batch in batches:
         if "released_at" in batch.table.column_names:
