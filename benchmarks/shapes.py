@@ -30,6 +30,8 @@ class Shape:
     revised: float = 0.1
     nulls: float = 0.0
     text_keys: bool = False
+    instants: bool = False
+    discontinued: bool = False
 
 
 SHAPES = {
@@ -41,6 +43,8 @@ SHAPES = {
     "all-revised": Shape("Every value revised", revised=1.0),
     "nulls": Shape("10% of the values null", nulls=0.1),
     "text": Shape("Text keys", text_keys=True),
+    "instants": Shape("200 entities, with times to the second", entities=200, instants=True),
+    "discontinued": Shape("The column ends halfway, and another goes on", discontinued=True),
 }
 
 
@@ -52,6 +56,8 @@ def generate(shape, folder, scale):
         entities = np.array([f"ID{number:08}" for number in entities], object)
     days, count = END - DAY * np.arange(shape.days, 0, -1), len(entities) * shape.days
     is_null = rng.random(count) < shape.nulls
+    if shape.discontinued:
+        is_null |= np.arange(count) % shape.days >= shape.days // 2
     cell = np.arange(count).repeat(1 + ((rng.random(count) < shape.revised) & ~is_null))
     is_revision = np.diff(cell, prepend=-1) == 0
     observed_at = days[cell % shape.days]
@@ -61,16 +67,21 @@ def generate(shape, folder, scale):
         "released_at": observed_at + DAY * (1 + is_revision * rng.integers(1, 31, len(cell))),
         "value": pa.array(rng.normal(100, 1, len(cell)), mask=is_null[cell]),
     }
+    if shape.instants:  # Each release comes in the hour before its day, and no decision is made in that hour.
+        early = rng.integers(0, 3_600, len(cell)).astype("timedelta64[s]")
+        releases["released_at"] = pa.array(releases["released_at"] - early, pa.timestamp("us", "UTC"))
+    if shape.discontinued:
+        releases["other"] = rng.normal(100, 1, len(cell))
     write(folder / "x.parquet", releases)
-    write_decisions(folder, rng, max(scaled(shape.decisions, scale), 100), entities, days[0], END)
+    write_decisions(folder, rng, max(scaled(shape.decisions, scale), 100), entities, days[0], END, 23 * 3_600 * shape.instants)
 
 
-def ingest(store, folder):
-    store.ingest("x", folder / "x.parquet", keys=["entity"], frequency="D")
+def ingest(shape, store, folder):
+    store.ingest("x", folder / "x.parquet", keys=["entity"], frequency="D", timezone="UTC" if shape.instants else None)
 
 
 def ours(folder, decisions):
-    return training_frame(folder, decisions, features=four_features("x"))
+    return training_frame(folder, decisions, features=four_features("x", "x.value"))
 
 
 def with_polars(folder, decisions):
@@ -81,6 +92,8 @@ def with_polars(folder, decisions):
         names = pl.Enum(rows["entity"].rle().struct.field("value"))
         rows = rows.with_columns(ENTITY.rle_id().cast(pl.Int64))
         asked = asked.with_columns(ENTITY.cast(names).to_physical().cast(pl.Int64))
+    if rows.schema["released_at"] != pl.Date:
+        rows = rows.with_columns((pl.col("released_at") + pl.duration(hours=1)).dt.date())
     period, released = day("observed_at"), day("released_at")
     rows = (
         rows.lazy().select("value", key=pack(released), cell=pack(period * half + released)).collect().lazy()
@@ -110,7 +123,7 @@ ROWS = {
     name: Row(
         name,
         shape.work,
-        Data(f"shape-{name}", partial(generate, shape), ingest),
+        Data(f"shape-{name}", partial(generate, shape), partial(ingest, shape)),
         partial(on_decisions, ours),
         {"Polars": partial(on_decisions, with_polars)},
     )

@@ -28,11 +28,16 @@ def write(path: Path, columns: Mapping[str, Any]) -> None:
     pq.write_table(table, path, row_group_size=122_880, compression="lz4", use_dictionary=repetitive)
 
 
-def write_decisions(folder: Path, rng: np.random.Generator, count: int, entities, first, last) -> None:
-    """Entities and days drawn independently, so the rows are in no order and a few repeat."""
+def write_decisions(folder: Path, rng: np.random.Generator, count: int, entities, first, last, seconds=0) -> None:
+    """Entities and days drawn independently, so the rows are in no order and a few repeat.
+
+    Each decision is made up to so many `seconds` after midnight.
+    """
     first, last = np.datetime64(first, "D"), np.datetime64(last, "D")
     days = first + DAY * rng.integers(0, (last - first) // DAY + 1, count)
     columns = {"entity": rng.choice(entities, count), "decided_at": days.astype("datetime64[us]")}
+    if seconds:
+        columns["decided_at"] += rng.integers(0, seconds, count).astype("timedelta64[s]")
     write(folder / "decisions.parquet", columns)
 
 

@@ -16,10 +16,10 @@ from benchmarks.tools import beside, on_decisions, sql, training_frame
 CUTOFF = "2018-12-31"
 
 
-def ours(folder, decisions):
+def ours(folder, decisions, features=None):
     distress = ak.col("distress")
     labels = {"later": distress.exact(3), "soon": distress.any_within(12)}
-    return training_frame(folder, decisions, CUTOFF, labels=labels)
+    return training_frame(folder, decisions, CUTOFF, features=features, labels=labels)
 
 
 def with_polars(folder, decisions):

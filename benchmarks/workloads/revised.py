@@ -23,8 +23,8 @@ def features():
     return {name: term for dataset in DATASETS for name, term in four_features(dataset).items()}
 
 
-def four_features(name):
-    x = ak.col(name)
+def four_features(name, column=None):
+    x = ak.col(column or name)
     terms = (x, x.lag(1), x.diff(12), x.rolling(6).mean())
     return {name + suffix: term for suffix, term in zip(SUFFIXES, terms, strict=True)}
 

@@ -248,12 +248,6 @@ class Cells(Memo):
         return Grid(offset, last + 1 - sizes, last, first_row)
 
     @cached_property
-    def floor_of_slot(self) -> Array:
-        """The last cell at or before each of the grid's slots."""
-        assert self.grid is not None
-        return group_ids(self.grid.first_row >= 0) - 1
-
-    @cached_property
     def snapshots(self) -> Snapshots:
         return self.dataset.snapshots(self.span, self.entities)
 

@@ -14,7 +14,7 @@ from asknown._time.times import Array
 
 class ValueColumn:
     def __init__(self, column: pa.ChunkedArray) -> None:
-        self.array, self._asked = whole(column), 0
+        self.array = whole(column)
 
     @cached_property
     def valid(self) -> Array:
@@ -24,23 +24,13 @@ class ValueColumn:
     def take(self, rows: Array) -> Values:
         if self._numbers is None:
             return self.array.take(pa.array(rows, mask=self._lacks(rows)))
-        if 2 * self._asked >= len(self._numbers):  # by now, marking all the nulls once is cheaper
-            return _take(self._floats, rows)
-        self._asked += len(rows)
-        values = _take(self._numbers, rows).astype(np.float64, copy=False)
+        taken = self._numbers.take(rows, out=pooled(len(rows), self._numbers.dtype), mode="clip")
+        values = taken.astype(np.float64, copy=False)
         values[self._lacks(rows)] = np.nan
         return values
 
     def _lacks(self, rows: Array) -> Array:
         return ~self.valid.take(rows) if self.array.null_count else rows < 0
-
-    @cached_property
-    def _floats(self) -> Array:
-        assert self._numbers is not None
-        floats = np.append(self._numbers, np.nan)
-        if self.array.null_count:
-            floats[~self.valid] = np.nan
-        return floats
 
     @cached_property
     def _numbers(self) -> Array | None:
@@ -49,14 +39,10 @@ class ValueColumn:
         if array.type not in (pa.float64(), pa.int64(), pa.bool_()):
             return None
         if not len(array):
-            return np.empty(0)
+            return np.zeros(1)  # Even row -1 takes something before it is blanked.
         if array.type == pa.bool_():
             return bits(array, 1)
         if array.type == pa.int64():
             if any(abs(edge or 0) > LARGEST_EXACT for edge in pc.min_max(array).as_py().values()):
                 return None
         return np.frombuffer(array.buffers()[1], array.type.to_pandas_dtype(), len(array), 8 * array.offset)
-
-
-def _take(values: Array, rows: Array) -> Array:
-    return values.take(rows, out=pooled(len(rows), values.dtype), mode="wrap")

@@ -11,11 +11,8 @@ from asknown._time.times import Array
 
 # Up to these lengths, stepping through a run is faster than bisecting it.
 _FEW_RELEASES = 4
-_FEW_READERS = 500
 _FEW_PERIODS = 3
 _BLOCK = 32
-# With more rows than this for each reader, bisecting costs less than noting when each row ends.
-_SPARSE = 8
 
 
 class Cursor:
@@ -56,15 +53,8 @@ class Cursor:
         assert self.cells.grid is not None
         return tuple(edge.take(self.entity) for edge in self.cells.grid[:3])
 
-    def _slot(self, period: Array) -> Array:
-        offset, first, last = self._slots
-        slot = period + offset
-        return np.minimum(np.maximum(slot, first, out=slot), last, out=slot)
-
     def floor(self, period: Array) -> Array:
-        """The entity's last cell at or before each period, released or not; low - 1 if there is none."""
-        if self.cells.grid is not None:
-            return self.cells.floor_of_slot.take(self._slot(period))
+        """Finds the entity's last cell at or before each period, released or not, or low - 1 if there is none."""
         return self.cells.periods.last_at_most(self.entity, period)
 
     def cell(self, period: Array) -> Array:
@@ -73,42 +63,38 @@ class Cursor:
         return cell
 
     def row(self, cell: Array) -> Array:
-        """The release in force for each cell."""
-        first_row = self.cells.first_row
-        if len(cell) * _SPARSE > len(self.cells):
-            return self._in_force(first_row.take(cell))
-        first = first_row.take(cell)
-        row = last_at_most(self.cells.release, first, np.maximum(first_row.take(cell + 1), first), self.time)
-        row[row < first] = -1
-        return row
+        """Finds the release in force for each cell."""
+        return self._in_force(self.cells.first_row.take(cell))
 
     def row_at(self, period: Array) -> Array:
-        grid = self.cells.grid
-        return (
-            self.row(self.cell(period))
-            if grid is None
-            else self._in_force(grid.first_row.take(self._slot(period)))
-        )
+        """Finds the release in force for each period."""
+        if (grid := self.cells.grid) is None:
+            return self.row(self.cell(period))
+        offset, first, last = self._slots
+        slot = period + offset
+        np.minimum(np.maximum(slot, first, out=slot), last, out=slot)
+        return self._in_force(grid.first_row.take(slot))
 
     def rows_from(self, period: Array, counts: Array) -> Array:
-        """The releases in force for each reader's `counts` consecutive periods, end to end."""
-        readers, grid = self.repeat(counts), self.cells.grid
-        if grid is None:
-            return readers.row_at(ranges(period, counts))
-        offset, first, last = self._slots
-        slot, ends = period + offset, np.cumsum(counts)
-        row = grid.first_row.take(ranges(slot, counts), mode="clip")
-        before, after = (np.clip(beyond, 0, counts) for beyond in (first - slot, slot + counts - last))
-        row[ranges(ends - counts, before)] = row[ranges(ends - after, after)] = -1
-        return readers._in_force(row)
+        """Finds the releases in force for each reader's `counts` consecutive periods, and lays them end to end."""
+        first = self.floor(period - 1) + 1
+        stored = self.floor(period + counts - 1) + 1 - first
+        cell, rows = ranges(first, stored), np.full(counts.sum(), -1)
+        place = (np.cumsum(counts) - counts - period).repeat(stored)
+        place += self.cells.period.take(cell)
+        rows[place] = self.repeat(stored).row(cell)
+        return rows
 
     def _in_force(self, row: Array) -> Array:
-        """From each cell's first row."""
+        """Moves each cell's first row on to the one in force.
+
+        Most cells have few releases, so all readers step through them together. Those that are left then bisect.
+        """
         cells, time = self.cells, self.time
         row[cells.released.take(row) > time] = -1
         for steps in range(_FEW_RELEASES + 1):
             replaced = cells.superseded.take(row) <= time
-            if steps == _FEW_RELEASES or np.count_nonzero(replaced) < max(_FEW_READERS, len(row) // 16):
+            if steps == _FEW_RELEASES or 16 * np.count_nonzero(replaced) <= len(row):
                 break
             row += replaced
         if len(rest := replaced.nonzero()[0]):

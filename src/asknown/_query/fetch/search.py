@@ -5,7 +5,6 @@ from functools import cached_property
 import numpy as np
 
 from asknown._storage.arrays import last_at_most, starts
-from asknown._storage.sorting import is_sorted
 from asknown._time.times import Array
 
 # Bisecting needs no preparation, which must cost less than it saves.
@@ -46,8 +45,6 @@ class Search:
         """The last index with a value up to each limit, or the one before the entity's. Its values must not fall."""
         if self.can_count(len(limit)):
             return self._last_before(self._place(entity, limit))
-        if self.can_place(len(limit)) and is_sorted([place := self._place(entity, limit)]):
-            return np.searchsorted(self._line(), place) - 1
         return last_at_most(self.values, self.offsets.take(entity), self.offsets[1:].take(entity), limit)
 
     def can_count(self, searches: int) -> bool:
