@@ -73,11 +73,21 @@ def generate(shape, folder, scale):
     if shape.discontinued:
         releases["other"] = rng.normal(100, 1, len(cell))
     write(folder / "x.parquet", releases)
-    write_decisions(folder, rng, max(scaled(shape.decisions, scale), 100), entities, days[0], END, 23 * 3_600 * shape.instants)
+    write_decisions(
+        folder,
+        rng,
+        max(scaled(shape.decisions, scale), 100),
+        entities,
+        days[0],
+        END,
+        23 * 3_600 * shape.instants,
+    )
 
 
 def ingest(shape, store, folder):
-    store.ingest("x", folder / "x.parquet", keys=["entity"], frequency="D", timezone="UTC" if shape.instants else None)
+    store.ingest(
+        "x", folder / "x.parquet", keys=["entity"], frequency="D", timezone="UTC" if shape.instants else None
+    )
 
 
 def ours(folder, decisions):

@@ -28,7 +28,9 @@ def write(path: Path, columns: Mapping[str, Any]) -> None:
     pq.write_table(table, path, row_group_size=122_880, compression="lz4", use_dictionary=repetitive)
 
 
-def write_decisions(folder: Path, rng: np.random.Generator, count: int, entities, first, last, seconds=0) -> None:
+def write_decisions(
+    folder: Path, rng: np.random.Generator, count: int, entities, first, last, seconds=0
+) -> None:
     """Entities and days drawn independently, so the rows are in no order and a few repeat.
 
     Each decision is made up to so many `seconds` after midnight.

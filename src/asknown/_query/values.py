@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pandas.api.internals import create_dataframe_from_blocks
 
 from asknown._storage import layout
@@ -25,6 +26,14 @@ from asknown._time.times import Array
 type Values = "Array | pa.Array"
 type Placing = Callable[[Values], Values]
 """Takes answers from the order in which they were found to that of the rows that asked."""
+
+type Mask = NDArray[np.bool_]
+type Index = NDArray[np.int64]
+"""Places in another array, such as rows, cells or entities."""
+type PeriodNumbers = NDArray[np.int64]
+"""Periods as their calendar numbers them."""
+type ReleaseTimes = NDArray[np.signedinteger]
+"""Times on a dataset's clock: days or microseconds."""
 
 NUMERIC = ("float", "integer", "boolean")
 ARROW_TYPES = {**layout.ARROW_TYPES, "duration": pa.duration("us")}
@@ -53,7 +62,7 @@ class Runs:
     """Which rows start one."""
 
     @cached_property
-    def ids(self) -> Array:
+    def ids(self) -> Index:
         """Which run each row is in."""
         return group_ids(self.starts)
 
@@ -63,7 +72,7 @@ class RunLength(NamedTuple):
 
     values: Values
     runs: Runs | None = None
-    """None if each row has its own value."""
+    """It is None if each row has its own value."""
 
     def decoded(self) -> Values:
         return self.values if self.runs is None else self.values.take(self.runs.ids)
@@ -77,7 +86,7 @@ class Assembly:
         self._length, self._given = length, numbers
         self._others: list[tuple[slice | Array, Values]] = []
 
-    def take(self, rows: slice | Array, values: Values, index: Array) -> None:
+    def take(self, rows: slice | Array, values: Values, index: Index) -> None:
         """Gives these rows the values at `index`, which is not negative."""
         if isinstance(values, np.ndarray) and isinstance(rows, slice):
             values.astype(float, copy=False).take(index, out=self._numbers[rows], mode="clip")
@@ -122,13 +131,13 @@ def numbers(values: Values) -> Array:
     return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
-def is_null(values: Values) -> Array:
+def is_null(values: Values) -> Mask:
     if isinstance(values, np.ndarray):
         return np.isnan(values)
     return values.is_null().to_numpy(zero_copy_only=False)
 
 
-def blank(values: Values, where: Array) -> Values:
+def blank(values: Values, where: Mask) -> Values:
     """The values, with a null wherever `where` is true."""
     if not where.any():
         return values
@@ -138,8 +147,8 @@ def blank(values: Values, where: Array) -> Values:
     )
 
 
-def picked(values: Values, places: Array) -> Values:
-    """The values at these places, which are floats so that they can be null."""
+def picked(values: Values, places: Index) -> Values:
+    """Takes the values at these places. The places are floats, so that they can be null."""
     missing = np.isnan(places)
     index = np.where(missing, -1, places).astype(np.int64)
     if isinstance(values, np.ndarray):
@@ -174,7 +183,7 @@ def to_arrow(values: Values, kind: str) -> pa.Array:
 
 
 def to_pandas(values: Values, kind: str, placed: Placing = lambda values: values) -> Any:
-    """The dtype follows from the type alone, never from whether these rows hold a null."""
+    """Converts a column for pandas. Its dtype follows from the type alone, never from whether it holds a null."""
     if kind == "text":
         return to_arrow(placed(values), kind).to_pandas().array
     if kind in ("float", "key"):

@@ -64,7 +64,7 @@ def beside(given: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
 
 
 def schema(plan: Plan, given: pa.Schema) -> pa.Schema:
-    """With the note from which pandas restores the index, and integers and booleans that hold nulls."""
+    """Gives an output's Arrow schema. Its metadata lets pandas restore the index and the nullable types."""
     types = {name: output.type for name, output in plan.job.outputs.items()}
     nullable = {
         name: Typed(pa.array([], ARROW_TYPES[kind]), kind)

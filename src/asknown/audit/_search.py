@@ -10,7 +10,7 @@ import numpy as np
 
 from asknown._query.evaluate.questions import Changed
 from asknown._query.evaluate.terms import Block, Picked, Term, leaves
-from asknown._query.fetch.axis import SPREAD, is_real
+from asknown._query.fetch.axis import MOST_EXPANDED, is_real
 from asknown._query.fetch.points import Points
 from asknown._query.operators.latest import Latest
 from asknown._query.values import is_null
@@ -99,8 +99,8 @@ class _Trial:
         return True
 
     def _try(self, cell: Array, period: Array) -> None:
-        for start in range(0, len(cell), SPREAD):
-            some = cell[start : start + SPREAD], period[:, start : start + SPREAD]
+        for start in range(0, len(cell), MOST_EXPANDED):
+            some = cell[start : start + MOST_EXPANDED], period[:, start : start + MOST_EXPANDED]
             self._record(*some, self._walk(*some))
 
     def _candidates(self) -> Iterator[Array]:

@@ -19,6 +19,7 @@ from asknown._query.plan.task import Task, answer
 from asknown._query.values import (
     ARROW_TYPES,
     Columns,
+    Index,
     Placing,
     RunLength,
     Typed,
@@ -43,8 +44,9 @@ def as_found(values: Values, kind: str, placed: Placing) -> Values:
 def collect(
     job: Job, rows: Rows, executor: Executor | None = None, form: Form = as_found, floats: Array | None = None
 ) -> Columns:
-    """Returns all the answers, in memory. They get their `form` before the rows that share one each get a copy.
+    """Returns all the answers, in memory.
 
+    `form` converts each column. It runs before shared answers are copied to their rows, so it converts fewer values.
     If `floats` is given, it has a row for each output of type float, and the answers are written there.
     """
     if not rows.length:
@@ -69,7 +71,7 @@ def collect(
 
 
 def stream(job: Job, rows: Rows, executor: Executor | None = None) -> Iterator[tuple[slice, Columns]]:
-    """The answers for consecutive rows. Those that do not fit the budget wait on disk."""
+    """Gives the answers for one range of rows after another. Those that do not fit the budget wait on disk."""
     step = max(job.budget.held_bytes // (4 * job.row_bytes + 1), rows.length // 1000 + 1)
     if rows.length <= 4 * step or not job.outputs:
         yield slice(0, rows.length), collect(job, rows, executor)
@@ -106,7 +108,7 @@ def _reading(job: Job) -> Job:
 
 
 def _in_place(job: Job, rows: Rows) -> dict[str, Values]:
-    """The outputs that are made of supplied terms alone. They need the rows in no order."""
+    """Evaluates the outputs that read no dataset. Their rows need not be sorted."""
     outputs = {name: output for name, output in job.outputs.items() if not output.term.sources}
     if not outputs:
         return {}
@@ -115,17 +117,20 @@ def _in_place(job: Job, rows: Rows) -> dict[str, Values]:
 
 
 def _own(values: Values) -> Values:
-    """A copy, if the caller could write to a column that other answers share."""
+    """Copies a NumPy column, since the caller could otherwise write to one that other answers share."""
     return values.copy() if isinstance(values, np.ndarray) else values
 
 
 def _collect_pass(
     work: Pass, executor: Executor | None, form: Form, into: Mapping[str, Array]
 ) -> dict[str, Values]:
-    """Each piece's floats wait in their final array, so that the next task can reuse their memory."""
+    """Answers one pass, and puts its columns in the caller's order.
+
+    Each piece's floats wait in their final array, so that the next task can reuse the piece's memory.
+    """
     outputs, places = work.job.outputs, work.order.places
     blocks: dict[str, list[RunLength]] = {name: [] for name in outputs}
-    for piece in work.run(executor, into):
+    for piece in work.answers(executor, into):
         for name, (values, runs) in piece.columns.items():
             if name in into:
                 waiting = into[name][piece.rows][: len(values)]
@@ -151,8 +156,8 @@ def _collect_pass(
     return dict(zip(names := list(blocks), each(restored, names), strict=True))
 
 
-def _index(blocks: list[RunLength], places: Array) -> Array:
-    """For each row as it was given, where its value is among those of the blocks."""
+def _index(blocks: list[RunLength], places: Index) -> Index:
+    """Finds for each of the caller's rows where its value lies among those of the blocks."""
     if all(block.runs is None for block in blocks):
         return places
     numbers, before = [], 0
@@ -164,11 +169,11 @@ def _index(blocks: list[RunLength], places: Array) -> Array:
 
 
 def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None) -> list[Path]:
-    """One file a piece, with one record batch for each bucket of rows."""
+    """Writes a file for each piece, with a record batch for each range of the caller's rows."""
     paths, places, sizes = [], work.order.places, [part.stop - part.start for part in work.parts]
     piece_of_row = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)[places]
     rows = np.split(np.argsort(piece_of_row, kind="stable"), np.cumsum(np.bincount(piece_of_row))[:-1])
-    for number, (row, piece) in enumerate(zip(rows, work.run(executor, {}), strict=True)):
+    for number, (row, piece) in enumerate(zip(rows, work.answers(executor, {}), strict=True)):
         place = places[row] - piece.rows.start
         columns = [pa.array(row), *(_portable(work, *column).take(place) for column in piece.columns.items())]
         batch = pa.record_batch(columns, ["", *piece.columns])
@@ -180,7 +185,7 @@ def _spill(work: Pass, edges: list[int], prefix: Path, executor: Executor | None
 
 
 def _portable(work: Pass, name: str, block: RunLength) -> pa.Array:
-    """Integers are floats in some ranges and not in others, so all become Arrow."""
+    """Converts a column to Arrow. Integers get one type, though they are floats in only some of the pieces."""
     kind = work.job.outputs[name].type
     values = block.decoded()
     return to_arrow(values, kind) if kind == "integer" else pa.array(values)

@@ -85,7 +85,7 @@ class EventWindow(Term):
     def _changes(self, cells: Cells) -> Versions:
         """An event changes a window when it enters, and again when a correction replaces it."""
         calendar, changes = self.dataset.spec.calendar, np.flatnonzero(cells.is_change(None))
-        replacing = changes[~cells.opens_cell[changes]]
+        replacing = changes[~cells.starts_cell[changes]]
         rows, changed = (
             np.concatenate([changes, replacing - 1]),
             cells.release[np.concatenate([changes, replacing])],

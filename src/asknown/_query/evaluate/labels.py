@@ -176,7 +176,7 @@ class Outcome(Term):
 
     def _over(self, own: Points, length: int | Array, span: Span, question: Question) -> tuple[Values, Array]:
         def answer(windows: PeriodWindows) -> Array:
-            return np.nan_to_num(windows.asked(question).answer(), nan=-np.inf, posinf=np.inf, neginf=-np.inf)
+            return np.fmax(windows.asked(question).answer(), -np.inf)
 
         values, answers = over_windows(self.series, own, length, span.steps, [self._statistic, answer], False)
         return values, answers

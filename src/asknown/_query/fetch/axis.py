@@ -12,12 +12,13 @@ from asknown._query.fetch.cells import NO_PERIOD, UNOBSERVED
 from asknown._query.fetch.cursor import Cursor
 from asknown._query.fetch.points import AtCells, Consecutive, Points
 from asknown._query.fetch.readings import Readings, Repeated, Selection
+from asknown._query.values import Index, Mask, PeriodNumbers
 from asknown._storage.arrays import expand_ranges, group_ids, last_at_most, ranges, slices
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array
 
-# How many cells are spelt out at once.
-SPREAD = 2**18
+# Ranges of cells are expanded to at most about so many cells at a time, which bounds the memory.
+MOST_EXPANDED = 2**18
 
 
 class Numbering(NamedTuple):
@@ -57,7 +58,7 @@ class Periods:
 
         return start.remembered(total, shifted)
 
-    def nearest(self, readings: Readings, period: Array, step: int) -> Array:
+    def nearest(self, readings: Readings, period: PeriodNumbers, step: int) -> PeriodNumbers:
         """A calendar has every period."""
         return period
 
@@ -65,7 +66,7 @@ class Periods:
         """How many periods lie after one and up to another."""
         return np.maximum(through - after, 0)
 
-    def numberings(self, points: Points, starts_vintage: Array, ahead: int) -> Iterator[Numbering]:
+    def numberings(self, points: Points, starts_vintage: Mask, ahead: int) -> Iterator[Numbering]:
         """A calendar's periods are their own numbers."""
         yield Numbering(
             slice(0, len(points)), points.period, lambda readings, _, low: Consecutive(readings, low, self)
@@ -74,7 +75,7 @@ class Periods:
 
 @dataclass(frozen=True)
 class Observations:
-    """Where there are several sources, those that they have in common."""
+    """Counts the observations in a vintage. With several sources, it counts those that they all have."""
 
     frequency: str
     calendar: Calendar
@@ -91,8 +92,8 @@ class Observations:
             points.remembered(("step", self, count), lambda: self._step(points, count)) if count else points
         )
 
-    def numberings(self, points: Points, starts_vintage: Array, ahead: int) -> Iterator[Numbering]:
-        """Numbers the observations of each vintage, through so many `ahead` of its last point.
+    def numberings(self, points: Points, starts_vintage: Mask, ahead: int) -> Iterator[Numbering]:
+        """Numbers the observations of each vintage, up to `ahead` observations past its last point.
 
         They are usually just the entity's cells. Where some cells are not observations, the others are listed.
         """
@@ -106,11 +107,11 @@ class Observations:
         reach = np.minimum(cell[last] + ahead, vintages.high - 1)
         is_listed = ~self._countable(vintages, reach)
         history = np.where(is_listed, (vintages.high if ahead else reach + 1) - vintages.low, 0)
-        for some in slices(history, SPREAD):
+        for some in slices(history, MOST_EXPANDED):
             own = slice(first[some.start], last[some.stop - 1] + 1)
-            cells, owner = expand_ranges(vintages.low[some], history[some])
-            exists = self._exists(AtCells(points.readings.take(last[some][owner]), source, cells))
-            listed, offsets = cells[exists], np.searchsorted(owner[exists], np.arange(len(last[some]) + 1))
+            cells, group = expand_ranges(vintages.low[some], history[some])
+            exists = self._exists(AtCells(points.readings.take(last[some][group]), source, cells))
+            listed, offsets = cells[exists], np.searchsorted(group[exists], np.arange(len(last[some]) + 1))
             low = np.where(is_listed[some], offsets[:-1], vintages.low[some])
             high = np.where(is_listed[some], offsets[1:], vintages.high[some])
             vintage, number = group_ids(starts_vintage[own]), cell[own] - cursor.low[own]
@@ -125,7 +126,7 @@ class Observations:
         vintage: Array,
         low: Array,
         high: Array,
-        is_listed: Array,
+        is_listed: Mask,
         listed: Array,
         readings: Repeated,
         point: Array,
@@ -148,11 +149,11 @@ class Observations:
         low, high = cursor.floor(after) + 1, cursor.floor(through)
         counts = np.maximum(high + 1 - low, 0)
         doubtful = self._doubtful(cursor, high)
-        for part in slices(counts[doubtful], SPREAD):
+        for part in slices(counts[doubtful], MOST_EXPANDED):
             rows = doubtful[part]
-            cell, owner = expand_ranges(low[rows], counts[rows])
-            exists = self._exists(AtCells(readings.take(rows[owner]), self.sources[0], cell))
-            counts[rows] = np.bincount(owner[exists], minlength=len(rows))
+            cell, group = expand_ranges(low[rows], counts[rows])
+            exists = self._exists(AtCells(readings.take(rows[group]), self.sources[0], cell))
+            counts[rows] = np.bincount(group[exists], minlength=len(rows))
         return counts
 
     def reshuffled(self, source: Selection, readings: Readings, first: Array, last: Array) -> Array:
@@ -165,9 +166,9 @@ class Observations:
         is_last = np.append(cells.exists_from, -np.inf).take(high) == times
         hard = np.flatnonzero((high >= low) & ~(is_last & (times <= cursor.time)))
         counts = (high + 1 - low)[hard]
-        for part in slices(counts, SPREAD):
-            cell, owner = expand_ranges(low[hard[part]], counts[part])
-            changed = cells.changed_at(None).take(cursor.take(hard[part][owner]).row(cell))
+        for part in slices(counts, MOST_EXPANDED):
+            cell, group = expand_ranges(low[hard[part]], counts[part])
+            changed = cells.changed_at(None).take(cursor.take(hard[part][group]).row(cell))
             times[hard[part]] = np.maximum.reduceat(changed, np.cumsum(counts[part]) - counts[part])
         return times
 
@@ -187,12 +188,12 @@ class Observations:
         if count > 0:
             unobserved = np.flatnonzero((cell < 0) & (points.period > NO_PERIOD // 2))
         found = AtCells(points.readings, source, cell, unobserved)
-        if count < 0:  # what can be counted up to a cell can be counted up to an earlier one
+        if count < 0:  # Only the points that had to walk may have to walk again from here.
             found.remember(("doubtful", self), walking[self._doubtful(cursor.take(walking), cell[walking])])
         return found
 
-    def _walk(self, points: Points, count: int) -> Array:
-        """From one observation to the next, where some cells are none."""
+    def _walk(self, points: Points, count: int) -> PeriodNumbers:
+        """Steps one observation at a time, which is needed where some cells are withdrawn or not yet out."""
         period, walking, step = points.period.copy(), np.arange(len(points)), int(np.sign(count))
         for _ in range(abs(count)):
             period[walking] = self.nearest(points.readings.take(walking), period[walking] + step, step)
@@ -200,23 +201,23 @@ class Observations:
                 break
         return period
 
-    def _doubtful(self, cursor: Cursor, cell: Array) -> Array:
+    def _doubtful(self, cursor: Cursor, cell: Index) -> Index:
         return np.flatnonzero(~self._countable(cursor, cell))
 
-    def _countable(self, cursor: Cursor, cell: Array) -> Array:
-        """Whether the entity's cells up to this one are just its observations."""
+    def _countable(self, cursor: Cursor, cell: Index) -> Mask:
+        """Says whether every cell of the entity up to this one is an observation in the vintage that is read."""
         is_empty = cell < cursor.low
         return is_empty | (cursor.cells.unbroken_from.take(cell) <= cursor.time) & (len(self.sources) == 1)
 
-    def _exists(self, points: Points) -> Array:
+    def _exists(self, points: Points) -> Mask:
         cells = (points.readings.cursor(source).cells for source in self.sources)
         exist = (
             c.has_value(None).take(points.row(source)) for c, source in zip(cells, self.sources, strict=True)
         )
         return reduce(np.logical_and, exist)
 
-    def nearest(self, readings: Readings, period: Array, step: int) -> Array:
-        """The nearest observation from each period on, in the direction of `step`."""
+    def nearest(self, readings: Readings, period: PeriodNumbers, step: int) -> PeriodNumbers:
+        """Finds the nearest observation from each period on, in the direction of `step`."""
         period, moving = period.copy(), np.arange(len(period))
         while len(moving):
             start = found = period[moving]
@@ -227,7 +228,7 @@ class Observations:
         return period
 
 
-def _nearest(cursor: Cursor, period: Array, step: int) -> Array:
+def _nearest(cursor: Cursor, period: PeriodNumbers, step: int) -> PeriodNumbers:
     row = cursor.newest(None, period) if step < 0 else cursor.seek(None, cursor.floor(period - 1) + 1, 1)
     return np.where(row < 0, NO_PERIOD if step < 0 else UNOBSERVED, cursor.cells.period_of(row))
 
@@ -235,5 +236,5 @@ def _nearest(cursor: Cursor, period: Array, step: int) -> Array:
 Axis = Periods | Observations
 
 
-def is_real(period: Array) -> Array:
+def is_real(period: PeriodNumbers) -> Mask:
     return np.abs(period) < UNOBSERVED // 2

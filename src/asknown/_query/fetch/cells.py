@@ -1,4 +1,4 @@
-"""The kernel's index over one range of a dataset: entities, their cells, and each cell's releases.
+"""An index over one range of a dataset: entities, their cells, and each cell's releases.
 
 A cell is an entity's period. Index -1 means "none", and every array that it may index ends in a
 sentinel, so that lookups need no masks. Later releases are present; nothing here may look at one
@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 
 from asknown._memo import Memo
 from asknown._query.fetch.column import ValueColumn
-from asknown._query.fetch.search import Search
-from asknown._query.values import Values
+from asknown._query.fetch.search import SortedGroups
+from asknown._query.values import Index, Mask, PeriodNumbers, ReleaseTimes, Values
 from asknown._storage.arrays import group_ids, group_ids_from_sizes, running, starts
 from asknown._storage.columns import changes, integers
 from asknown._storage.dataset import Dataset
@@ -33,14 +33,14 @@ _SPARSEST = 4
 
 
 class Grid(NamedTuple):
-    """A slot for every period from each entity's first to its last, and an empty one at either end."""
+    """The grid has a slot for every period from each entity's first to its last, and an empty one at either end."""
 
     offset: Array
-    """For each entity, from a period to its slot."""
+    """Adding an entity's offset to a period gives that period's slot."""
     first: Array
     last: Array
-    first_row: Array
-    """For each slot."""
+    first_row: Index
+    """The first row of each slot's cell, or -1 if the entity has no such period."""
 
 
 @dataclass(eq=False)
@@ -48,16 +48,16 @@ class Cells(Memo):
     dataset: Dataset
     span: KeyRange
     entities: pa.Table
-    entity_rows: Array
-    """Where each entity's rows start, then the start and end of the entity that is not found."""
+    entity_rows: Index
+    """Where each entity's rows start. An entity with no rows comes last, and stands for any that is not found."""
     table: pa.Table
     stated: Cells | None = None
-    """All that was stated, if these are only some of those rows."""
+    """If some rows were filtered out, this has the cells as they were before."""
 
     def __len__(self) -> int:
         return int(self.entity_rows[-1])
 
-    def keeping(self, keep: Array, table: pa.Table | None = None) -> Cells:
+    def keeping(self, keep: Mask, table: pa.Table | None = None) -> Cells:
         if keep.all() and table is None:
             return self
         kept_before = np.concatenate([[0], np.cumsum(keep)])
@@ -67,12 +67,12 @@ class Cells(Memo):
     # Rows
 
     @cached_property
-    def release(self) -> Array:
+    def release(self) -> ReleaseTimes:
         return integers(self.table["released_at"])
 
     @cached_property
-    def released(self) -> Array:
-        """`release`, with its sentinel."""
+    def released(self) -> ReleaseTimes:
+        """Each row's release time, followed by the sentinel."""
         return self._padded(self.release, self.never)
 
     @cached_property
@@ -80,31 +80,31 @@ class Cells(Memo):
         return np.iinfo(np.int32).max if self.dataset.spec.clock.by_day else NEVER
 
     @cached_property
-    def opens_cell(self) -> Array:
+    def starts_cell(self) -> Mask:
         ids = [integers(self.table[name]) for name in self.dataset.spec.event_ids[:-1]]
-        opens = starts([*ids, self._label], len(self))
-        opens[self.entity_rows[self.entity_rows < len(self)]] = True
-        return opens
+        is_start = starts([*ids, self._label], len(self))
+        is_start[self.entity_rows[self.entity_rows < len(self)]] = True
+        return is_start
 
     @cached_property
-    def revised(self) -> Array:
+    def revised(self) -> Index:
         """The rows that a later release replaces."""
-        return np.flatnonzero(~self.opens_cell[1:])
+        return np.flatnonzero(~self.starts_cell[1:])
 
     @cached_property
-    def superseded(self) -> Array:
+    def superseded(self) -> ReleaseTimes:
         following = np.full(len(self) + 1, self.never, self.release.dtype)
         following[self.revised] = self.release[1:].take(self.revised)
         return following
 
     @cached_property
-    def cell_of_row(self) -> Array:
-        cell = group_ids(self._padded(self.opens_cell, False))
+    def cell_of_row(self) -> Index:
+        cell = group_ids(self._padded(self.starts_cell, False))
         cell[-1] = -1
         return cell
 
     @cached_property
-    def entity_of_row(self) -> Array:
+    def entity_of_row(self) -> Index:
         return group_ids_from_sizes(np.diff(self.entity_rows))
 
     @cached_property
@@ -117,14 +117,14 @@ class Cells(Memo):
             column = pc.fill_null_forward(column).fill_null(pa.scalar(0, column.type))
         return integers(column)
 
-    def values(self, column: str, rows: Array) -> Values:
+    def values(self, column: str, rows: Index) -> Values:
         return self._column(column).take(rows)
 
-    def holds(self, column: str | None, rows: Array) -> Array:
+    def holds(self, column: str | None, rows: Index) -> Mask:
         return rows.view(np.uint64) < len(self) if self.is_full(column) else self.has_value(column).take(rows)
 
-    def has_value(self, column: str | None) -> Array:
-        """With no column, whether the row is an observation, record or event at all."""
+    def has_value(self, column: str | None) -> Mask:
+        """Marks the rows with a value in the column. With none named, it marks every row that is no withdrawal."""
         if column is not None and not self.is_full(column):
             return self._column(column).valid
         return self.remembered(
@@ -142,24 +142,27 @@ class Cells(Memo):
             ),
         )
 
-    def period_of(self, rows: Array) -> Array:
+    def period_of(self, rows: Index) -> PeriodNumbers:
         return self.period.take(self.cell_of_row.take(rows))
 
     def pattern(self, column: str | None) -> str | None:
-        """Columns with no nulls share whatever depends only on where the nulls are."""
+        """Gives a key for results that depend only on where the nulls are. All columns without nulls share one."""
         return column if column in self._holding_nulls else None
 
-    def is_change(self, column: str | None) -> Array:
-        return changes(self._columns(column), self.opens_cell)
+    def is_change(self, column: str | None) -> Mask:
+        return changes(self._columns(column), self.starts_cell)
 
     def changed_at(self, column: str | None) -> Array:
-        """When each row's value, or with no column its existence, last changed; -inf if it never had one."""
+        """Finds when each row's value last changed, or -inf if it never had one.
+
+        With no column named, it finds when the cell last appeared or was withdrawn.
+        """
 
         def compute() -> Array:
             live = self.has_value(None)[:-1]
-            change = self.is_change(column) if column else live != (np.roll(live, 1) & ~self.opens_cell)
+            change = self.is_change(column) if column else live != (np.roll(live, 1) & ~self.starts_cell)
             times = self._padded(np.where(change, self.release, -np.inf), -np.inf)
-            if (begins := change | self.opens_cell).all():
+            if (begins := change | self.starts_cell).all():
                 return times
             return times.take(self._padded(np.maximum.accumulate(np.arange(len(self)) * begins), -1))
 
@@ -168,20 +171,20 @@ class Cells(Memo):
     # Cells
 
     @cached_property
-    def first_row(self) -> Array:
-        return np.flatnonzero(self._padded(self.opens_cell, True))
+    def first_row(self) -> Index:
+        return np.flatnonzero(self._padded(self.starts_cell, True))
 
     @cached_property
-    def born(self) -> Array:
+    def born(self) -> ReleaseTimes:
         return self._padded(self.release.take(self.first_row[:-1]), self.never)
 
     @cached_property
-    def reached(self) -> Search:
-        """The first release of each cell or of a later one of its entity."""
-        return Search(running(np.minimum, self.born[:-1], self.entity_cells), self.entity_cells)
+    def reached(self) -> SortedGroups:
+        """When each entity first released this cell or a later one. These times never fall, so they can be searched."""
+        return SortedGroups(running(np.minimum, self.born[:-1], self.entity_cells), self.entity_cells)
 
     @cached_property
-    def period(self) -> Array:
+    def period(self) -> PeriodNumbers:
         if not len(self):
             return np.array([NO_PERIOD])
         period = self.dataset.spec.calendar.period_of(self._label.take(self.first_row, mode="clip"))
@@ -189,18 +192,18 @@ class Cells(Memo):
         return period
 
     @cached_property
-    def entity_of_cell(self) -> Array:
+    def entity_of_cell(self) -> Index:
         return group_ids_from_sizes(np.diff(self.entity_cells))
 
-    def first_valued(self, column: str | None) -> Array:
-        """When each cell first had a value."""
+    def first_valued(self, column: str | None) -> ReleaseTimes:
+        """Finds when each cell first had a value in the column."""
         if self.is_full(column):
             return self.born[:-1]
         valued = self.has_value(column)[:-1]
         return np.minimum.reduceat(np.where(valued, self.release, self.never), self.first_row[:-1])
 
-    def passed(self, column: str | None) -> Array:
-        """When each cell or a later one first had a value."""
+    def passed(self, column: str | None) -> ReleaseTimes:
+        """Finds when each cell, or a later one of its entity, first had a value in the column."""
         return self.remembered(
             ("passed", self.pattern(column)),
             lambda: self._padded(
@@ -210,7 +213,7 @@ class Cells(Memo):
 
     @cached_property
     def exists_from(self) -> Array:
-        """From when each cell is an observation for good."""
+        """The time after which each cell is never withdrawn, or infinity if it ends up withdrawn."""
         if self.is_full(None):
             return self.born[:-1].astype(np.float64)
         last = self.first_row[1:] - 1
@@ -218,22 +221,22 @@ class Cells(Memo):
 
     @cached_property
     def unbroken_from(self) -> Array:
-        """From when each cell and all before it are observations for good, so that cells can be counted."""
+        """The latest `exists_from` up to each cell. From then on, counting cells counts observations."""
         return self._padded(running(np.maximum, self.exists_from, self.entity_cells), -np.inf)
 
     # Entities
 
     @cached_property
-    def entity_cells(self) -> Array:
+    def entity_cells(self) -> Index:
         return np.searchsorted(self.first_row, self.entity_rows)
 
     @cached_property
-    def periods(self) -> Search:
-        return Search(self.period[:-1], self.entity_cells)
+    def periods(self) -> SortedGroups:
+        return SortedGroups(self.period[:-1], self.entity_cells)
 
     @cached_property
     def grid(self) -> Grid | None:
-        """None where the periods are too sparse for one, and must be searched for."""
+        """A table from period to row. It is None where most slots would be empty, and periods are then searched for."""
         low, counts = self.entity_cells[:-1], np.diff(self.entity_cells)
         first = np.where(counts, self.period.take(low), 0)
         sizes = np.where(counts, self.period.take(low + counts - 1) + 1 - first, 0) + 2
@@ -252,20 +255,20 @@ class Cells(Memo):
         return self.dataset.snapshots(self.span, self.entities)
 
     @cached_property
-    def revision_times(self) -> Search:
-        """When each entity's releases did more than extend it."""
-        disturbs = ~self.opens_cell
-        disturbs[self.first_row.take(np.flatnonzero(self.born[:-1] > self.reached.values))] = True
-        rows = np.flatnonzero(disturbs)
+    def revision_times(self) -> SortedGroups:
+        """The times at which each entity revised a period, or published one after a later one."""
+        revises = ~self.starts_cell
+        revises[self.first_row.take(np.flatnonzero(self.born[:-1] > self.reached.values))] = True
+        rows = np.flatnonzero(revises)
         offsets = np.searchsorted(rows, self.entity_rows)
         entity, release = group_ids_from_sizes(np.diff(offsets)), self.release.take(rows)
         release = release.take(sort_order([entity, release], len(rows)))
         first = np.flatnonzero(starts([entity, release], len(rows)))
-        return Search(release.take(first), np.searchsorted(first, offsets))
+        return SortedGroups(release.take(first), np.searchsorted(first, offsets))
 
     @property
     def outcomes(self) -> Cells:
-        """On a calendar, a release made before its period's last day counts only once something confirms it."""
+        """The cells as labels see them. A release before its period's last day counts only once confirmed."""
         return self.remembered("outcomes", self._confirmed) or self
 
     def __bool__(self) -> bool:
@@ -292,7 +295,7 @@ class Cells(Memo):
         return spec.clock.release_at(spec.calendar.start(self.period[:-1]), spec.calendar)
 
     def _last_days(self) -> Array:
-        """For each cell, the earliest release that is not early."""
+        """Finds for each cell the earliest release time that counts as an outcome."""
         spec, calendar = self.dataset.spec, self.dataset.spec.calendar
         end = calendar.end(self.period[:-1])
         return (
@@ -339,7 +342,7 @@ class Cells(Memo):
 
     @cached_property
     def _label(self) -> Array:
-        """What tells an entity's cells apart."""
+        """The column that tells an entity's cells apart: the period, or an event's id."""
         spec = self.dataset.spec
         if len(spec.cell) > len(spec.keys):
             return integers(self.table[spec.cell[-1]])

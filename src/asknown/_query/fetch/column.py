@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from asknown._query.values import LARGEST_EXACT, Values
+from asknown._query.values import LARGEST_EXACT, Index, Mask, Values
 from asknown._storage.budget import pooled
 from asknown._storage.columns import bits, whole
 from asknown._time.times import Array
@@ -17,11 +17,11 @@ class ValueColumn:
         self.array = whole(column)
 
     @cached_property
-    def valid(self) -> Array:
-        """Of a column that holds nulls."""
+    def valid(self) -> Mask:
+        """Marks the rows that have a value. Only a column that holds nulls has this mask."""
         return np.append(bits(self.array, 0), False)
 
-    def take(self, rows: Array) -> Values:
+    def take(self, rows: Index) -> Values:
         if self._numbers is None:
             return self.array.take(pa.array(rows, mask=self._lacks(rows)))
         taken = self._numbers.take(rows, out=pooled(len(rows), self._numbers.dtype), mode="clip")
@@ -29,12 +29,12 @@ class ValueColumn:
         values[self._lacks(rows)] = np.nan
         return values
 
-    def _lacks(self, rows: Array) -> Array:
+    def _lacks(self, rows: Index) -> Mask:
         return ~self.valid.take(rows) if self.array.null_count else rows < 0
 
     @cached_property
     def _numbers(self) -> Array | None:
-        """Without a copy, and arbitrary where null. None if a float cannot hold them."""
+        """The column's own buffer, which is arbitrary at the nulls. It is None if floats cannot hold the values."""
         array = self.array
         if array.type not in (pa.float64(), pa.int64(), pa.bool_()):
             return None

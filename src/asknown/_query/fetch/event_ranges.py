@@ -11,7 +11,7 @@ import numpy as np
 
 from asknown._query.fetch.cells import Cells
 from asknown._query.fetch.cursor import Cursor
-from asknown._query.fetch.search import Search
+from asknown._query.fetch.search import SortedGroups
 from asknown._storage.arrays import last_at_most, never_falls, starts
 from asknown._storage.sorting import sort_order
 from asknown._time.times import Array
@@ -21,7 +21,7 @@ class Versions(NamedTuple):
     """Rows in order of entity and of when they happened, each in force from one release, and some until another."""
 
     rows: Array
-    happened: Search
+    happened: SortedGroups
     begins: Array
     ending: Array
     """Which of them end."""
@@ -41,7 +41,9 @@ class Versions(NamedTuple):
         ending = rows[:0]
         if replaced:
             ending = cells.revised if is_all else np.flatnonzero(cells.superseded.take(rows) < cells.never)
-        return cls(rows, Search(happened, offsets), begins, ending, cells.release.take(rows.take(ending) + 1))
+        return cls(
+            rows, SortedGroups(happened, offsets), begins, ending, cells.release.take(rows.take(ending) + 1)
+        )
 
 
 class Ranges(NamedTuple):

@@ -51,9 +51,9 @@ class HeldHistory:
     """The float columns lie row by row in one matrix, so that a vintage is one gather however wide it is."""
 
     cells: Cells
-    """With the other columns."""
+    """They keep only the columns that are not floats."""
     until: Array
-    """When each row was replaced. A withdrawal never stands."""
+    """When each row was replaced. A withdrawal has the earliest possible time, so it is never picked."""
     floats: Array
     places: dict[str, int]
     """Each float column's place in the matrix."""
@@ -90,7 +90,7 @@ class HeldHistory:
         )
 
     def vintage(self, scan: Scan, time: int) -> pd.DataFrame:
-        """What `tables.as_of` gives, as a frame."""
+        """Gives the same rows as `tables.as_of`, in a frame."""
         cells, shown = self.cells, tables.shown(scan)
         rows = scan.selects(cells, ((cells.release <= time) & (self.until > time)).nonzero()[0])
         floats = [name for name in shown if name in self.places]

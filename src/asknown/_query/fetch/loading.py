@@ -17,7 +17,7 @@ from asknown._storage.layout import PRESENT
 
 
 def is_small(dataset: Dataset, columns: Collection[str] | None, budget: Budget) -> bool:
-    """Whether it is best read whole, and kept."""
+    """Says whether the dataset is small enough to be read whole, and kept for later queries."""
     return dataset.files.rows <= budget.range_rows(dataset.files.width(columns)) // 2
 
 
@@ -35,7 +35,7 @@ def size(cells: Cells) -> int:
 
 
 def load(dataset: Dataset, span: KeyRange, columns: Iterable[str] | None) -> Cells:
-    """With these value columns, and any others that it takes to tell which rows count."""
+    """Reads these value columns of a range, and any others that it takes to tell which rows count."""
     files, spec = dataset.files, dataset.spec
     names = None
     if columns is not None and BASIS not in files.names():
@@ -46,15 +46,15 @@ def load(dataset: Dataset, span: KeyRange, columns: Iterable[str] | None) -> Cel
         if not has_value(table.select(names).columns, len(table)).all():
             table = files.read(span)
 
-    opens = starts((integers(table[key]) for key in spec.keys), len(table))
-    first_rows = np.flatnonzero(opens)
+    is_start = starts((integers(table[key]) for key in spec.keys), len(table))
+    first_rows = np.flatnonzero(is_start)
     entities = pa.table({key: plain(whole(table[key]).take(first_rows)) for key in spec.keys})
     offsets = np.concatenate([first_rows, [len(table)] * 2])
     cells = Cells(dataset, span, entities, offsets, table.drop_columns(list(spec.keys)))
     if BASIS in table.column_names:
         carried = integers(table[BASIS]) == CARRIED
         # Comparing every column is slow, and a cell's first row is a change whenever it has a value.
-        is_first = not (carried & ~cells.opens_cell).any()
+        is_first = not (carried & ~cells.starts_cell).any()
         cells = cells.keeping(~carried | (cells.has_value(None)[:-1] if is_first else cells.is_change(None)))
     if spec.frequency == "irregular" and not cells.is_full(None):
         ever = np.logical_or.reduceat(cells.has_value(None)[:-1], cells.first_row[:-1])

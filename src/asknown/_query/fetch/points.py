@@ -10,6 +10,7 @@ import numpy as np
 from asknown._memo import Memo
 from asknown._query.fetch.cells import UNOBSERVED
 from asknown._query.fetch.readings import Readings, Repeated, Selection
+from asknown._query.values import Index, PeriodNumbers
 from asknown._storage.arrays import ranges
 from asknown._time.times import Array
 
@@ -24,7 +25,7 @@ class Points(Memo):
     _uses: Counter[int] | None = None
 
     def __init__(
-        self, readings: Readings, period: Array | Callable[[], Array], consecutive_on: Hashable = None
+        self, readings: Readings, period: PeriodNumbers | Callable[[], Array], consecutive_on: Hashable = None
     ) -> None:
         """Many lookups never need the periods, so they may be given as a function that finds them.
 
@@ -36,7 +37,7 @@ class Points(Memo):
         return len(self._period if isinstance(self._period, np.ndarray) else self.readings)
 
     @cached_property
-    def period(self) -> Array:
+    def period(self) -> PeriodNumbers:
         return self._period if isinstance(self._period, np.ndarray) else self._period()
 
     def count_uses(self, expected: Mapping[int, int] | None = None) -> Counter[int]:
@@ -57,24 +58,24 @@ class Points(Memo):
                 del self._memo[key]
         return found
 
-    def take(self, index: Array) -> Points:
+    def take(self, index: Index) -> Points:
         return Points(self.readings.take(index), self.period.take(index))
 
     @cached_property
-    def unobserved(self) -> Array:
+    def unobserved(self) -> Index:
         """Which points lie past the last observation."""
         return np.flatnonzero(self.period > UNOBSERVED // 2)
 
-    def cell(self, source: Selection) -> Array:
+    def cell(self, source: Selection) -> Index:
         return self.remembered(("cell", source), lambda: self._cell(source))
 
-    def row(self, source: Selection) -> Array:
+    def row(self, source: Selection) -> Index:
         return self.remembered(("row", source), lambda: self._row(source))
 
-    def _cell(self, source: Selection) -> Array:
+    def _cell(self, source: Selection) -> Index:
         return self.readings.cursor(source).cell(self.period)
 
-    def _row(self, source: Selection) -> Array:
+    def _row(self, source: Selection) -> Index:
         return self.readings.cursor(source).row_at(self.period)
 
 
@@ -85,11 +86,11 @@ class AtCells(Points):
         self,
         readings: Readings,
         source: Selection,
-        cell: Array,
+        cell: Index,
         unobserved: Array = _NONE,
         consecutive_on: Hashable = None,
     ) -> None:
-        def period() -> Array:
+        def period() -> PeriodNumbers:
             found = readings.cursor(source).cells.period.take(cell)
             found[unobserved] = UNOBSERVED
             return found
@@ -98,7 +99,7 @@ class AtCells(Points):
         self._source, self.unobserved = source, unobserved
         self.remember(("cell", source), cell)
 
-    def _row(self, source: Selection) -> Array:
+    def _row(self, source: Selection) -> Index:
         return (
             self.readings.cursor(source).row(self.cell(source))
             if source is self._source
@@ -109,7 +110,7 @@ class AtCells(Points):
 class AtRows(Points):
     """The periods of some of a source's rows."""
 
-    def __init__(self, readings: Readings, source: Selection, row: Array) -> None:
+    def __init__(self, readings: Readings, source: Selection, row: Index) -> None:
         cells = readings.cursor(source).cells
         super().__init__(readings, lambda: cells.period_of(row))
         self._source, self._length, self.unobserved = source, len(row), _NONE
@@ -118,7 +119,7 @@ class AtRows(Points):
     def __len__(self) -> int:
         return self._length
 
-    def _cell(self, source: Selection) -> Array:
+    def _cell(self, source: Selection) -> Index:
         if source is not self._source:
             return super()._cell(source)
         return self.readings.cursor(source).cells.cell_of_row.take(self.row(source))
@@ -133,5 +134,5 @@ class Consecutive(Points):
         super().__init__(readings, lambda: ranges(low, readings.counts), axis)
         self._low = low
 
-    def _row(self, source: Selection) -> Array:
+    def _row(self, source: Selection) -> Index:
         return self.readings.parent.cursor(source).rows_from(self._low, self.readings.counts)

@@ -1,4 +1,4 @@
-"""Who reads, and when."""
+"""Readings: each is an entity, and the time at which it reads the datasets."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ from asknown._query.cutoff import Cutoff
 from asknown._query.fetch.cells import Cells
 from asknown._query.fetch.cursor import Cursor
 from asknown._query.fetch.sweep import Sweep, Timeline
+from asknown._query.values import Index, PeriodNumbers, ReleaseTimes
 from asknown._storage.arrays import group_ids_from_sizes
 from asknown._storage.dataset import Dataset
 from asknown._time.calendar import Calendar, elapsed
@@ -46,7 +47,7 @@ def sources_of(parts: Iterable[Any]) -> tuple[Selection, ...]:
 
 class Loaded(NamedTuple):
     cells: Cells
-    entity: Array
+    entity: Index
     """For each entity that is asked about, its place among the cells' entities."""
 
 
@@ -74,7 +75,7 @@ class Readings(Memo):
         return int(self.counts.sum())
 
     @cached_property
-    def entity(self) -> Array:
+    def entity(self) -> Index:
         return group_ids_from_sizes(self.counts)
 
     @cached_property
@@ -97,8 +98,8 @@ class Readings(Memo):
             lambda: self._timeline(source).sweep(self.cursor(source).cells, self.loaded[source].entity),
         )
 
-    def frontier(self, source: Selection) -> Array:
-        """The row in force for the newest period that was released."""
+    def frontier(self, source: Selection) -> Index:
+        """Finds the row in force for the newest period that each reading can see."""
 
         def compute() -> Array:
             return sweep.frontier() if (sweep := self.sweep(source)) else self.cursor(source).frontier()
@@ -106,7 +107,7 @@ class Readings(Memo):
         return self.remembered(("frontier", source), compute)
 
     def now(self, source: Selection, calendar: Calendar) -> Array:
-        """The time of reading."""
+        """Gives each reading's time, as a position on this calendar."""
         return self.remembered(
             ("now", source, calendar),
             lambda: elapsed(self._earliest(map(calendar.position, self._limits(source)))),
@@ -117,16 +118,16 @@ class Readings(Memo):
         assert decided is not None
         return self.remembered(("decision", calendar), lambda: calendar.position(decided))
 
-    def own_period(self, calendar: Calendar) -> Array:
+    def own_period(self, calendar: Calendar) -> PeriodNumbers:
         decided = self.decided
         assert decided is not None
         return self.remembered(("own period", calendar), lambda: calendar.period_holding(decided))
 
-    def take(self, index: Array) -> Readings:
+    def take(self, index: Index) -> Readings:
         return Subset(self, index)
 
-    def in_vintage(self, source: Selection, time: Array) -> Readings:
-        """The same readings, seeing `source` only up to these earlier releases."""
+    def in_vintage(self, source: Selection, time: ReleaseTimes) -> Readings:
+        """Gives the same readings, but they see `source` only up to these earlier release times."""
         cursor = self.cursor(source)
         earlier = Subset(self, np.arange(len(self)))
         earlier.at_one_time = False
@@ -134,7 +135,10 @@ class Readings(Memo):
         return earlier
 
     def forget_lookups(self) -> None:
-        """All that belongs to a source. Points refer back to their readings, and would wait for the collector."""
+        """Drops all that was looked up in any source.
+
+        Points refer back to their readings, so otherwise only the garbage collector would free them.
+        """
         for key, value in list(self._memo.items()):
             if isinstance(value, Memo | Cursor) or (isinstance(key, tuple) and Selection in map(type, key)):
                 del self._memo[key]
@@ -160,7 +164,7 @@ class Readings(Memo):
 class Subset(Readings):
     """Some of a parent's readings. It takes from the parent only what is asked for."""
 
-    def __init__(self, parent: Readings, index: Array) -> None:
+    def __init__(self, parent: Readings, index: Index) -> None:
         flags = parent.outcomes, parent.hindsight, parent.by_decision
         super().__init__(parent.loaded, parent.counts, None, parent.cutoff, (), *flags)
         self.parent, self._index, self.at_one_time = parent, index, parent.at_one_time
@@ -169,7 +173,7 @@ class Subset(Readings):
         return len(self.index)
 
     @cached_property
-    def index(self) -> Array:
+    def index(self) -> Index:
         """Which of the parent's readings each of these is."""
         return self._index
 
@@ -185,7 +189,7 @@ class Subset(Readings):
     def decision(self, calendar: Calendar) -> Array:
         return self.parent.decision(calendar).take(self.index)
 
-    def own_period(self, calendar: Calendar) -> Array:
+    def own_period(self, calendar: Calendar) -> PeriodNumbers:
         return self.parent.own_period(calendar).take(self.index)
 
 
@@ -200,7 +204,7 @@ class Repeated(Subset):
         return self._length
 
     @cached_property
-    def index(self) -> Array:
+    def index(self) -> Index:
         return group_ids_from_sizes(self.counts)
 
     def cursor(self, source: Selection) -> Cursor:

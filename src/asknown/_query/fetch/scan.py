@@ -15,6 +15,7 @@ from asknown._model.arguments import key_value
 from asknown._query.fetch import loading
 from asknown._query.fetch.cells import Cells
 from asknown._query.fetch.readings import Selection
+from asknown._query.values import Index, Mask
 from asknown._storage.budget import Budget, in_order
 from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange
@@ -22,7 +23,6 @@ from asknown._storage.log import unknown
 from asknown._storage.sorted_files import ranges_of
 from asknown._time.calendar import Calendar
 from asknown._time.parse import read_time
-from asknown._time.times import Array
 from asknown.errors import InputError
 
 _MOST_PREFIXES = 10_000
@@ -40,7 +40,7 @@ class Scan:
 
     @classmethod
     def of(cls, dataset: Dataset, budget: Budget, keys: Any, columns: Any, start: Any, end: Any) -> Scan:
-        """From a user's filters."""
+        """Makes a scan from a user's filters, and refuses those that cannot match."""
         if columns is not None:
             columns = list(dict.fromkeys(map(str, listed(columns))))
             for name in columns:
@@ -58,7 +58,7 @@ class Scan:
 
     @classmethod
     def of_source(cls, source: Selection, budget: Budget, columns: Iterable[str] | None) -> Scan:
-        """Over the entities that have the source's fixed keys."""
+        """Makes a scan of the entities that have the source's fixed keys."""
         keys = {key: [value] for key, value in source.fixed.items()}
         return cls(source.dataset, budget, None if columns is None else sorted(columns), keys)
 
@@ -77,11 +77,11 @@ class Scan:
             lambda span: work(loading.load(dataset, span, self.columns)), spans or [KeyRange((), ())]
         )
 
-    def selects_entities(self, found: Cells, entity: Array) -> Array:
+    def selects_entities(self, found: Cells, entity: Index) -> Index:
         return entity[self._wanted(found)[entity]]
 
-    def selects(self, found: Cells, rows: Array) -> Array:
-        """Those of the rows that pass the filters."""
+    def selects(self, found: Cells, rows: Index) -> Index:
+        """Keeps the rows that pass the filters."""
         if self.keys:
             rows = rows[self._wanted(found)[found.entity_of_row[rows]]]
         if self.first is None and self.last is None:
@@ -89,7 +89,7 @@ class Scan:
         period = found.dataset.spec.calendar.period_of(found.observed_of_row[rows])
         return rows[(period >= _or(self.first, -np.inf)) & (period <= _or(self.last, np.inf))]
 
-    def _wanted(self, found: Cells) -> Array:
+    def _wanted(self, found: Cells) -> Mask:
         wanted = np.ones(len(found.entity_rows) - 2, bool)
         for key, values in self.keys.items():
             wanted &= pc.is_in(found.entities[key], pa.array(values, found.entities[key].type)).to_numpy()
@@ -149,7 +149,7 @@ def key_filter(keys: Any, names: Sequence[str]) -> dict[str, list[str | int]]:
 
 
 def period_range(calendar: Calendar, start: Any, end: Any) -> tuple[int | None, int | None]:
-    """From the period in which `start` begins to the one in which `end` ends."""
+    """Gives the period in which `start` begins, and the one in which `end` ends."""
     first = last = None
     if start is not None:
         is_days = isinstance(start, pd.Period) and start.end_time - start.start_time > pd.Timedelta(days=1)

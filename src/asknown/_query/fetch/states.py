@@ -7,7 +7,7 @@ import numpy as np
 
 from asknown._query.fetch.axis import Axis
 from asknown._query.fetch.readings import Readings, Selection
-from asknown._query.values import Runs
+from asknown._query.values import Mask, Runs
 from asknown._storage.arrays import starts
 from asknown._time.times import Array
 
@@ -19,7 +19,7 @@ _MOST_KEPT = 0.8
 class States(NamedTuple):
     readings: Readings
     runs: Runs | None
-    """Which of the original readings these are; None if they are all."""
+    """The runs of the original readings that these stand for. It is None if every reading was kept."""
 
 
 def by_vintage(readings: Readings, sources: tuple[Selection, ...], axis: Axis) -> States:
@@ -47,7 +47,7 @@ def by_period(readings: Readings, sources: tuple[Selection, ...], axis: Axis) ->
     return _thinned(readings, starts_run, np.flatnonzero(starts_run))
 
 
-def _thinned(readings: Readings, starts_run: Array, kept: Array) -> States:
+def _thinned(readings: Readings, starts_run: Mask, kept: Array) -> States:
     if len(kept) > _MOST_KEPT * len(readings):
         return States(readings, None)
     return States(readings.take(kept), Runs(starts_run))

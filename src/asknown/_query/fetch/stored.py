@@ -6,14 +6,14 @@ import numpy as np
 
 from asknown._query.fetch.points import AtRows, Points
 from asknown._query.fetch.readings import Readings, Selection
-from asknown._query.values import Values
+from asknown._query.values import Mask, PeriodNumbers, Values
 from asknown._time.times import Array
 
 _COMPARED_ANCHORS = 8
 
 
 class StoredColumn(NamedTuple):
-    """With no name, it is true for each observation, record or event."""
+    """A column of a source. One with no name is true for each observation, record or event."""
 
     source: Selection
     name: str | None
@@ -23,7 +23,7 @@ class StoredColumn(NamedTuple):
         """The column that must have a value for a period to count. A record counts even with nulls."""
         return None if self.source.dataset.spec.frequency == "records" else self.name
 
-    def has_value(self, points: Points) -> Array:
+    def has_value(self, points: Points) -> Mask:
         return points.readings.cursor(self.source).cells.holds(self.witness, points.row(self.source))
 
     def values(self, points: Points) -> Values:
@@ -31,8 +31,8 @@ class StoredColumn(NamedTuple):
             return np.where(self.has_value(points), 1.0, np.nan)
         return points.readings.cursor(self.source).cells.values(self.name, points.row(self.source))
 
-    def newest(self, readings: Readings, upper: Array | None) -> Points:
-        """The newest period with a value, at or before `upper` or else the decision's own."""
+    def newest(self, readings: Readings, upper: PeriodNumbers | None) -> Points:
+        """Finds the newest period with a value, up to `upper` or, without that, up to the decision's period."""
         cursor = readings.cursor(self.source)
         if upper is not None:
             return AtRows(readings, self.source, cursor.newest(self.witness, upper))

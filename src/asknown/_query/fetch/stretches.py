@@ -12,6 +12,7 @@ import numpy as np
 from asknown._query.fetch.axis import Axis, is_real
 from asknown._query.fetch.points import Points
 from asknown._query.fetch.readings import Repeated, Selection
+from asknown._query.values import Index, Mask
 from asknown._storage.arrays import slices, starts
 from asknown._storage.sorting import is_sorted, sort_order
 from asknown._time.times import Array
@@ -27,7 +28,7 @@ class Held(NamedTuple):
     """The stretches' periods, end to end."""
     points: slice | Array
     """Which of the points these are."""
-    place: Array
+    place: Index
     """Where each point lies, counted from the end of `periods` like a negative index.
 
     A lag drops the values at the start that it cannot compute, so arrays over `periods` line up at their ends.
@@ -42,7 +43,7 @@ def hold(
     back: int | Array,
     ahead: int | Array = 0,
 ) -> Iterator[Held]:
-    """Blocks that hold, around each point, so many periods `back` and `ahead` as its own reading sees them.
+    """Gives blocks that hold, around each point, so many periods `back` and `ahead` as its own reading sees them.
 
     Readings at different times share a stretch only if what is read from it is `causal`.
     """
@@ -79,7 +80,7 @@ def hold(
 
 
 def earlier[T](axis: Axis, points: Points, count: int, read: Callable[[Points], T]) -> T:
-    """What `read` gives `count` periods before each point: an array, or a tuple of them."""
+    """Calls `read` for the periods that lie `count` before the points. It gives an array, or a tuple of them."""
     if points.consecutive_on != axis:
         return read(axis.step(points, -count))
     found = read(points)
@@ -95,8 +96,10 @@ def is_worth_holding(points: Points, sources: Sequence[Selection], offsets: int)
     has a stretch of its own, and then a few offsets are cheaper than all the periods that they span.
     """
     count, span = offsets.bit_count(), offsets.bit_length()
-    if count <= _FEW_OFFSETS or count > _MANY_OFFSETS:
-        return count > _MANY_OFFSETS
+    if count <= _FEW_OFFSETS:
+        return False
+    if count > _MANY_OFFSETS:
+        return True
     stretches = periods = 0
     for cells in (points.readings.cursor(source).cells for source in sources):
         stretches += len(cells.entity_rows) + (0 if points.readings.at_one_time else len(cells.revised))
@@ -109,7 +112,7 @@ def is_worth_holding(points: Points, sources: Sequence[Selection], offsets: int)
 _FEW_OFFSETS, _MANY_OFFSETS = 4, 24
 
 
-def _at(counts: int | Array, index: Array | slice) -> int | Array:
+def _at(counts: int | Array, index: Index | slice) -> int | Array:
     return counts if isinstance(counts, int) else counts[index]
 
 
@@ -117,8 +120,11 @@ def _longest(back: int | Array, ahead: int | Array) -> int:
     return max(BLOCK, 8 * int(np.max(back) + np.max(ahead)))
 
 
-def _sees_another_past(points: Points, axis: Axis, sources: Sequence[Selection], causal: bool) -> Array:
-    """Which readings would not see the point before theirs, and its past, as that point's own reading does."""
+def _sees_another_past(points: Points, axis: Axis, sources: Sequence[Selection], causal: bool) -> Mask:
+    """Marks the points that cannot share a stretch with the point before them.
+
+    They cannot if a release between the two readings changed the earlier point's period, or one before it.
+    """
     readings, period = points.readings, points.period
     differs = starts(in_common(points, axis, sources, causal), len(points))
     differs[1:] |= period[1:] < period[:-1]
@@ -137,7 +143,7 @@ def _sees_another_past(points: Points, axis: Axis, sources: Sequence[Selection],
 
 
 def in_common(points: Points, axis: Axis, sources: Sequence[Selection], causal: bool) -> list[Array]:
-    """What all the readings of a stretch have in common."""
+    """Gives the columns in which all the readings of a stretch must be equal."""
     readings = points.readings
     entities = [readings.cursor(source).entity for source in sources]
     if causal or readings.at_one_time:

@@ -10,7 +10,14 @@ from asknown._query.fetch.cells import Cells
 from asknown._query.fetch.readings import Selection
 from asknown._query.fetch.scan import Scan
 from asknown._query.fetch.vintages import Vintages
-from asknown._query.values import Columns, Typed, concatenate, time_type
+from asknown._query.values import (
+    Columns,
+    Index,
+    ReleaseTimes,
+    Typed,
+    concatenate,
+    time_type,
+)
 from asknown._storage.arrays import expand_ranges, starts, successors
 from asknown._storage.budget import Budget
 from asknown._storage.columns import changes, plain, whole
@@ -31,7 +38,7 @@ def as_of(scan: Scan, time: int) -> Columns:
     return stack(scan.map(read))
 
 
-def in_force(scan: Scan, cells: Cells, time: int, columns: Collection[str] | None) -> Array:
+def in_force(scan: Scan, cells: Cells, time: int, columns: Collection[str] | None) -> Index:
     """The rows that stand at this release time, and have a value in one of the columns."""
     named = (
         None
@@ -57,7 +64,7 @@ def history(scan: Scan, time: int) -> Columns:
     def read(cells: Cells) -> Columns:
         compared = {*shown(scan), PRESENT, "observed_at"}
         columns = [cells.table[name] for name in cells.dataset.files.layout.values if name in compared]
-        rows = np.flatnonzero(changes(columns, cells.opens_cell) & (cells.release <= time))
+        rows = np.flatnonzero(changes(columns, cells.starts_cell) & (cells.release <= time))
         superseded = successors(
             cells.release[rows], starts([cells.cell_of_row[rows]], len(rows)), cells.never
         )
@@ -82,10 +89,10 @@ def releases(scan: Scan, time: int) -> Columns:
         vintages, first = Vintages.of(cells), first_valued(cells)
         entity = scan.selects_entities(cells, np.flatnonzero(first <= time))
         before = vintages.count(entity, first[entity] - 1)
-        rank, owner = expand_ranges(before, vintages.count(entity, np.full(len(entity), time)) - before)
-        times = vintages.time(entity[owner], rank).astype(cells.release.dtype)
+        rank, group = expand_ranges(before, vintages.count(entity, np.full(len(entity), time)) - before)
+        times = vintages.time(entity[group], rank).astype(cells.release.dtype)
         released = Typed(pa.array(times, spec.clock.arrow_type), time_type(spec.dated_by))
-        return keys_of(cells, entity[owner]) | {"released_at": released}
+        return keys_of(cells, entity[group]) | {"released_at": released}
 
     return stack(scan.map(read))
 
@@ -106,7 +113,7 @@ def entities_by_range(scan: Scan, time: int) -> Iterator[Columns]:
     return scan.lazily(read)
 
 
-def first_valued(cells: Cells) -> Array:
+def first_valued(cells: Cells) -> ReleaseTimes:
     """When each entity first had a value."""
     first = np.full(len(cells.entity_rows) - 2, cells.never, cells.release.dtype)
     np.minimum.at(first, cells.entity_of_cell, cells.first_valued(None))
@@ -127,7 +134,7 @@ def first_values(cells: Cells) -> dict[str, int]:
     return {column: first(column) for column in cells.dataset.manifest.columns}
 
 
-def keys_of(cells: Cells, entity: Array) -> Columns:
+def keys_of(cells: Cells, entity: Index) -> Columns:
     return {key: key_column(whole(cells.entities[key]), entity) for key in cells.entities.column_names}
 
 
@@ -140,13 +147,13 @@ def stack(parts: Sequence[Columns]) -> Columns:
     }
 
 
-def key_column(column: pa.Array, index: Array) -> Typed:
+def key_column(column: pa.Array, index: Index) -> Typed:
     if column.type == pa.int64():
         return Typed(column.to_numpy().take(index), "key")
     return Typed(plain(column.take(index)), "text")
 
 
-def names(cells: Cells, rows: Array) -> Columns:
+def names(cells: Cells, rows: Index) -> Columns:
     """The keys, event id and period of these rows."""
     spec = cells.dataset.spec
     columns = keys_of(cells, cells.entity_of_row.take(rows)) if spec.keys else {}
@@ -165,6 +172,6 @@ def shown(scan: Scan) -> Sequence[str]:
     return list(scan.dataset.manifest.columns) if scan.columns is None else scan.columns
 
 
-def values(cells: Cells, rows: Array, columns: Sequence[str]) -> Columns:
+def values(cells: Cells, rows: Index, columns: Sequence[str]) -> Columns:
     kinds = cells.dataset.manifest.columns
     return {name: Typed(cells.values(name, rows), kinds[name]) for name in columns}

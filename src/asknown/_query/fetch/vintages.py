@@ -3,7 +3,8 @@
 import numpy as np
 
 from asknown._query.fetch.cells import NO_PERIOD, Cells
-from asknown._query.fetch.search import Search
+from asknown._query.fetch.search import SortedGroups
+from asknown._query.values import Index, PeriodNumbers, ReleaseTimes
 from asknown._storage.arrays import group_ids_from_sizes, last_at_most, starts
 from asknown._storage.sorting import sort_order
 from asknown._time.times import Array
@@ -24,7 +25,7 @@ class Vintages:
         distinct = distinct[~np.isin(time[distinct], self.shared)]
         entity, self.own = entity[distinct], time[distinct]
         self.offsets = np.searchsorted(entity, np.arange(len(cells.entity_rows)))
-        self.search = Search(self.own, self.offsets)
+        self.search = SortedGroups(self.own, self.offsets)
         self.rank = np.arange(len(entity)) - self.offsets[entity] + np.searchsorted(self.shared, self.own)
 
     @classmethod
@@ -32,12 +33,12 @@ class Vintages:
         stated = cells.stated or cells
         return stated.remembered("vintages", lambda: cls(stated))
 
-    def count(self, entity: Array, through: Array) -> Array:
+    def count(self, entity: Index, through: Array) -> Array:
         own = self.search.last_at_most(entity, through) + 1 - self.offsets.take(entity)
         return own + np.searchsorted(self.shared, through, "right")
 
-    def time(self, entity: Array, rank: Array) -> Array:
-        """Of each entity's vintage with this rank, counting from 0. It must exist."""
+    def time(self, entity: Index, rank: Array) -> ReleaseTimes:
+        """Finds the time of each entity's vintage with this rank, counting from 0. That vintage must exist."""
         low = self.offsets[entity]
         if not len(self.shared):
             return self.own[low + rank]
@@ -49,7 +50,7 @@ class Vintages:
         return time
 
 
-def opening_stock(cells: Cells, column: str | None) -> Array:
+def opening_stock(cells: Cells, column: str | None) -> PeriodNumbers:
     """For each entity, the newest period that was already history when its archive, or the column's, began."""
     stated = cells.stated or cells
     return stated.remembered(
@@ -58,8 +59,8 @@ def opening_stock(cells: Cells, column: str | None) -> Array:
     )
 
 
-def own_opening_stock(cells: Cells, column: str | None) -> Array:
-    """The same, by the first vintage of this column alone."""
+def own_opening_stock(cells: Cells, column: str | None) -> PeriodNumbers:
+    """Finds each entity's opening stock, judged by the first vintage of this column alone."""
     spec, entities = cells.dataset.spec, len(cells.entity_rows) - 1
     valued, entity, period = cells.first_valued(column), cells.entity_of_cell, cells.period[:-1]
     first_vintage = np.full(entities, cells.never, valued.dtype)

@@ -23,8 +23,11 @@ from asknown._storage.sizes import CELL_BYTES
 class Output:
     term: Term
     part: Literal["value", "label", "known", "resolved"] = "value"
-    """A label is null while it is pending. `known` is since when it has stood, or null with it;
-    `resolved` has a time for a gap too."""
+    """Which column of the term this is.
+
+    `value` is the term as it is, and `label` is null while the term is pending. `known` is the time since which
+    the label has stood, and is null where the label is. `resolved` is the same, but has a time for a gap too.
+    """
     is_vetted: bool = True
     """Whether a label that would be biased is refused."""
     part_of: frozenset[Dataset] = frozenset()
@@ -66,7 +69,7 @@ class Job:
     cutoff: Cutoff
     budget: Budget
     preparations: tuple[Callable[[], object], ...] = ()
-    """They find the facts about whole datasets that the tasks need."""
+    """These run before the tasks, and find the facts about whole datasets that the tasks need."""
     hindsight: bool = False
     resident: Cache | None = None
     """If the job is run for one entity after another, this keeps the row groups that they lie in."""
@@ -93,7 +96,7 @@ class Job:
         return loading.is_small(dataset, self.columns[dataset], self.budget)
 
     def grouped(self, key: Callable[[Term], Hashable]) -> Iterable[list[str]]:
-        """The outputs' names."""
+        """Groups the outputs' names by this key of their terms."""
         groups: dict[Hashable, list[str]] = {}
         for name, output in self.outputs.items():
             groups.setdefault(key(output.term), []).append(name)

@@ -30,7 +30,10 @@ _FEWEST_BYTES = 2**22
 
 
 def passes(job: Job, rows: Rows) -> Iterator[Pass]:
-    """Outputs whose largest datasets have the same keys are answered together. Each must have a source."""
+    """Divides a job into passes, each with the outputs whose largest datasets have the same keys.
+
+    Every output must read some dataset.
+    """
     job.budget.keep_pages(rows.length + sum(dataset.files.rows for dataset in job.columns))
     for names in job.grouped(lambda term: tuple(_largest(term.sources).row_keys.values())):
         part = replace(job, outputs={name: job.outputs[name] for name in names})
@@ -64,13 +67,13 @@ class Pass:
     job: Job
     order: Order
 
-    def run(self, executor: Executor | None, into: Mapping[str, Array]) -> Iterator[Piece]:
+    def answers(self, executor: Executor | None, into: Mapping[str, Array]) -> Iterator[Piece]:
         """Answers the parts in order. Our own threads may write an output straight `into` its array."""
         job, order, parts = self.job, self.order, self.parts
         for prepare in job.preparations:
-            prepare()  # what it finds is then carried to each worker
+            prepare()  # What it finds is then carried to each worker.
         if executor is None and len(parts) > 1:
-            for source in job.sources:  # else each thread would read the same small datasets
+            for source in job.sources:  # Otherwise each thread would read the same small datasets.
                 if job.is_small(source.dataset):
                     loading.cached(source.dataset, KeyRange(), job.columns[source.dataset])
         shared = into.items() if executor is None else ()
@@ -84,6 +87,7 @@ class Pass:
 
     @cached_property
     def parts(self) -> list[slice]:
+        """The rows of each task. They end where row groups do, so that no two tasks read the same group."""
         job, length, lead = self.job, self.order.length, _largest(self.job.sources)
         keys, files, edges = [*lead.row_keys.values()], lead.dataset.files, {0, length}
         # A label takes about twice a feature's memory, since it has its time as well.
@@ -99,7 +103,7 @@ class Pass:
             extents = files.extents(job.columns[lead.dataset])
             for span in ranges_of(extents, sum(extent.size for extent in extents) // (rounds * cores()))[1:]:
                 edges.add(self.order.first_row_from(tuple(span.low[place] for place in free), keys))
-            most += most // 2  # a part that its row groups make a little long stays whole
+            most += most // 2  # A part that its row groups make a little too long stays whole.
         return [
             slice(*edge)
             for low, high in pairwise(sorted(edges))

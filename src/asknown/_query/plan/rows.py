@@ -24,7 +24,7 @@ class Rows:
     keys: Mapping[str, ArrowColumn]
     decided: Times | None = None
     cutoffs: tuple[Times, ...] = ()
-    """For each row, cutoffs of its own besides the view's."""
+    """Further cutoffs beside the view's, each with a time for every row."""
     period: Array | None = None
     supplied: Mapping[str, Values] = field(default_factory=dict)
     """The columns of supplied terms."""
@@ -44,10 +44,10 @@ class Rows:
 
 
 class Order:
-    """Rows in order of entity and time, among which each given row finds its answer."""
+    """The rows sorted by entity and time. `places` has each given row's place among them, which repeats may share."""
 
     def __init__(self, rows: Rows, keys: Sequence[str], grain: Calendar | None) -> None:
-        """With a `grain`, a decision stands for the start of its period."""
+        """With a `grain`, each decision moves to the start of its period on that calendar, so that more rows repeat."""
         self._rows, self._grain, encoded = rows, grain, [_Key(rows.keys[key]) for key in keys]
         entity_columns = [column for key in encoded for column in key.integers]
         ticks = [_ticks(cutoffs) for cutoffs in rows.cutoffs]
@@ -73,18 +73,18 @@ class Order:
         return self.length == len(self.places) and is_sorted([self.places])
 
     def first_row_from(self, key: tuple[object, ...], names: Sequence[str]) -> int:
-        """Where the entities at or past these leading keys start."""
+        """Finds the first row of the entities that lie at or past these leading keys."""
         return int(self.entity_rows[KeyRange(high=key).rows(self._filled_entities, names).stop])
 
     def entities_in(self, part: slice) -> tuple[pa.Table, Array]:
-        """Those of these distinct rows, and how many of the rows are each one's."""
+        """Gives the entities of these sorted rows, and how many of the rows each entity has."""
         first, last = np.searchsorted(self.entity_rows, [part.start, part.stop - 1], "right") - 1
         edges = np.clip(self.entity_rows[first : last + 2], part.start, part.stop)
         keyed = self.entities.num_columns
         return self.entities.take(np.arange(first, last + 1)) if keyed else self.entities, np.diff(edges)
 
     def times_in(self, part: slice) -> Rows:
-        """These distinct rows, without their keys."""
+        """Gives these sorted rows without their keys."""
         ticks, rows = (column[part] for column in self._ticks), self._rows
 
         def like(times: Times) -> Times:
@@ -114,7 +114,10 @@ def _filled(column: ArrowColumn) -> ArrowColumn:
 
 
 class _Key:
-    """A key as integers that sort as it does. A missing one sorts as a stand-in does, and stays apart from it."""
+    """A key column as integers that sort as it does.
+
+    A null sorts as 0 or as empty text would, and a second column of integers keeps it apart from those.
+    """
 
     def __init__(self, column: ArrowColumn) -> None:
         filled, self.names = _filled(column), None

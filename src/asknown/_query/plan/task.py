@@ -53,7 +53,10 @@ def answer(task: Task) -> dict[str, RunLength]:
 
 
 def _apart(found: RunLength, own: Array | None) -> RunLength:
-    """Copies values that may lie in another output's array, which is about to be rewritten. Those are read-only."""
+    """Copies values that may lie in another output's array, since that array is about to be reordered.
+
+    `Assembly.whole` marks such values by making them read-only.
+    """
     values = found.values
     if not isinstance(values, np.ndarray) or values.flags.writeable or np.may_share_memory(values, own):
         return found

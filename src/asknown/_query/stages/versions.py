@@ -108,7 +108,7 @@ class History:
         return scan.map(each)
 
     def _first_releases(self, source: Selection, cells: Cells, rows: Array) -> Steps:
-        rows = rows[cells.opens_cell[rows]]
+        rows = rows[cells.starts_cell[rows]]
         return Steps.of(np.minimum, self._periods(cells, rows), self._releases(cells, rows))
 
     def _changes(self, reached: Steps, source: Selection, cells: Cells, rows: Array) -> _Changes:
@@ -141,7 +141,7 @@ class History:
                     for name in cells.dataset.manifest.columns
                     if name in cells.table.column_names
                 ]
-                goes_on = (starts(held, len(cells)) | cells.opens_cell)[rows]
+                goes_on = (starts(held, len(cells)) | cells.starts_cell)[rows]
         is_late = release > np.append(reached.values, NEVER).take(np.searchsorted(reached.keys, period))
         order = np.flatnonzero(is_late)
         order = order[sort_order([entity[order], release[order], period[order]], len(order))]
