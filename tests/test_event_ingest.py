@@ -27,6 +27,14 @@ def test_an_event_with_no_value_is_an_event(store):
     assert cells(store.as_of().read("log")["delay"]) == [12, None]
 
 
+def test_ids_whose_differences_overflow_are_read_back_whole(store):
+    ids = [-(2**63), 2**63 - 1, -(2**63) + 1, 0, 2**63 - 2]
+    events = {"shop": [1, 1, 2, 2, 3], "id": ids, "observed_at": "2024-03-01", "released_at": "2024-03-02"}
+    store.ingest("log", pd.DataFrame(events), keys="shop", **LOG)
+    assert store.as_of().read("log")["id"].tolist() == ids
+    assert store.as_of().sql("SELECT id FROM log ORDER BY shop, id")["id"].tolist() == ids
+
+
 @pytest.mark.parametrize("cancellation", ["1,,2024-03-04,7", "1,2024-03-01,2024-03-04,"])
 def test_a_later_statement_cancels_an_event_in_any_order_of_loading(tmp_path, cancellation):
     rows = ["1,2024-03-01,2024-03-02,12", cancellation, "2,2024-03-02,2024-03-03,"]

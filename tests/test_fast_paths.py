@@ -25,6 +25,7 @@ SOMETIMES = {
     "_query.fetch.cursor._FEW_RELEASES": 1,
     "_query.fetch.cursor._FEW_PERIODS": 0,
     "_query.fetch.cursor._BLOCK": 2,
+    "_query.evaluate.event_windows._BLOCK": 3,
     "_query.fetch.search._MOST_BITS_EACH": 0,
     "_storage.budget._MANY_ROWS": 1,
     "_query.plan.passes._MOST_ROWS": 16,

@@ -126,6 +126,8 @@ def time_type(dating: str) -> str:
 def numbers(values: Values) -> Array:
     if isinstance(values, np.ndarray):
         return values
+    if pa.types.is_boolean(values.type):  # Arrow's own cast takes several times as long.
+        return blank(values.fill_null(False).to_numpy(zero_copy_only=False).astype(float), is_null(values))
     if pa.types.is_temporal(values.type):
         values = values.view(pa.int32() if values.type.bit_width == 32 else pa.int64())
     return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)

@@ -74,11 +74,14 @@ def write(
     with folder.create(path) as file:
         sink = _Checksummed(file)
         repeating = [name for name in schema.names if _repeats(first[name])]
+        # Ids differ little from their neighbours. As differences they are read several times faster than from LZ4.
+        ids = [name for name in layout.cell if layout.types[name] == pa.int64() and name not in repeating]
         with pq.ParquetWriter(
             sink,
             schema,
             compression="lz4",
             use_dictionary=repeating,
+            column_encoding=dict.fromkeys(ids, "DELTA_BINARY_PACKED"),
             store_schema=False,
         ) as writer:
             for group in chain([first], groups):

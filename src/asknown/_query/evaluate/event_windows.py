@@ -205,12 +205,17 @@ def limbs(parts: Iterable[Array]) -> list[Limb]:
     for values in parts:
         sums: dict[float, Array] = {}
         for start in range(0, len(values), _BLOCK):
-            for unit, units in _cut(values[start : start + _BLOCK]):
-                if unit not in sums:
-                    sums[unit] = pooled(len(values) + 1, np.dtype(np.int64))
-                    sums[unit].fill(0)
-                sums[unit][start + 1 : start + 1 + _BLOCK] = units
-        found += [(unit, np.cumsum(sums[unit], out=sums[unit])) for unit in sorted(sums, reverse=True)]
+            cut, block = dict(_cut(values[start : start + _BLOCK])), slice(start + 1, start + 1 + _BLOCK)
+            for unit in cut.keys() - sums.keys():
+                sums[unit] = pooled(len(values) + 1, np.dtype(np.int64))
+                sums[unit][: start + 1] = 0
+            for unit, so_far in sums.items():
+                if unit in cut:
+                    cut[unit][:1] += so_far[start]
+                    np.cumsum(cut[unit], out=so_far[block])
+                else:
+                    so_far[block] = so_far[start]
+        found += [(unit, sums[unit]) for unit in sorted(sums, reverse=True)]
     return found
 
 
@@ -218,12 +223,12 @@ def _cut(values: Array) -> Iterator[tuple[float, Array]]:
     while not (largest := np.maximum(values.max(), -values.min())) < 2.0**-1008:
         if not np.isfinite(largest):
             finite = np.isfinite(values)
-            yield np.inf, ~finite
+            yield np.inf, (~finite).astype(np.int64)
             values = np.where(finite, values, 0)
             continue
         unit = 2.0 ** ((math.frexp(largest)[1] - 1) // _LIMB_BITS * _LIMB_BITS)
-        units = np.trunc(values * (1 / unit))
-        yield unit, units
+        units = values * (1 / unit)
+        yield unit, np.trunc(units, out=units).astype(np.int64)
         units *= unit
         values = np.subtract(values, units, out=units)
 

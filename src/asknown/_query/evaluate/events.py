@@ -303,7 +303,7 @@ def evaluate_by_operand(terms: Iterable[Term], block: Block) -> None:
 def _versions(cells: Cells) -> Versions:
     def compute() -> Versions:
         if cells.is_full(None):
-            return Versions.of(cells, np.arange(len(cells)), cells.release, replaced=True)
+            return Versions.of(cells, cells.every_row, cells.release, replaced=True)
         rows = np.flatnonzero(cells.has_value(None))
         return Versions.of(cells, rows, cells.release[rows], replaced=True)
 

@@ -14,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from asknown._query.evaluate.lifetimes import Lifetimes
 from asknown._query.values import Values, picked
+from asknown._storage.arrays import group_ids, starts
 from asknown._storage.columns import plain
 from asknown._storage.sorting import sort_order
 from asknown._time.times import Array
@@ -31,6 +32,9 @@ class Factorised(NamedTuple):
     @classmethod
     def of(cls, values: Values) -> Factorised:
         if isinstance(values, np.ndarray):
+            if 2 * np.count_nonzero(first := starts([values], len(values))) < len(values):
+                runs = cls.of(values.compress(first))  # Only one value of each run needs sorting.
+                return runs._replace(codes=runs.codes.take(group_ids(first)))
             distinct, codes = np.unique(values + 0.0, return_inverse=True)  # Adding 0 turns -0.0 into 0.0.
             return cls(codes.astype(np.int32), distinct[~np.isnan(distinct)])
         distinct = plain(values).drop_null().unique().sort()
@@ -85,20 +89,23 @@ class Multisets:
         return picked(self.values.distinct, best % max(kinds, 1))
 
     @cached_property
-    def _changes(self) -> tuple[Array, Array, Array, int]:
-        """Each entry and exit: its code, whether it is an exit, and its window. Then the number of windows."""
+    def _coded(self) -> Lifetimes:
+        """The lifetimes of the values, each with its code in place of its item."""
         lifetimes = self.lifetimes()
-        lifetimes = lifetimes.where(self.values.codes.take(lifetimes.item) < len(self.values.distinct))
         codes = self.values.codes.take(lifetimes.item)
-        window = np.concatenate([lifetimes.enter, lifetimes.leave])
-        return np.tile(codes, 2), np.arange(len(window)) >= len(codes), window, lifetimes.windows
+        return lifetimes._replace(item=codes).where(codes < len(self.values.distinct))
 
     @cached_property
     def _tallies(self) -> tuple[Lifetimes, Array]:
         """The spells in which a value occurs a constant number of times, and that number."""
-        codes, exits, window, windows = self._changes
+        coded = self._coded
+        # Neighbours that are alike, such as the lines of one basket, enter and leave together.
+        first = starts([coded.item, coded.enter, coded.leave], len(coded.item))
+        copies = np.diff(np.flatnonzero(np.append(first, True)))
+        codes, enter, leave, windows = coded.where(first)
+        codes, window = np.tile(codes, 2), np.concatenate([enter, leave])
         order = sort_order([codes, window], len(codes))
-        counts, window = np.cumsum(1 - 2 * exits.take(order))[:-1], window.take(order)
+        counts, window = np.cumsum(np.concatenate([copies, -copies]).take(order))[:-1], window.take(order)
         kept = np.flatnonzero((counts > 0) & (window[:-1] < window[1:]))
         spells = Lifetimes(codes.take(order.take(kept)), window.take(kept), window.take(kept + 1), windows)
         return spells, counts.take(kept)
@@ -110,8 +117,9 @@ class Multisets:
         its values still in question lack that bit, and says whether to go on among those that have it.
         Whatever enters also leaves, so the values that are out of the question cancel in the running sum.
         """
-        codes, exits, window, windows = self._changes
-        changes = (codes * 2 + exits).take(sort_order([window], len(window)))
+        codes, enter, leave, windows = self._coded
+        window = np.concatenate([enter, leave])
+        changes = np.concatenate([codes * 2, codes * 2 + 1]).take(sort_order([window], len(window)))
         place = np.cumsum(np.bincount(window, minlength=windows + 1))[:-1]
         # One running sum counts both: the changes in its lower half, and entries less exits in its upper half.
         running, steps = np.zeros(len(changes) + 1, np.int64), np.array([1 + (1 << 32), 1 - (1 << 32)])

@@ -117,8 +117,14 @@ class Cells(Memo):
             column = pc.fill_null_forward(column).fill_null(pa.scalar(0, column.type))
         return integers(column)
 
+    @cached_property
+    def every_row(self) -> Index:
+        """The values of these rows are the stored columns themselves, and need no gathering."""
+        return np.arange(len(self))
+
     def values(self, column: str, rows: Index) -> Values:
-        return self._column(column).take(rows)
+        stored = self._column(column)
+        return stored.whole() if len(rows) == len(self) and rows is self.every_row else stored.take(rows)
 
     def holds(self, column: str | None, rows: Index) -> Mask:
         return rows.view(np.uint64) < len(self) if self.is_full(column) else self.has_value(column).take(rows)

@@ -21,6 +21,13 @@ class ValueColumn:
         """Marks the rows that have a value. Only a column that holds nulls has this mask."""
         return np.append(bits(self.array, 0), False)
 
+    def whole(self) -> Values:
+        """Gives every row's value. That may be the stored column itself, so it must not be written to."""
+        if self._numbers is None:
+            return self.array
+        values = self._numbers.astype(np.float64, copy=False)
+        return np.where(self.valid[:-1], values, np.nan) if self.array.null_count else values
+
     def take(self, rows: Index) -> Values:
         if self._numbers is None:
             return self.array.take(pa.array(rows, mask=self._lacks(rows)))

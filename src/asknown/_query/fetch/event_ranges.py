@@ -105,7 +105,7 @@ def ranges_of(
 def _first_past(edges: Array, count: int) -> Array:
     """For each version, the first reading whose edge lies past it."""
     passed = np.bincount(edges, minlength=count + 1)
-    return np.cumsum(passed, out=passed)[:count]
+    return np.cumsum(passed[:count])
 
 
 def _orders(cursor: Cursor, after: Array, through: Array) -> list[Array]:
