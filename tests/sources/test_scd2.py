@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import asknown as ak
-from asknown.sources import _validity
+from asknown.sources import _waiting_parts
 from tests.sources.helpers import changes, write
 from tests.sources.histories import (
     assert_any_spelling_loads_alike,
@@ -202,7 +202,7 @@ def test_a_large_table_is_sorted_some_entities_at_a_time(store, other, tmp_path,
     header = "id,tier,valid_from,valid_to"
     paths = [write(tmp_path / f"{n}.csv", "\n".join([header, *rows[n::3]])) for n in range(3)]
     other.ingest("x", ak.sources.scd2(paths))
-    monkeypatch.setattr(_validity, "_SORTED_ROWS", 8)
+    monkeypatch.setattr(_waiting_parts, "_SORTED_ROWS", 8)
     report = store.ingest("x", ak.sources.scd2(paths))
     assert (report.new, report.revised, report.withdrawn, report.overruled) == (20, 20, 20, 0)
     assert_same(store, other)

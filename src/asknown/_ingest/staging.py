@@ -32,6 +32,9 @@ from asknown._time.parse import read_time
 from asknown._time.times import Array, BadTime
 from asknown.errors import InputError
 
+# However narrow a row is, its parsed times, its number and its place in the sort take about this much.
+_LEAST_ROW_BYTES = 40
+
 
 class Staged:
     """A source's rows in the dataset's types, and what the source says besides: its snapshots and releases."""
@@ -80,7 +83,7 @@ class Staged:
                 header.check(batch, self.options, spec)
             self._dropped.update(batch.dropped)
             waiting.append(Received(batch, self.options, events=bool(spec.get("event_id")), usual=usual))
-            size += batch.table.nbytes
+            size += max(batch.table.nbytes, _LEAST_ROW_BYTES * len(batch.table))
         if not waiting:
             raise InputError(f"The source for {self.name!r} holds no table. Check the path or the query.")
         self.runs.finish(self._take(waiting), self.layout)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Unpack
 
@@ -24,7 +25,8 @@ from asknown.sources._numbers import number_like
 from asknown.sources._options import Options, check_lag, checked, require_choice
 from asknown.sources._reader import reader
 from asknown.sources._sheet import Sheet, plain
-from asknown.sources._validity import OPEN, Part, Successions, Validity, by_entities, stamped
+from asknown.sources._validity import OPEN, Part, Successions, Validity, stamped
+from asknown.sources._waiting_parts import WaitingParts
 
 Closed = Literal["left", "both"]
 
@@ -97,9 +99,9 @@ def scd2(
     checked(options)
 
     def read_all(request: Request) -> Iterator[Batch]:
-        ranges = _Ranges(valid_from, valid_to, closed, lag_days)
-        yield from reader(source, options, ranges.read, lambda _: True).read(request)
-        yield from ranges.withdrawals()
+        with _Ranges(valid_from, valid_to, closed, lag_days) as ranges:
+            yield from reader(source, options, ranges.read, lambda _: True).read(request)
+            yield from ranges.withdrawals()
 
     return Source(read_all)
 
@@ -137,8 +139,8 @@ def is_kept_by_tool(sheet: Sheet) -> bool:
 def read(sheet: Sheet, *, lag_days: int | None = None) -> Batch:
     """One file on its own."""
     _refuse_two_starts(sheet)
-    ranges = _Ranges(lag_days=lag_days)
-    return concatenated([ranges.read(sheet), *ranges.withdrawals()])
+    with _Ranges(lag_days=lag_days) as ranges:
+        return concatenated([ranges.read(sheet), *ranges.withdrawals()])
 
 
 @dataclass(frozen=True)
@@ -169,7 +171,7 @@ class Columns:
         return cls(start, end, period, _keys(sheet, others), tuple(left_out))
 
 
-class _Ranges:
+class _Ranges(ExitStack):
     """Hands on each part's rows as it comes, and the withdrawals once it has seen every part."""
 
     def __init__(
@@ -179,8 +181,9 @@ class _Ranges:
         closed: Closed | None = None,
         lag_days: int | None = None,
     ) -> None:
+        super().__init__()
         self._names, self._closed, self._lag_days = (valid_from, valid_to), closed, lag_days or 0
-        self._parts: list[Part] = []
+        self._parts = WaitingParts(self)
 
     def read(self, sheet: Sheet) -> Batch:
         roles = Columns.of(sheet, *self._names)
@@ -217,13 +220,14 @@ class _Ranges:
         batch = sheet.batch(
             table, defaults=defaults, snapshot=False, has_ends=True, assumptions=(assumption,)
         )
-        self._parts.append(Part(replace(batch, table=pa.table(cell)), list(columns), validity))
+        self._parts.add(Part(replace(batch, table=pa.table(cell)), list(columns), validity))
         return batch
 
     def withdrawals(self) -> Iterator[Batch]:
-        keys = self._parts[0].batch.defaults["keys"]
-        for rows in map(Successions, by_entities(self._parts, keys)):
-            if self._closed is None and all(part.validity.is_by_day for part in self._parts):
+        keys = next(iter(self._parts)).batch.defaults["keys"]
+        may_be_last_days = self._closed is None and all(part.validity.is_by_day for part in self._parts)
+        for rows in map(Successions, self._parts.by_entities(keys)):
+            if may_be_last_days:
                 _refuse_last_days(rows)
             if (overlaps := rows.ends > rows.next_starts).any():
                 at = int(overlaps.argmax())

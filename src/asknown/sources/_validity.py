@@ -20,14 +20,13 @@ from asknown._time.parse import read_times
 from asknown._time.times import Array, BadTime, Kind, Times
 from asknown.errors import InputError
 from asknown.sources._dates import clock
-from asknown.sources._groups import buckets, codes, compact
+from asknown.sources._groups import codes, compact
 from asknown.sources._numbers import without_missing
 from asknown.sources._sheet import Cells, Sheet
 
 OPEN = np.iinfo(np.int64).max
 _NO_END = r"(?i)^9999|^\d\d?[-/. ]\w+[-/. ]9999|^infinity$"
 _FIRST_ZONE_LEAD = 14 * HOUR
-_SORTED_ROWS = 2**20
 _TICKS = (1, 1000, 3000, SECOND)  # SQL Server's datetime steps by 3 ms
 
 
@@ -104,17 +103,6 @@ class Part:
         columns = {name: table[name] for name in table.column_names}
         columns |= {name: pa.nulls(len(ends)) for name in self.values}
         return replace(self.batch, table=pa.table(columns | stamped(self.validity.column(ends), IMPLIED)))
-
-
-def by_entities(parts: Sequence[Part], keys: Sequence[str]) -> Iterator[Sequence[Part]]:
-    """The parts with some of the entities at a time, since sorting takes several times their memory."""
-    count = -(-sum(len(part.validity.starts) for part in parts) // _SORTED_ROWS)
-    if count < 2 or not keys or any(set(keys) - set(part.batch.table.column_names) for part in parts):
-        yield parts
-        return
-    found = [buckets(part.batch.table.select(keys), count) for part in parts]
-    for bucket in range(count):
-        yield [part.take(np.flatnonzero(own == bucket)) for part, own in zip(parts, found, strict=True)]
 
 
 class Successions:
