@@ -422,3 +422,20 @@ def test_a_membership_with_a_further_column_is_pointed_to_its_reader(store):
         store.ingest("x", table, keys="ticker")
     store.ingest("x", ak.sources.scd2(table), keys="ticker")
     assert store.as_of("2008-09-16").read("x").to_dict("records") == [{"ticker": "A", "sector": "banks"}]
+
+
+@pytest.mark.parametrize("frequency", ["records", "irregular"])
+def test_a_delay_from_a_start_does_not_give_its_end_away(store, frequency):
+    table = pd.DataFrame({"ticker": ["A"], "start_date": "2001-01-02", "end_date": "2008-09-17"})
+    options = {
+        "keys": "ticker",
+        "rename": {"start_date": "observed_at"},
+        "frequency": frequency,
+        "delay": "1d",
+    }
+    with refused(store, r"ak\.sources\.scd2\(source\).*ak\.sources\.table\(source\)"):
+        store.ingest("x", table, **options)
+    store.ingest("known", ak.sources.table(table), **options)
+    assert "end_date" in store.as_of("2001-01-03").read("known")
+    store.ingest("x", ak.sources.scd2(table), keys="ticker", frequency="records")
+    assert store.as_of("2001-01-03").read("x").to_dict("records") == [{"ticker": "A", "member": True}]

@@ -114,6 +114,8 @@ def recognises(sheet: Sheet) -> bool:
     start, end = sheet.find(*_STARTS), sheet.find(*_ENDS)
     if start is None or end is None:
         return False
+    if _delay_would_show_ends(sheet, start, end):
+        return True  # and `read` then refuses it
     others = [column for column in sheet.columns if column not in (start, end)]
     is_membership = {sheet.our_name(column) for column in others} == set(_keys(sheet, others))
     return sheet.our_name(start) == "released_at" or (is_membership and sheet.our_name(start) == start)
@@ -160,7 +162,8 @@ class Columns:
         if sheet.our_name(start) == "observed_at":
             raise sheet.refuse(
                 f"{start} says when a row began to hold, which is its release and not its period. "
-                "Take it out of rename=, and leave out delay=."
+                "Take it out of rename=, leave out delay=, and read it with ak.sources.scd2(source). "
+                f"If {end} was already known at each start, keep it as a value with ak.sources.table(source)."
             )
         wanted = (*(sheet.request.keys or ()), *(sheet.request.columns or ()))
         left_out = [
@@ -237,6 +240,14 @@ class _Ranges(ExitStack):
                     "Name every column that tells entities apart in keys=, or correct the ranges."
                 )
             yield from rows.withdrawals()
+
+
+def _delay_would_show_ends(sheet: Sheet, start: str, end: str) -> bool:
+    """Under a calendar frequency, a start and an end are only the bounds of the period."""
+    request = sheet.request
+    is_loaded = request.columns is None or sheet.our_name(end) in request.columns
+    is_spell = request.frequency in ("records", "irregular") and sheet.our_name(start) == "observed_at"
+    return request.delayed and is_spell and is_loaded
 
 
 def _named(sheet: Sheet, option: str, given: str | None, *usual: str) -> str:
