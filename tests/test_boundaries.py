@@ -157,6 +157,7 @@ def test_a_resampled_period_holds_just_its_parts(store):
 def test_an_event_counts_from_its_release_until_it_leaves_the_window(store):
     events = daily((10, 10, 1), (10, 11, 10), (10, 12, 30), (20, 20, 100)).assign(id=[1, 2, 2, 3])
     store.ingest("x", events, **LOG)
+    store.ingest("x", pd.DataFrame(), released_at=day(1))
     assert feature(store, x.rolling("4d").sum(), [3, 4, *range(9, 15)]) == [None, 0, 0, 1, 11, 31, 31, 0]
     assert [label(store, x.within("3d").sum(), n, [20])[0] for n in (6, 7, 9, 10, 15, 16)] == [
         0,

@@ -105,6 +105,7 @@ def test_anchors_lags_and_windows(store, frequency, step, ahead, revisions, cuto
 def test_event_windows(store, cutoff):
     rng = np.random.default_rng(0)
     rows, pairs = releases(rng, range(0, DAYS, 2), ahead=1, revisions=2), decisions(rng)
+    pairs = [(entity, day) for entity, day in pairs if day <= (cutoff or day) + 1]  # later ones are refused
     # Small values also move the event.
     rows = [(e, id, release, v and (id + (v < 9) * int(v), v / 8)) for e, id, release, v in rows]
     log = [(e, id, (event or [id])[0], release, event and event[1]) for e, id, release, event in rows]
