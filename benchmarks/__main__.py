@@ -1,7 +1,7 @@
 """Times asknown, its release and its peers from files on disk to a pandas frame, and prints a Markdown table.
 
 The data and the stores are kept in .bench between runs, so `ROW --only ours` is quick after the first.
-The exit status is 1 if answers differ or a contender failed. A missed target is only reported.
+The exit status is 1 if answers differ or a contender failed. A missed target is only logged.
 """
 
 import sys

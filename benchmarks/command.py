@@ -17,7 +17,7 @@ def arguments(
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(names)}; all by default")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the size of the data")
     parser.add_argument("--repeat", type=int, default=3, help="the best of this many runs counts")
-    parser.add_argument("--rounds", type=int, default=4, help="how often close contenders take turns")
+    parser.add_argument("--rounds", type=int, default=2, help="how often close contenders take turns")
     contenders = sorted({OURS, RELEASE, *(name.lower() for row in rows.values() for name in row.peers)})
     parser.add_argument("--only", action="append", choices=contenders, help="run just these; repeatable")
     parser.add_argument("--reingest", action="store_true", help="build our stores again first")
@@ -51,4 +51,7 @@ def main(program: str, description: str, rows: Mapping[str, Row], **tables: Call
         print(table(prepare, args.scale, args.repeat), end="\n\n")
     sizes = "" if args.scale == 1 else f" At {args.scale:g} times the sizes stated."
     print(f"Best of {args.repeat}, in {args.rounds} rounds where close.{sizes} {report.machine()}")
+    for result in results:
+        for shortfall in report.shortfalls(result):
+            log(shortfall)
     return int(any(result.faults for result in results))

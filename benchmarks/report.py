@@ -23,8 +23,8 @@ def seconds(timing: Timing) -> str:
     return f"{timing.seconds:.3g} s"
 
 
-def against(target: float | None, met: bool) -> str:
-    return "" if target is None else f"{target:g}x, {'met' if met else 'missed'}"
+def against(target: float, met: bool) -> str:
+    return f"{target:g}x, {'met' if met else 'missed'}"
 
 
 def _outcome(result: Result, name: str) -> str:
@@ -41,22 +41,36 @@ def _against_release(result: Result) -> str:
     if OURS not in result.timings or RELEASE not in result.timings:
         return _outcome(result, RELEASE)
     ratio = result.timings[RELEASE].seconds / result.timings[OURS].seconds
-    return f"{_outcome(result, RELEASE)}, {ratio:.2f}x, {'met' if ratio >= 1 else 'missed'}"
+    return f"{_outcome(result, RELEASE)}, {ratio:.2f}x"
+
+
+def _fastest_peer(result: Result) -> Timing | None:
+    """The release stands in where a row has no peer."""
+    peers = [result.timings[name] for name in result.row.peers or [RELEASE] if name in result.timings]
+    return min(peers, key=lambda timing: timing.seconds, default=None)
 
 
 def _cells(result: Result) -> list[str]:
-    row, ours = result.row, result.timings.get(OURS)
+    row, ours, best = result.row, result.timings.get(OURS), _fastest_peer(result)
     others = ", ".join(f"{name} {_outcome(result, name)}" for name in row.peers)
-    times = [row.work, _outcome(result, OURS), _against_release(result), others]
-    peers = [result.timings[name] for name in row.peers or [RELEASE] if name in result.timings]
-    if not ours or not peers:
-        return [*times, "", "", "", _memory(ours) if ours else ""]
-    best = min(peers, key=lambda timing: timing.seconds)
-    ratio, memory = best.seconds / ours.seconds, _memory(ours, best)
-    if row.memory_bound and ours.peak and best.peak:
-        memory += ", met" if ours.peak <= best.peak else ", missed"
-    targets = [against(target, ratio >= (target or 0)) for target in (row.must, row.aim)]
-    return [*times, f"{ratio:.2f}x", *targets, memory]
+    times = [row.work, _outcome(result, OURS), _against_release(result) if row.is_in_release else "", others]
+    if not ours or not best:
+        return [*times, "", _memory(ours) if ours else ""]
+    return [*times, f"{best.seconds / ours.seconds:.2f}x", _memory(ours, best)]
+
+
+def shortfalls(result: Result) -> Iterable[str]:
+    """Says which of a row's targets it misses. These are for developers, and stay out of the table."""
+    row, best = result.row, _fastest_peer(result)
+    if not (ours := result.timings.get(OURS)):
+        return
+    if RELEASE in result.timings and result.timings[RELEASE].seconds < ours.seconds:
+        yield f"{row.name} is slower than the release"
+    for kind, target in {"must": row.must, "aim": row.aim}.items():
+        if best and target and best.seconds < target * ours.seconds:
+            yield f"{row.name} misses its {kind} of {target:g}x"
+    if row.memory_bound and best and best.peak and ours.peak and ours.peak > best.peak:
+        yield f"{row.name} takes more memory than its fastest peer"
 
 
 def _notes(result: Result) -> Iterable[str]:
@@ -78,7 +92,7 @@ def _notes(result: Result) -> Iterable[str]:
 
 
 def results_table(results: list[Result]) -> str:
-    header = ["work", "ours", "the release", "peers", "ratio", "must", "aim", "peak MB, ours / fastest peer"]
+    header = ["work", "ours", "the release", "peers", "ratio", "peak MB, ours / fastest peer"]
     notes = [f"- `{result.row.name}`: {note}" for result in results for note in _notes(result)]
     return "\n".join([table(header, map(_cells, results)), "", *notes]).strip()
 

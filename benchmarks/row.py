@@ -113,7 +113,7 @@ class Row:
     release: Contender | None = None
     """What the release runs, if it cannot run `ours`."""
     is_in_release: bool = True
-    """Whether the release can do this work at all."""
+    """Whether the release is timed too. It cannot do the work of some rows."""
     check: Callable[[pd.DataFrame, pd.DataFrame, Path], None] = assert_same
     memory_bound: bool = False
     """Whether our peak memory must be no more than the fastest peer's."""

@@ -74,15 +74,23 @@ def test_the_ratio_is_to_the_fastest_peer_and_a_missing_peer_is_named():
     timings = {"ours": Timing(1, 3_000_000), "Polars": Timing(3, 2_000_000), "DuckDB": Timing(20, 9_000_000)}
     results = [Result(ROWS["panel"], timings), Result(ROWS["feast"], {"ours": timings["ours"]})]
     text = report.results_table(results)
-    assert "| 3.00x | 2x, met | 4x, missed | 3 / 2, missed |" in text
+    assert "| 3.00x | 3 / 2 |" in text
+    assert list(report.shortfalls(results[0])) == [
+        "panel misses its aim of 4x",
+        "panel takes more memory than its fastest peer",
+    ]
     assert "Feast not run" in text
 
 
 def test_the_release_is_reported_apart_and_sets_the_ratio_only_where_there_is_no_peer():
     timings = {"ours": Timing(2, None), "release": Timing(1, None), "Polars": Timing(6, None)}
     text = report.results_table([Result(ROWS["panel"], timings), Result(ROWS["prepare"], timings)])
-    assert "| 1 s, 0.50x, missed | Polars 6 s, DuckDB not run, plain Polars not run | 3.00x |" in text
-    assert "| 1 s, 0.50x, missed |  | 0.50x | 5x, missed |" in text
+    assert "| 1 s, 0.50x | Polars 6 s, DuckDB not run, plain Polars not run | 3.00x |" in text
+    assert "| 1 s, 0.50x |  | 0.50x |" in text
+    assert list(report.shortfalls(Result(ROWS["prepare"], timings)))[:2] == [
+        "prepare is slower than the release",
+        "prepare misses its must of 5x",
+    ]
 
 
 def test_a_row_whose_data_is_absent_is_skipped_with_a_note(tmp_path, monkeypatch, capsys):

@@ -164,6 +164,7 @@ ROWS = [
         {"Qlib": Isolated("qlib")},
         must=10,
         aim=20,
+        is_in_release=False,  # The row above has timed the release on this work.
         check=check_qlib,
         note="Qlib runs its own text of the formulas from its own binary files, with a process for each core. It "
         "computes in 32-bit floats, so it is compared to four digits, where every window is full.",
