@@ -245,7 +245,8 @@ def test_reading_peers_only_where_they_change_moves_no_last_bit(frequency, rng):
     with new_store() as store, pytest.MonkeyPatch.context() as patch:
         load(store, exam.world.datasets)
         training, frames = exam.training_set(store.as_of(exam.cutoff)), []
-        for changes in (0, 10**9):  # as if following the changes always paid, and as if it never did
+        for changes in (0, 1, 10**9):  # as if following the changes paid always, at times, and never
             patch.setattr(change_points, "_CHANGES_A_ROW", changes)
             frames.append(training.to_pandas())
-        assert_same(*frames)
+        for frame in frames[1:]:
+            assert_same(frame, frames[0])

@@ -143,14 +143,26 @@ def _merge_counted(merge: Callable[..., State], columns: int, older: State, newe
 
 
 def fading(accumulator: Accumulator, rate: float) -> Accumulator:
+    """Weights that halve `rate` times in each period. All the windows of one width fade by the same number."""
+
+    def merge(older: State, newer: State, in_older: Width, in_newer: Width) -> State:
+        faded = _faded(accumulator, older, np.exp2(-in_newer * rate))
+        return accumulator.merge(faded, newer, in_older, in_newer)
+
+    return Accumulator(accumulator.start, merge)
+
+
+def fading_by_clock(accumulator: Accumulator, rate: float) -> Accumulator:
     """Weights that halve `rate` times in each unit of a clock. The clock is read first, and kept first."""
 
     def merge(older: State, newer: State, in_older: Width, in_newer: Width) -> State:
-        weight = np.exp2(np.minimum(older[0] - newer[0], 0) * rate)
-        faded = tuple(
-            part * weight**power if power else part
-            for part, power in zip(older[1:], accumulator.powers, strict=True)
-        )
+        faded = _faded(accumulator, older[1:], np.exp2(np.minimum(older[0] - newer[0], 0) * rate))
         return newer[0], *accumulator.merge(faded, newer[1:], in_older, in_newer)
 
     return Accumulator(lambda clock, *values: (clock, *accumulator.start(*values)), merge)
+
+
+def _faded(accumulator: Accumulator, state: State, weight: Array) -> State:
+    return tuple(
+        part * weight**power if power else part for part, power in zip(state, accumulator.powers, strict=True)
+    )

@@ -64,8 +64,11 @@ class PeriodWindows(Memo):
         if not self.skips_nulls:
             return self.length
         if self.fading is None and isinstance(self.length, np.ndarray):  # Whole numbers add up exactly.
-            so_far, (start, stop) = np.append(0.0, np.cumsum(~is_null(self.values()))), self._slices()
-            return so_far.take(stop, mode="clip") - so_far.take(start, mode="clip")
+            nulls, (start, stop) = np.flatnonzero(is_null(self.values())), self._slices()
+            start = np.maximum(start, 0)
+            return np.maximum(stop - start, 0.0) - (
+                np.searchsorted(nulls, stop) - np.searchsorted(nulls, start)
+            )
         return self._merged(accumulators.COUNT)[-1]
 
     def freedom(self) -> Array | int:
@@ -147,25 +150,58 @@ class PeriodWindows(Memo):
         return self.series.ask(self.question, points).astype(float, copy=False)
 
     def _clock(self, points: Points) -> Array:
-        assert self.fading is not None
-        return self.series.axis.calendar.end(points.period) if self.fading.by_time else _counting(points)
+        return self.series.axis.calendar.end(points.period)
 
     def _merged(self, accumulator: Accumulator, name: Hashable = None, *more: Read) -> State:
         """The accumulator's state for each window. It may read `more` columns, which the name stands for."""
         key, reads = (self.series, self.question, self.fading, accumulator, name), [self._read, *more]
-        if self.fading is not None:
-            accumulator, reads = accumulators.fading(accumulator, self.fading.rate), [self._clock, *reads]
+        if self.fading is not None and self.fading.by_time:
+            accumulator = accumulators.fading_by_clock(accumulator, self.fading.rate)
+            reads.insert(0, self._clock)
+        elif self.fading is not None:
+            accumulator = accumulators.fading(accumulator, self.fading.rate)
         doubling = _Doubling(self.series, accumulator, reads, key)
         if self.ends is None:
             assert isinstance(self.length, int)
             return doubling.state(self.length, self.points)
-        ends = self.ends
-        return self.remembered(key, lambda: doubling.state_at(self.length, self.points, ends))
+        ends, length = self.ends, self.length
+        if isinstance(length, int):
+            return self.remembered(
+                key, lambda: tuple(part.take(ends) for part in doubling.state(length, self.points))
+            )
+        pieces = self.remembered("pieces", lambda: _Pieces.of(length, ends, len(self.points)))
+        return self.remembered(key, lambda: doubling.joined(pieces, self.points))
 
 
 def _counting(points: Points) -> Array:
     """A number for each held period. Only their differences are used, which are exact."""
     return np.arange(len(points), dtype=float)
+
+
+class _Pieces(NamedTuple):
+    """Windows of many lengths, cut into a piece for each bit of the length. The smallest piece is the oldest."""
+
+    length: Array
+    takers: list[Array]
+    """For the widths 1, 2, 4 and so on, the windows that have such a piece."""
+    lasts: list[Array]
+    """Where those pieces end."""
+    singles: Array | None
+    """If the windows hardly overlap, as on revised data, their periods, in the order in which they are paired."""
+
+    @classmethod
+    def of(cls, length: Array, ends: Array, held: int) -> _Pieces:
+        widths = [1 << bit for bit in range(int(length.max(initial=0)).bit_length())]
+        takers = [np.flatnonzero(length & width) for width in widths]
+        lasts = [
+            ends.take(rows) - (length.take(rows) & -2 * w) for w, rows in zip(widths, takers, strict=True)
+        ]
+        if length.sum() >= 2 * held:
+            return cls(length, takers, lasts, None)
+        singles = np.empty(0, np.int64)
+        for width, last in zip(reversed(widths), reversed(lasts), strict=True):
+            singles = np.concatenate([last, singles - width, singles])
+        return cls(length, takers, lasts, singles)
 
 
 class _Doubling(NamedTuple):
@@ -189,43 +225,26 @@ class _Doubling(NamedTuple):
 
         return points.remembered((self.key, width), compute)
 
-    def state_at(self, length: int | Array, points: Points, ends: Array) -> State:
-        """For the windows that end at some of the held points."""
-        if isinstance(length, int):
-            return tuple(part.take(ends) for part in self.state(length, points))
+    def joined(self, pieces: _Pieces, points: Points) -> State:
+        """For windows that each have a length of their own. The merges are those of `state`."""
         # A clock is left at 0, since it is read even where there is no value.
-        nothing = np.zeros(len(ends)), np.full(len(ends), np.nan)
-        empty = self.accumulator.start(*nothing[-len(self.reads) :])
-        state = tuple(part.copy() for part in empty)
-        # Each bit of a window's length stands for a piece of it. The smallest is the oldest, as in `state`.
-        widths = [1 << bit for bit in range(int(length.max(initial=0)).bit_length())]
-        takers = [np.flatnonzero(length & width) for width in widths]
-        lasts = [
-            ends.take(rows) - (length.take(rows) & -2 * w) for w, rows in zip(widths, takers, strict=True)
-        ]
-        pieces = self._pieces(lasts, points, are_apart=length.sum() < 2 * len(points))
-        for width, taking, piece in zip(widths, takers, pieces, strict=True):
-            older = tuple(part.take(taking) for part in state)
-            merged = self.accumulator.merge(older, piece, length.take(taking) & width - 1, width)
+        nothing = np.zeros(len(pieces.length)), np.full(len(pieces.length), np.nan)
+        state = tuple(part.copy() for part in self.accumulator.start(*nothing[-len(self.reads) :]))
+        for bit, (taking, piece) in enumerate(zip(pieces.takers, self._states(pieces, points), strict=True)):
+            older, width = tuple(part.take(taking) for part in state), 1 << bit
+            merged = self.accumulator.merge(older, piece, pieces.length.take(taking) & width - 1, width)
             for part, new in zip(state, merged, strict=True):
                 part[taking] = new
         return state
 
-    def _pieces(self, lasts: Sequence[Array], points: Points, are_apart: bool) -> Iterator[State]:
-        """For the widths 1, 2, 4 and so on, the windows that end at that width's `lasts`.
-
-        Windows that hardly overlap, as on revised data, are built from just their own halves. The merges are
-        those of `state`, so the answers are the same to the last bit.
-        """
-        if not are_apart:
-            for bit, last in enumerate(lasts):
+    def _states(self, pieces: _Pieces, points: Points) -> Iterator[State]:
+        """For the pieces of each width. Those that hardly overlap are built from just their own halves."""
+        if pieces.singles is None:
+            for bit, last in enumerate(pieces.lasts):
                 yield tuple(part.take(last) for part in self.state(1 << bit, points))
             return
-        ends = np.empty(0, np.int64)
-        for bit, last in reversed(list(enumerate(lasts))):
-            ends = np.concatenate([last, ends - (1 << bit), ends])
-        state = tuple(part.take(ends) for part in self.state(1, points))
-        for bit, last in enumerate(lasts):
+        state = tuple(part.take(pieces.singles) for part in self.state(1, points))
+        for bit, last in enumerate(pieces.lasts):
             yield tuple(part[: len(last)] for part in state)
             older, newer = zip(*(part[len(last) :].reshape(2, -1) for part in state), strict=True)
             state = self.accumulator.merge(older, newer, 1 << bit, 1 << bit)

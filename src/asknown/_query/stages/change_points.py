@@ -5,7 +5,7 @@ But most terms can change only when their entity has a release, or when one of i
 or leaves a window. Between those times an entity's answers are kept.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,10 +20,11 @@ from asknown._query.fetch.scan import Scan
 from asknown._query.plan.job import Job
 from asknown._query.plan.rows import Rows
 from asknown._query.stages.peers import Roster
-from asknown._query.stages.spells import Spells
-from asknown._storage.arrays import slices, starts, successors
+from asknown._query.stages.spells import Spells, first_from
+from asknown._storage.arrays import slices, starts
 from asknown._time.calendar import elapsed
 from asknown._time.duration import Duration
+from asknown._time.tabulating import table_of
 from asknown._time.times import Array, Times
 
 _STEPWISE = ("latest", "first", "at", "observed_at", "released_at", "rolling", "expanding")
@@ -61,32 +62,58 @@ def lengths_in(expressions: Sequence[Node], terms: Sequence[Term]) -> list[Durat
 class ChangePoints:
     roster: Roster
     sources: Sequence[Selection]
+    deciding: Collection[Selection]
+    """Those of the sources that decide whether an entity is a peer, once it is known."""
     lengths: Sequence[Duration] | None
     """With None, every entity is asked about at every time."""
     job: Job
+    times: Rows
+    """The distinct times, in order."""
 
-    def divided(self, times: Rows, most: int) -> Iterator[tuple[slice, Spells]]:
-        """Consecutive ranges of these distinct times, each with about `most` spells that cover it."""
-        assert times.decided is not None
-        entities = len(self.roster)
-        changes = _CHANGES_A_ROW * sum(source.dataset.files.rows for source in self.sources)
-        for_all = np.ones(times.length, bool)
-        if self.lengths is not None and not times.cutoffs and entities * times.length > 2 * changes:
-            for_all = self._shared_changes(times.decided)
+    def divided(self, most: int) -> Iterator[tuple[slice, Spells]]:
+        """Ranges of the times that take about `most` spells, each with the spells of being a peer or not."""
+        entities, count = len(self.roster), self.times.length
+        changes, for_all = _likely_changes(self.sources), np.ones(count, bool)
+        if self.lengths is not None and not self.times.cutoffs and entities * count > 2 * changes:
+            for_all = self._shared_changes(self._decided)
         if for_all.all():
-            for part in slices(np.full(times.length, entities), most):
+            for part in slices(np.full(count, entities), most):
                 yield part, Spells.of_each_time(entities, part.stop - part.start)
             return
-        for part in slices(np.where(for_all, entities, changes // times.length + 1), most):
-            yield part, self._spells(times.decided.take(part), for_all[part])
+        # Each range reads the sources anew, so there are only as many as the larger of the two steps needs.
+        changes = max(_likely_changes(self.deciding), _likely_changes(self._others))
+        for part in slices(np.where(for_all, entities, changes // count + 1), most):
+            yield part, self._spells(self._decided.take(part), for_all[part])
+
+    def cut(self, spells: Spells, part: slice) -> Spells:
+        """Cuts the peers' spells wherever the other sources change. Short ones are just asked about each time."""
+        times, others = self._decided.take(part), list(filter(self._is_own, self._others))
+        count, first = len(times), spells.entity * len(times) + spells.start
+        if (spells.stop - spells.start - 1).sum() <= _likely_changes(others) * count // self.times.length:
+            return spells.listed()
+        changes = (places for source in others for places in self._changes(source, times))
+        cut = Spells.starting_at(_distinct([first, *changes]), count)
+        inside = spells.holding(cut.entity, cut.start, len(self.roster))
+        return cut._replace(stop=np.minimum(cut.stop, spells.stop.take(inside))).where(inside >= 0)
+
+    @property
+    def _decided(self) -> Times:
+        assert self.times.decided is not None
+        return self.times.decided
+
+    @property
+    def _others(self) -> list[Selection]:
+        return [source for source in self.sources if source not in self.deciding]
 
     def _spells(self, times: Times, for_all: Array) -> Spells:
         count, shared = len(times), np.union1d(np.flatnonzero(for_all), 0)
-        places = [(np.arange(len(self.roster))[:, None] * count + shared).ravel()]
-        for source in filter(self._is_own, self.sources):
+        first = np.arange(len(self.roster)) * count
+        places = [(first[:, None] + shared).ravel()]
+        for source, release in self.roster.first.items():
+            places.append(first + np.searchsorted(source.dataset.spec.clock.visible(times), release) % count)
+        for source in filter(self._is_own, self.deciding):
             places += self._changes(source, times)
-        entity, start = np.divmod(_distinct(np.concatenate(places)), count)
-        return Spells(entity, start, successors(start, starts([entity], len(entity)), count))
+        return Spells.starting_at(_distinct(places), count)
 
     def _is_own(self, source: Selection) -> bool:
         """Whether each of its entities is one of the roster's. Otherwise its changes count for them all."""
@@ -133,27 +160,36 @@ class ChangePoints:
             if self._is_own(source):
                 entity = self.roster.find(cells.entities, len(entity))
             rows = scan.selects(cells, np.flatnonzero(entity.take(cells.entity_of_row) >= 0))
-            first = entity.take(cells.entity_of_row[rows]) * count
-            found = [(first, np.searchsorted(visible, cells.release[rows]))]
+            first = entity.take(cells.entity_of_row.take(rows)) * count
+            released = first_from(visible, cells.release.take(rows))
+            found = [(first + released).compress(released < count)]
             if lines:
-                period = calendar.period_of(cells.observed_of_row[rows])
-                edges = [(line, calendar.start(period)) for line in lines]
-                if not spec.is_events:
-                    edges += [
-                        (lines[0], calendar.add(calendar.end(period), each)) for each in self.lengths or ()
-                    ]
-                for line, edge in edges:
-                    # A window may or may not include its edge, so the times on it and just after it both count.
-                    time = np.searchsorted(line, edge)
-                    on = np.flatnonzero(line.take(time, mode="clip") == edge)
-                    found += [(first, time), (first[on], np.searchsorted(line, edge[on], "right"))]
-            return _distinct(
-                np.concatenate([(first + time)[(time > 0) & (time < count)] for first, time in found])
-            )
+                observed = cells.observed_of_row.take(rows)
+                listed, at = table_of(observed) or (observed, np.arange(len(rows)))
+                for crossing in crossings(calendar.period_of(listed)):
+                    time = crossing.take(at, mode="clip")
+                    found.append((first + time).compress((time < count) & (time != released)))
+            return _distinct(found)
+
+        def crossings(period: Array) -> Iterator[Array]:
+            """The times at which these periods enter and leave the windows."""
+            edges = [(line, calendar.start(period)) for line in lines]
+            if not spec.is_events:
+                edges += [(lines[0], calendar.add(calendar.end(period), each)) for each in self.lengths or ()]
+            for line, edge in edges:
+                yield (time := np.searchsorted(line, edge))
+                # A window may or may not include its edge, so the times on it and just after it both count.
+                if (line.take(time, mode="clip") == edge).any():
+                    yield np.searchsorted(line, edge, "right")
 
         return scan.map(read)
 
 
-def _distinct(places: Array) -> Array:
+def _likely_changes(sources: Collection[Selection]) -> int:
+    return _CHANGES_A_ROW * sum(source.dataset.files.rows for source in sources)
+
+
+def _distinct(parts: Sequence[Array]) -> Array:
+    places = np.concatenate(parts)
     places.sort()
-    return places[starts([places], len(places))]
+    return places.compress(starts([places], len(places)))

@@ -65,15 +65,16 @@ class CrossSections:
         lengths = None
         if not is_daily and all(term.lengths is not None for term in terms):
             lengths = list({length for term in terms for length in term.lengths or ()})
-        points = ChangePoints(roster, sources, lengths, job)
-        for part, spells in points.divided(times, job.budget.held_bytes // PAIR_BYTES + 1):
+        deciding = {*self.recent, *all_sources([self.peers.where] if self.peers.where else [])}
+        points = ChangePoints(roster, sources, deciding, lengths, job, times)
+        for part, spells in points.divided(job.budget.held_bytes // PAIR_BYTES + 1):
             is_all = part.stop - part.start == times.length
             asked = slice(None) if is_all else np.flatnonzero((time >= part.start) & (time < part.stop))
             section = _Section(roster, times.take(part), job, executor)
             some, when = rows.take(asked), time[asked] - part.start
-            spells, own = section.members(
-                self, spells, some, when, any(t.statistic in PER_MEMBER for t in terms)
-            )
+            spells, own = points.cut(section.members(self, spells), part), None
+            if any(term.statistic in PER_MEMBER for term in terms):
+                own = spells.holding(roster.find(some.keys, some.length), when, len(roster))
             members = Members(spells, *section.groups(self.peers, spells, some), when, own, not is_daily)
             section.answer(members, found, asked)
         for term, (value, *known) in outputs.items():
@@ -107,22 +108,15 @@ class _Section:
         rows = replace(self.times.take(spells.start), keys=self.roster.keys(spells.entity))
         return evaluate(terms, self.job, rows, self.executor)
 
-    def members(
-        self, stage: CrossSections, spells: Spells, rows: Rows, time: Array, is_own: bool
-    ) -> tuple[Spells, Array | None]:
-        """The spells in which an entity is a peer and, if `is_own`, which of them each row is in, or -1."""
+    def members(self, stage: CrossSections, spells: Spells) -> Spells:
+        """Those of the spells in which an entity is a peer."""
         assert self.times.decided is not None
         counts = np.zeros(len(spells.entity), bool)
         for source in stage.peers.sources:
             limits = [self.times.decided, *self.times.cutoffs, self.job.cutoff.limit(source.dataset)]
             known = self.roster.known(source, limits, spells.entity, spells.start)
             counts |= self._narrowed(known, stage.recent.get(source), spells)
-        counts, own = self._narrowed(counts, stage.peers.where, spells), None
-        if is_own:
-            entity = self.roster.find(rows.keys, rows.length)
-            own = spells.holding(entity, time, self.times.length, len(self.roster))
-            own = np.append(np.where(counts, np.cumsum(counts) - 1, -1), -1).take(own)
-        return spells.where(counts), own
+        return spells.where(self._narrowed(counts, stage.peers.where, spells))
 
     def groups(self, peers: Peers, spells: Spells, rows: Rows) -> tuple[Array, Array]:
         """The group of each spell and of each row, or -1."""

@@ -15,11 +15,12 @@ from asknown._query.plan.rows import Rows
 from asknown._query.stages.clocks import limits
 from asknown._query.stages.columns import evaluate
 from asknown._query.stages.datasets import StagedDataset
-from asknown._query.stages.groups import PER_MEMBER, Groups, as_floats
+from asknown._query.stages.groups import PER_MEMBER, as_floats
 from asknown._query.stages.peers import PAIR_BYTES, Peers, Roster, split
+from asknown._query.stages.spells import Members
 from asknown._query.stages.versions import History, Versions
 from asknown._query.values import ARROW_TYPES, Values, blank, numbers, to_arrow
-from asknown._storage.arrays import starts
+from asknown._storage.arrays import group_ids_from_sizes, starts
 from asknown._storage.budget import Budget
 from asknown._storage.dataset import Dataset
 from asknown._storage.layout import FileLayout
@@ -166,7 +167,7 @@ class Panel:
 
     def _facts(self, roster: Roster, versions: Versions) -> tuple[Array, Array, Array, Array]:
         """Wherever an entity changed: its group or -1, whether it is a member, its value, and if that is its own."""
-        peers, operand, (entity, version) = self.peers, self.operand, np.nonzero(versions.changed)
+        peers, operand, (entity, version, _) = self.peers, self.operand, versions.spells
         cutoffs = limits(
             self.origins[0].spec.clock, versions.release, {each.spec.clock for each in self.inputs}
         )
@@ -204,26 +205,22 @@ class Panel:
 
     def _statistic(self, roster: Roster, versions: Versions) -> tuple[Array, Array]:
         """An entity with the keys of each series of the result, and the series' values in these versions."""
+        spells, count = versions.spells, len(versions.period)
         ids, is_member, values, is_own = self._facts(roster, versions)
-        count, families = len(versions.period), roster.own_families()
-        fact = (np.cumsum(versions.changed) - 1).reshape(-1, count)
-        group = (ids * count).take(fact) + np.arange(count)
-        members = is_member.take(fact)
-        size = (max(ids.max(), families.max()) + 1) * count
-        fact = fact[members]
-        groups, values = Groups(group[members], size), values.take(fact)
-        is_whole = np.bincount(groups.ids, is_own.take(fact), size) > 0
-        if not self.allow_missing:
-            is_whole[groups.ids[np.isnan(values)]] = False
-        answers = groups.statistic(self.statistic, values)[:-1]
-        table = np.full(group.shape, np.nan)
-        if self.statistic in PER_MEMBER:
-            table[members] = blank(answers, ~is_whole.take(groups.ids))
-        elif self.peers.by is not None:
-            table[group >= 0] = blank(answers, ~is_whole).take(group[group >= 0])
+        if self.statistic in PER_MEMBER or self.peers.by is not None:
+            entity, spell = np.arange(len(roster)), group_ids_from_sizes(spells.stop - spells.start)
+            groups = ids.take(spell)
         else:
-            return np.unique(families, return_index=True)[1], blank(answers, ~is_whole).reshape(-1, count)
-        return np.arange(len(roster)), table
+            families, entity = np.unique(roster.own_families(), return_index=True)
+            spell, groups = None, families.repeat(count)
+        version = np.tile(np.arange(count), len(entity))
+        members = Members(
+            spells, np.where(is_member, ids, -1), groups, version, spell, is_exact=spell is None
+        )
+        is_whole = members.any(is_own)
+        if not self.allow_missing:
+            is_whole &= ~members.any(np.isnan(values))
+        return entity, blank(members.statistic(self.statistic, values), ~is_whole).reshape(-1, count)
 
     def _ends(self, period: Array) -> Times:
         """The last moment of each period, at which `by` and `where` read what has other periods."""

@@ -9,9 +9,12 @@ import numpy as np
 from asknown._query.evaluate.event_windows import EventValues, EventWindows
 from asknown._query.evaluate.lifetimes import Lifetimes
 from asknown._query.evaluate.statistics import Statistic
+from asknown._query.fetch.search import SortedGroups
 from asknown._query.stages.groups import PER_MEMBER, Groups
 from asknown._query.values import blank, defined
-from asknown._storage.arrays import expand_ranges
+from asknown._storage.arrays import expand_ranges, ranges, starts, successors
+from asknown._storage.sorting import sort_order
+from asknown._time.tabulating import tabulated
 from asknown._time.times import Array
 
 _ADDING = ("sum", "mean", "std", "zscore")
@@ -31,15 +34,36 @@ class Spells(NamedTuple):
         start = np.tile(np.arange(times), entities)
         return cls(np.arange(entities).repeat(times), start, start + 1)
 
+    @classmethod
+    def starting_at(cls, places: Array, times: int) -> Spells:
+        """A place is an entity times the number of times, plus a time. They are distinct and in order."""
+        entity = places // times
+        start = places - entity * times
+        return cls(entity, start, successors(start, starts([entity], len(entity)), times))
+
     def where(self, keep: Array) -> Spells:
         return self if keep.all() else Spells(*(column.compress(keep) for column in self))
 
-    def holding(self, entity: Array, time: Array, times: int, entities: int) -> Array:
-        """Which spell has each of these entities at that time, or -1 for the entity -1."""
-        place = entity * times + time
-        if len(self.entity) < entities * times:
-            place = np.searchsorted(self.entity * times + self.start, place, "right") - 1
-        return np.where(entity < 0, -1, place)
+    def listed(self) -> Spells:
+        """With a spell for each of their times."""
+        lengths = self.stop - self.start
+        if (lengths == 1).all():
+            return self
+        start = ranges(self.start, lengths)
+        return Spells(self.entity.repeat(lengths), start, start + 1)
+
+    def holding(self, entity: Array, time: Array, entities: int) -> Array:
+        """Which spell has each of these entities at that time, or -1. The entity -1 has none."""
+        first = np.searchsorted(self.entity, np.arange(-1, entities + 1))
+        spell = SortedGroups(self.start, first).last_at_most(entity + 1, time)
+        return np.where(
+            (spell >= first.take(entity + 1)) & (time < np.append(self.stop, 0).take(spell)), spell, -1
+        )
+
+
+def first_from(line: Array, values: Array) -> Array:
+    """The first place on the sorted line that is not below each value."""
+    return tabulated(line.searchsorted, values)
 
 
 @dataclass(eq=False)
@@ -58,11 +82,15 @@ class Members:
     def statistic(self, name: str, values: Array) -> Array:
         """Each row's answer, given a value for each spell."""
         with np.errstate(all="ignore"):
-            if self._listed is None or (self.is_exact and name in _ADDING):
+            if (self.is_exact and name in _ADDING) or self._listed is None:
                 return self._over_lifetimes(name, values)
         spell, groups, group, member = self._listed
         answers = groups.statistic(name, values[spell])
         return answers.take(member if name in PER_MEMBER else group)
+
+    def any(self, marks: Array) -> Array:
+        """Whether each row's group has a marked member."""
+        return self.statistic("count", np.where(marks, 1.0, np.nan)) > 0
 
     @cached_property
     def _times(self) -> int:
@@ -73,7 +101,7 @@ class Members:
         """Each spell as a member at each of its times; then each row's group and member. None if spells are long."""
         (_, start, stop), own = self.spells, self.row_time[:0] if self.row_spell is None else self.row_spell
         lengths = (stop - start) * (self.spell_group >= 0)
-        if lengths.sum() > _SHORT * len(lengths) and lengths.max() > 1:
+        if lengths.sum() > _SHORT * max(len(lengths), len(self.row_time)):
             return None
         spell: Array | slice = slice(None)
         if not (lengths == 1).all():
@@ -94,8 +122,8 @@ class Members:
     def _lifetimes(self) -> tuple[Lifetimes, Array]:
         """The rows, in order of group and time, are windows that hold the spells. Then the rows' order."""
         places = self.row_group * self._times + self.row_time
-        order, first = np.argsort(places), self.spell_group * self._times
-        enter, leave = (np.searchsorted(places[order], first + edge) for edge in self.spells[1:])
+        order, first = sort_order([places], len(places)), self.spell_group * self._times
+        enter, leave = (first_from(places[order], first + edge) for edge in self.spells[1:])
         return Lifetimes.of(enter, leave, len(order)), order
 
     def _over_lifetimes(self, name: str, values: Array) -> Array:

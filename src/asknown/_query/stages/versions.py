@@ -14,6 +14,7 @@ from asknown._query.fetch.survey import Steps, Survey
 from asknown._query.plan.job import Job
 from asknown._query.stages.clocks import translated
 from asknown._query.stages.peers import Roster
+from asknown._query.stages.spells import Spells
 from asknown._storage.arrays import expand_ranges, group_ids, slices, starts
 from asknown._storage.dataset import Dataset
 from asknown._storage.snapshots import NEVER
@@ -28,8 +29,8 @@ class Versions(NamedTuple):
 
     period: Array
     release: Array
-    changed: Array
-    """For each entity and version, whether it may differ from the version before. The first always does."""
+    spells: Spells
+    """The runs of versions through which each entity stays the same."""
 
 
 class _Changes(NamedTuple):
@@ -95,7 +96,8 @@ class History:
                     column // most == at // most,
                 )
                 changed[who[inside], column[inside] - at] = changed[-1, 0] = True
-                yield Versions(periods[place], releases[number], changed[:-1] | changed[-1])
+                spells = Spells.starting_at(np.flatnonzero(changed[:-1] | changed[-1]), len(place))
+                yield Versions(periods[place], releases[number], spells)
 
     def _map[T](self, source: Selection, read: Callable[[Selection, Cells, Array], T]) -> list[T]:
         """Gives `read` each range of the source's cells, and the rows that have its fixed keys."""
