@@ -162,7 +162,7 @@ def fading_by_clock(accumulator: Accumulator, rate: float) -> Accumulator:
     return Accumulator(lambda clock, *values: (clock, *accumulator.start(*values)), merge)
 
 
-def _faded(accumulator: Accumulator, state: State, weight: Array) -> State:
+def _faded(accumulator: Accumulator, state: State, weight: Array | float) -> State:
     return tuple(
         part * weight**power if power else part for part, power in zip(state, accumulator.powers, strict=True)
     )
