@@ -149,7 +149,8 @@ class StagedDataset(Dataset):
         folder, group_bytes = LocalFolder(scratch.path), max(budget.range_bytes // 32, 2**16)
         files = [parquet.write(folder, layout, [first], group_bytes)]
         del first
-        files += (parquet.write(folder, layout, [table], group_bytes) for table, _ in tables)
+        # Unlike a loop's variable, `map` lets go of each table before the next is made.
+        files += map(lambda made: parquet.write(folder, layout, made[:1], group_bytes), tables)
         pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow's pool keeps.
         return SortedFiles(folder, tuple(filter(None, files)), layout, self.cache), scratch
 
@@ -158,9 +159,9 @@ class StagedDataset(Dataset):
         held: list[pa.Table] = []
 
         def together() -> pa.Table:
-            table = pa.concat_tables(held)
+            table = pa.concat_tables(held).combine_chunks()
             held.clear()
-            return sort_by(table.combine_chunks(), self.recipe.order) if self.recipe.order else table
+            return sort_by(table, self.recipe.order) if self.recipe.order else table
 
         for piece in pieces:
             if held and sum(table.nbytes for table in held) > size:
