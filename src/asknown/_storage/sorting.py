@@ -177,4 +177,9 @@ def match(wanted: Sequence[ArrowColumn], known: Sequence[ArrowColumn], length: i
 
 
 def _index_in(values: ArrowColumn, among: ArrowColumn) -> Array:
+    """Hashing all that is known would cost more than searching it for a few values, if it is in order."""
+    if values.type == among.type == pa.int64() and len(values) < len(among):
+        if not (values.null_count or among.null_count) and is_sorted([known := integers(among)]):
+            found = np.searchsorted(known, wanted := integers(values))
+            return np.where(known.take(found, mode="clip") == wanted, found, -1)
     return pc.index_in(plain(values), whole(plain(among))).fill_null(-1).to_numpy().astype(np.int64)
