@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import asknown as ak
+from asknown._query.fetch import loading
 from asknown._query.stages import cross_sections
 from asknown._query.stages.datasets import StagedDataset
 
@@ -468,6 +469,24 @@ def test_a_log_too_large_to_hold_is_keyed_anew_only_once(store, monkeypatch):
     spent, tight = AMOUNT.keyed_by("terminal").rolling("30d").sum(), ak.Store(store.path, memory_limit=200)
     assert values(tight, spent, decided_at="2024-03-10", terminal=["a", "b"]) == [1, 110]
     assert len(builds) == 1
+
+
+def test_a_large_log_is_read_once_for_its_own_windows_and_its_lookups(store, monkeypatch):
+    reads, load = [], loading.load
+    monkeypatch.setattr(
+        loading, "load", lambda dataset, *rest: reads.append(dataset.name) or load(dataset, *rest)
+    )
+    features = {
+        "all": AMOUNT.rolling("30d").sum(),
+        "food": AMOUNT.filter(DEPARTMENT == "food").rolling("30d").sum(),
+    }
+    view = ak.Store(store.path, memory_limit=200).as_of("2024-03-05")
+    assert view.scoring_set(["x"], features).to_pandas()[["all", "food"]].to_numpy().tolist() == [[101, 1]]
+    assert reads.count("payments") == 1
+
+    # A source with a fixed key may have read the same range first, without the column to look up by.
+    features = {"all": ak.col("payments.amount").where(card="x").rolling("30d").sum() + features["food"]}
+    assert view.scoring_set(["x"], features).to_pandas()["all"].tolist() == [102]
 
 
 def test_across_reads_an_entity_only_when_it_changes(tmp_path, monkeypatch):

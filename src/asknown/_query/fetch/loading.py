@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,21 @@ from asknown._storage.columns import has_value, integers, plain, whole
 from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange
 from asknown._storage.layout import PRESENT
+
+
+@runtime_checkable
+class Extension(Protocol):
+    """A dataset that adds columns to another. A task that holds a range of that base need not read it again."""
+
+    @property
+    def base(self) -> Dataset: ...
+
+    @property
+    def base_columns(self) -> set[str]:
+        """The value columns of the base that it is made from."""
+
+    def rows_from(self, cells: Cells) -> pa.Table:
+        """Makes its rows for a range of the base's cells, which hold at least those columns."""
 
 
 def is_small(dataset: Dataset, columns: Collection[str] | None, budget: Budget) -> bool:
@@ -45,7 +61,12 @@ def load(dataset: Dataset, span: KeyRange, columns: Iterable[str] | None) -> Cel
     if spec.frequency == "irregular" and names is not None and len(names) < len(files.layout.values):
         if not has_value(table.select(names).columns, len(table)).all():
             table = files.read(span)
+    return indexed(dataset, span, table)
 
+
+def indexed(dataset: Dataset, span: KeyRange, table: pa.Table) -> Cells:
+    """Gives the cells of a range's rows, without the rows that do not count."""
+    spec = dataset.spec
     is_start = starts((integers(table[key]) for key in spec.keys), len(table))
     first_rows = np.flatnonzero(is_start)
     entities = pa.table({key: plain(whole(table[key]).take(first_rows)) for key in spec.keys})

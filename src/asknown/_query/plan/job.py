@@ -92,6 +92,14 @@ class Job:
         widths = (source.dataset.files.width(self.columns[source.dataset]) for source in texts)
         return CELL_BYTES * (len(self.outputs) + sum(widths))
 
+    def with_extensions(self, dataset: Dataset) -> set[str] | None:
+        """Gives the value columns that the outputs read of a dataset, themselves or through its extensions."""
+        own, read = self.columns[dataset], {source.dataset for source in self.sources}
+        more = (
+            each.base_columns for each in read if isinstance(each, loading.Extension) and each.base is dataset
+        )
+        return None if own is None else own.union(*more)
+
     def is_small(self, dataset: Dataset) -> bool:
         return loading.is_small(dataset, self.columns[dataset], self.budget)
 

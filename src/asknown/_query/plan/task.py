@@ -1,6 +1,6 @@
 """One worker's share of a job: some entities, and the rows that ask about them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -36,8 +36,13 @@ def answer(task: Task) -> dict[str, RunLength]:
     job, loaded = task.job, _Loader(task)
     job.budget.keep_pages(task.rows.length)
     block, answers = _block(job, loaded, task.counts, task.rows), dict[str, RunLength]()
-    groups = list(job.grouped(lambda term: term.sources))
-    last_reader = {s.dataset: names for names in groups for s in job.outputs[names[0]].term.sources}
+    groups = list(job.grouped(lambda term: tuple(dict.fromkeys(map(_stored_rows, term.sources)))))
+    last_reader = {
+        source.dataset: names
+        for names in groups
+        for name in names
+        for source in job.outputs[name].term.sources
+    }
     into = {job.outputs[name].term: array for name, array in task.into.items()}
     with np.errstate(all="ignore"):
         for names in groups:
@@ -47,9 +52,18 @@ def answer(task: Task) -> dict[str, RunLength]:
             answers |= {name: job.outputs[name].encoded(block) for name in names}
             block.forget()
             loaded.forget(
-                {s.dataset for s in job.outputs[names[0]].term.sources if last_reader[s.dataset] is names}
+                {s.dataset for term in terms for s in term.sources if last_reader[s.dataset] is names}
             )
     return {name: _apart(found, task.into.get(name)) for name, found in answers.items()}
+
+
+def _stored_rows(source: Selection) -> Hashable:
+    """Outputs that read the same rows are evaluated together, so that they share what they look up."""
+    dataset = source.dataset
+    if not dataset.spec.is_events:
+        return source
+    base = dataset.base if isinstance(dataset, loading.Extension) else dataset
+    return base, *source.fixed.items(), *source.row_keys.values()
 
 
 def _apart(found: RunLength, own: Array | None) -> RunLength:
@@ -90,13 +104,25 @@ class _Loader(dict[Selection, Loaded], Memo):
             alike = keys, *free.values(), *source.fixed.items()
             span = self.remembered(alike, lambda: _span(pa.table(wanted, list(keys))))
         if (dataset, span) not in self.read:
-            load = loading.cached if span == KeyRange() or not free else loading.load
-            self.read[dataset, span] = load(dataset, span, task.job.columns[dataset])
+            self.read[dataset, span] = (
+                loading.cached(dataset, span, task.job.columns[dataset])
+                if span == KeyRange() or not free
+                else self._load(dataset, span)
+            )
         found = self.read[dataset, span]
         entity = match(wanted, found.entities.columns, count)
         entity[entity < 0] = len(found.entity_rows) - 2
         self[source] = Loaded(found, entity)
         return self[source]
+
+    def _load(self, dataset: Dataset, span: KeyRange) -> Cells:
+        """A log is read once, both for itself and for its extensions."""
+        if not isinstance(dataset, loading.Extension):
+            return loading.load(dataset, span, self.task.job.with_extensions(dataset))
+        held = self.read.get((dataset.base, span))
+        if held is None or not dataset.base_columns <= set(held.table.column_names):
+            held = self.read[dataset.base, span] = self._load(dataset.base, span)
+        return loading.indexed(dataset, span, dataset.rows_from(held))
 
     def forget(self, datasets: Collection[Dataset]) -> None:
         self.read = {key: found for key, found in self.read.items() if key[0] not in datasets}

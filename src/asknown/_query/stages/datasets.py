@@ -84,7 +84,7 @@ class StagedDataset(Dataset):
 
     @property
     def identity(self) -> tuple[object, ...]:
-        return self.manifest.id, self._columns
+        return self.manifest.id, self.read_columns
 
     @property
     def pin(self) -> Pin:
@@ -112,14 +112,25 @@ class StagedDataset(Dataset):
 
     @property
     def files(self) -> SortedFiles:
-        files, scratch = self.made.remembered(self._columns, self._make)
+        files, scratch = self.made.remembered(self.read_columns, self._make)
         if scratch is not None and not os.path.isdir(scratch.path):  # this is a copy, on another machine
-            self.made.remember(self._columns, self._make())
+            self.made.remember(self.read_columns, self._make())
             return self.files
         return files
 
+    @cached_property
+    def layout(self) -> FileLayout:
+        return FileLayout.of_rows(self.manifest)
+
     @property
-    def _columns(self) -> frozenset[str]:
+    def read_names(self) -> list[str]:
+        """The columns of the rows that it makes."""
+        wanted = {*self.read_columns, "observed_at"}
+        return [*self.layout.order, *(name for name in self.layout.values if name in wanted)]
+
+    @property
+    def read_columns(self) -> frozenset[str]:
+        """The value columns that the query reads."""
         # A scan may work on a copy of the dataset, which must not make the rows again.
         wanted = next(
             (read for each, read in self.wanted.items() if each.manifest.id == self.manifest.id), None
@@ -137,9 +148,10 @@ class StagedDataset(Dataset):
 
     def _build(self) -> tuple[SortedFiles, _Scratch | None]:
         """Rows that do not fit the budget go to temporary files, each sorted, which are read as one."""
-        layout, budget = FileLayout.of_rows(self.manifest), Budget.with_cache(self.cache.limit)
-        names = [*layout.order, *(name for name in layout.values if name in {*self._columns, "observed_at"})]
-        pieces = (layout.conform(piece, names) for piece in self.recipe.pieces(layout, self._columns, budget))
+        layout, names, budget = self.layout, self.read_names, Budget.with_cache(self.cache.limit)
+        pieces = (
+            layout.conform(piece, names) for piece in self.recipe.pieces(layout, self.read_columns, budget)
+        )
         tables = self._sorted(chain([layout.empty(names)], pieces), budget.held_bytes // 2)
         first, is_all = next(tables)
         if is_all:

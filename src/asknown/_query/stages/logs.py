@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -24,8 +24,9 @@ from asknown._storage.columns import ArrowColumn, differ, integers, plain, whole
 from asknown._storage.dataset import Dataset
 from asknown._storage.keys import KeyRange
 from asknown._storage.layout import TEXT_KEY, FileLayout
+from asknown._storage.parquet import RowGroup
 from asknown._storage.snapshots import NEVER
-from asknown._storage.sorted_files import ranges_of
+from asknown._storage.sorted_files import Extent, SortedFiles, ranges_of
 from asknown._storage.sorting import distinct, match
 from asknown._time.clock import Clock
 from asknown._time.times import Array
@@ -161,7 +162,7 @@ class Log:
     def dataset(self, wanted: Mapping[Dataset, Collection[str] | None]) -> StagedDataset:
         """The log's own keys and id are value columns too, wherever they are not its keys."""
         keys, types = self.keyed_by or self.log.spec.keys, self.types
-        return StagedDataset.of(
+        return (StagedDataset if self.keyed_by else ExtendedLog).of(
             self,
             repr((self.keyed_by, [lookup.name for lookup in self.lookups])),
             wanted,
@@ -171,22 +172,30 @@ class Log:
         )
 
     def pieces(self, layout: FileLayout, columns: Collection[str], budget: Budget) -> Iterator[pa.Table]:
-        needed = {
-            *columns,
-            *layout.keys,
-            *(column for lookup in self.lookups for column in lookup.keys.values()),
-        }
-        stored = None if self.lookups else needed & set(self.log.manifest.columns)
-        spans = ranges_of(self.log.files.extents(stored), budget.range_bytes)
-        return in_order(partial(self._piece, needed), enumerate(spans))
+        stored = self.stored(columns)
 
-    def _piece(self, needed: set[str], part: tuple[int, KeyRange]) -> pa.Table:
-        (number, span), log = part, self.log
-        cells = loading.load(log, span, needed & set(log.manifest.columns))
-        if self.lookups and len(
-            cells.revised
-        ):  # a repeat is no new version, and only all columns can tell one
-            cells = loading.load(log, span, None)
+        def piece(part: tuple[int, KeyRange]) -> pa.Table:
+            number, span = part
+            return self.rows_from(loading.load(self.log, span, stored), columns, number)
+
+        extents = self.log.files.extents(None if self.lookups else stored)
+        return in_order(piece, enumerate(ranges_of(extents, budget.range_bytes)))
+
+    def stored(self, columns: Collection[str]) -> set[str]:
+        """Gives the log's own value columns that it takes to make these."""
+        return self._needed(columns) & set(self.log.manifest.columns)
+
+    def _needed(self, columns: Collection[str]) -> set[str]:
+        looked_up_by = (column for lookup in self.lookups for column in lookup.keys.values())
+        return {*columns, *(self.keyed_by or self.log.spec.keys), *looked_up_by}
+
+    def rows_from(self, cells: Cells, columns: Collection[str], number: int = 0) -> pa.Table:
+        """Makes the rows for a range of the log. Its `number` keeps its events apart from those of other ranges."""
+        log, needed = self.log, self._needed(columns)
+        if self.lookups and len(cells.revised):
+            # A repeat is no new version, and it takes all the columns to tell one.
+            if not set(log.manifest.columns) <= set(cells.table.column_names):
+                cells = loading.load(log, cells.span, None)
             cells = cells.keeping(cells.is_change(None))
         table = cells.table.select(
             [n for n in cells.table.column_names if n in {*needed, "observed_at", "released_at"}]
@@ -199,6 +208,52 @@ class Log:
         for lookup in self.lookups:
             table = lookup.added(table, log.spec.clock)
         return _rekeyed(table, self.keyed_by) if self.keyed_by else _cancelled(table, log.spec.keys)
+
+
+@dataclass(frozen=True, eq=False)
+class ExtendedLog(StagedDataset):
+    """A log with lookups, under its own keys. No copy of it is made: a range is looked up when it is read."""
+
+    recipe: Log
+
+    @property
+    def base(self) -> Dataset:
+        return self.recipe.log
+
+    @property
+    def base_columns(self) -> set[str]:
+        return self.recipe.stored(self.read_columns)
+
+    def rows_from(self, cells: Cells) -> pa.Table:
+        return self.layout.conform(self.recipe.rows_from(cells, self.read_columns), self.read_names)
+
+    @property
+    def files(self) -> SortedFiles:
+        return _LookedUpOnReading(self.folder, (), self.layout, self.cache, self)
+
+
+@dataclass(frozen=True, eq=False)
+class _LookedUpOnReading(SortedFiles):
+    """It is divided as its log is. All the log's columns count towards its size, since a correction reads them."""
+
+    dataset: ExtendedLog
+
+    @cached_property
+    def rows(self) -> int:
+        return self.dataset.base.files.rows
+
+    def groups(self) -> list[RowGroup]:
+        return self.dataset.base.files.groups()
+
+    def extents(self, values: Collection[str] | None = None) -> list[Extent]:
+        return self.dataset.base.files.extents()
+
+    def width(self, values: Collection[str] | None = None) -> int:
+        return self.dataset.base.files.width() + len(self.dataset.recipe.lookups)
+
+    def parts(self, entities: KeyRange, names: list[str]) -> list[pa.Table]:
+        cells = loading.load(self.dataset.base, entities, self.dataset.base_columns)
+        return [self.layout.conform(self.dataset.rows_from(cells), names)]
 
 
 def _rekeyed(table: pa.Table, keys: tuple[str, ...]) -> pa.Table:
