@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import asknown as ak
 from stress.memory import measure_apart
 
-EVENTS, DECISIONS, LIMIT = 10_000_000, 1_000_000, 1_000_000_000
+EVENTS, DECISIONS, LIMIT = 10_000_000, 1_000_000, 512_000_000
 START, HOUR = np.datetime64("2024-01-01", "us"), np.timedelta64(1, "h")
 APART = np.timedelta64(3, "s")
 AT_TERMINAL = ak.col("payments.amount").keyed_by("terminal")

@@ -107,6 +107,7 @@ class SortedFiles:
         if len(parts) < 2:
             return parts[0] if parts else self.layout.empty(names)
         table = pa.concat_tables(parts).combine_chunks()
+        del parts  # One busy entity may be far larger than the budget for a range.
         columns = [integers(table[name]) for name in self.layout.order]
         order = sort_order(columns, len(table))
         last_stated = np.roll(starts((column.take(order) for column in columns), len(table)), -1)

@@ -110,6 +110,19 @@ class Multisets:
         spells = Lifetimes(codes.take(order.take(kept)), window.take(kept), window.take(kept + 1), windows)
         return spells, counts.take(kept)
 
+    def _changes(self) -> tuple[Array, Array]:
+        """The entries and exits in order of window, and how many of them each window has seen.
+
+        An entry is twice its code, and an exit is one more.
+        """
+        codes, enter, leave, windows = self._coded
+        packed = np.concatenate([enter, leave], dtype=np.int64)
+        packed <<= 32
+        packed[: len(codes)] += codes * 2
+        packed[len(codes) :] += codes * 2 + 1
+        packed.sort()
+        return packed.astype(np.int32), np.searchsorted(packed, np.arange(1, windows + 1) << 32)
+
     def _descend(self, has_bit: Callable[[int, Array], Array]) -> None:
         """Walks down a wavelet matrix of the entries and exits, from the codes' highest bit to their lowest.
 
@@ -117,15 +130,15 @@ class Multisets:
         its values still in question lack that bit, and says whether to go on among those that have it.
         Whatever enters also leaves, so the values that are out of the question cancel in the running sum.
         """
-        codes, enter, leave, windows = self._coded
-        window = np.concatenate([enter, leave])
-        changes = np.concatenate([codes * 2, codes * 2 + 1]).take(sort_order([window], len(window)))
-        place = np.cumsum(np.bincount(window, minlength=windows + 1))[:-1]
-        # One running sum counts both: the changes in its lower half, and entries less exits in its upper half.
-        running, steps = np.zeros(len(changes) + 1, np.int64), np.array([1 + (1 << 32), 1 - (1 << 32)])
+        changes, place = self._changes()
+        running, steps = np.zeros(len(changes) + 1, np.int64), np.empty(len(changes), np.int64)
         for power in reversed(range(len(self.values.distinct).bit_length())):
             lacks = (changes & (2 << power)) == 0
-            np.cumsum(steps.take(changes & 1) * lacks, out=running[1:])
+            # One running sum counts the changes in its lower half, and entries less exits in its upper half.
+            np.multiply(changes & 1, -2 << 32, out=steps, dtype=np.int64)
+            steps += 1 + (1 << 32)
+            steps *= lacks
+            np.cumsum(steps, out=running[1:])
             before = running.take(place)
             passes = has_bit(1 << power, before >> 32)
             before &= 0xFFFFFFFF
