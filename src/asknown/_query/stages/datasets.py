@@ -161,8 +161,9 @@ class StagedDataset(Dataset):
         folder, group_bytes = LocalFolder(scratch.path), max(budget.range_bytes // 32, 2**16)
         files = [parquet.write(folder, layout, [first], group_bytes)]
         del first
-        # Unlike a loop's variable, `map` lets go of each table before the next is made.
-        files += map(lambda made: parquet.write(folder, layout, made[:1], group_bytes), tables)
+        for table, _ in tables:
+            files.append(parquet.write(folder, layout, [table], group_bytes))
+            del table  # Otherwise it would stay in memory while the next is made.
         pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow's pool keeps.
         return SortedFiles(folder, tuple(filter(None, files)), layout, self.cache), scratch
 
