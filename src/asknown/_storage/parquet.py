@@ -91,6 +91,9 @@ def write(
                 )
                 for name, size in text_bytes(group).items():
                     text[name].append(size)
+                if sum(sizes[-1] for sizes in text.values()) > _GROUP_BYTES // 2:
+                    # Arrow's pool would keep the writer's buffers for long text, and pass a small limit.
+                    pa.default_memory_pool().release_unused()
                 for name, seen in edges.items():
                     times = integers(group[name])
                     seen += int(times.min()), int(times.max())
