@@ -505,3 +505,12 @@ def test_across_reads_an_entity_only_when_it_changes(tmp_path, monkeypatch):
     total = AMOUNT.rolling("24h").sum().across("card").sum()
     assert values(store, total, decided_at=times) == [*range(1, 24), *[24] * 1977]
     assert sum(readings) < 10_000
+
+
+def test_an_entity_that_where_leaves_out_has_no_rank_in_a_series(tmp_path):
+    store = ak.Store(tmp_path)
+    fill(store)
+    rank = SALES.across("shop", where=ak.key("shop") != "a").rank()
+    decisions = table("decided_at shop", *(("2024-03-25", shop) for shop in "abc"))
+    found = store.as_of().training_set(decisions, {"now": rank, "before": rank.lag(1)}).to_pandas()
+    assert found[["now", "before"]].fillna(0).to_numpy().tolist() == [[0, 0], [1, 2], [2, 1]]

@@ -209,17 +209,18 @@ class Panel:
         ids, is_member, values, is_own = self._facts(roster, versions)
         if self.statistic in PER_MEMBER or self.peers.by is not None:
             entity, spell = np.arange(len(roster)), group_ids_from_sizes(spells.stop - spells.start)
-            groups = ids.take(spell)
+            spell, groups = np.where(is_member.take(spell), spell, -1), ids.take(spell)
         else:
             families, entity = np.unique(roster.own_families(), return_index=True)
             spell, groups = None, families.repeat(count)
         version = np.tile(np.arange(count), len(entity))
+        # With a row for each entity, spells are always listed, so plain floats add up in one order.
         members = Members(
             spells, np.where(is_member, ids, -1), groups, version, spell, is_exact=spell is None
         )
-        is_whole = members.any(is_own)
-        if not self.allow_missing:
-            is_whole &= ~members.any(np.isnan(values))
+        # A group needs a member with a value of its own. One that is missing outweighs all of those.
+        votes = np.where(np.isnan(values), 0.0 if self.allow_missing else -len(roster), is_own)
+        is_whole = members.statistic("sum", votes) > 0
         return entity, blank(members.statistic(self.statistic, values), ~is_whole).reshape(-1, count)
 
     def _ends(self, period: Array) -> Times:

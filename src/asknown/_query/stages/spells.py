@@ -1,4 +1,4 @@
-"""Statistics across entities whose values each last for a spell of the decisions' times."""
+"""Statistics across entities whose values each last for a spell of some times: of decisions, or of releases."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -88,10 +88,6 @@ class Members:
         answers = groups.statistic(name, values[spell])
         return answers.take(member if name in PER_MEMBER else group)
 
-    def any(self, marks: Array) -> Array:
-        """Whether each row's group has a marked member."""
-        return self.statistic("count", np.where(marks, 1.0, np.nan)) > 0
-
     @cached_property
     def _times(self) -> int:
         return int(max(self.spells.stop.max(initial=0), self.row_time.max() + 1))
@@ -111,12 +107,12 @@ class Members:
             start, spell = expand_ranges(start, lengths)
         ids = self.spell_group[spell] * self._times + start
         group = np.where(self.row_group < 0, -1, self.row_group * self._times + self.row_time)
-        if max(ids.max(initial=0), group.max()) > len(ids) + len(
-            group
-        ):  # most groups are empty at most times
+        size = max(ids.max(initial=0), group.max()) + 1
+        if size > len(ids) + len(group):  # Most groups are empty at most times.
             both = np.unique(np.append(ids, group), return_inverse=True)[1]
             ids, group = both[: len(ids)], np.where(group < 0, -1, both[len(ids) :])
-        return spell, Groups(ids, max(ids.max(initial=0), group.max()) + 1), group, own
+            size = both.max() + 1
+        return spell, Groups(ids, size), group, own
 
     @cached_property
     def _lifetimes(self) -> tuple[Lifetimes, Array]:
