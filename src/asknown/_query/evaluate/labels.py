@@ -309,9 +309,13 @@ class _Deleted(_Silent):
         deleted = ~column.has_value(points) & np.isfinite(
             cells.changed_at(column.name).take(points.row(column.source))
         )
-        if not deleted.any():
-            return deleted
-        return deleted & (points.period < self.extent(points.readings, column.source, None).periods[:1].sum())
+        if (
+            not deleted.any() or cells.dataset not in cells.dataset.origins
+        ):  # a stage's rows come and go by its rules
+            return np.zeros(len(points), bool)
+        return deleted & (
+            points.period < self.extent(points.readings, column.source, None).periods.min(initial=UNOBSERVED)
+        )
 
 
 @dataclass(eq=False)
