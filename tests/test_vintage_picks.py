@@ -82,3 +82,18 @@ def test_the_history_that_a_new_column_brings_is_opening_stock(store):
     assert first_releases((old + new).resample("Q").sum()) == [7, 10]
     revisions = view.revisions(new)
     assert (revisions.left_out, revisions.periods, revisions.mean) == (7, 5, 2 * 4 / 5)
+
+
+def test_a_first_release_may_come_of_a_revision_that_lets_its_filter_pass(store):
+    rows = pd.DataFrame(
+        [
+            ("2024-01-01", "2024-01-01", 9.0),
+            ("2024-01-02", "2024-01-02", 5.0),
+            ("2024-01-01", "2024-01-04", 1.0),
+        ],
+        columns=["observed_at", "released_at", "value"],
+    )
+    store.ingest("x", rows, frequency="irregular")
+    rises = ak.col("x").filter(ak.col("x").diff(1) > 0).nth_release(1)
+    found = store.as_of().training_set(["2024-01-03", "2024-01-04"], {"rise": rises}).x()
+    assert found["rise"].fillna(0).tolist() == [0, 5]

@@ -3,6 +3,7 @@
 from datetime import datetime
 from fractions import Fraction
 
+from .anchors import FILLING
 from .periods import AFTER, BEFORE, DAY, TICK, add, is_calendar, is_date, midnight, period_of, shift, shown
 from .summaries import summary
 from .trees import columns, elementwise, nodes, operands
@@ -101,7 +102,12 @@ def newest_part(reading, tree, period):
     both = paired(tree)
     if not tree[2].partial or reading.outcomes_only:
         return None
-    newest = next((p for p in reversed(reading.periods_with_a_value(both)) if reading.holds(both, p)), None)
+    periods, fine = reading.periods_with_a_value(both), reading.frequency(both)
+    if is_calendar(fine) and any(node[0] in FILLING for node in nodes(both)):  # An overdue period counts too.
+        periods = sorted(
+            {*periods, *(shift(fine, period_of(fine, reading.now(both)), k) for k in range(-99, 9))}
+        )
+    newest = next((p for p in reversed(periods) if reading.holds(both, p)), None)
     return newest if newest and belongs_to(reading.frequency(both), tree[2].size, newest) == period else None
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from asknown._query.fetch.cells import NO_PERIOD, Cells
+from asknown._query.fetch.cursor import Cursor
 from asknown._query.fetch.search import SortedGroups
 from asknown._query.values import Index, PeriodNumbers, ReleaseTimes
 from asknown._storage.arrays import group_ids_from_sizes, last_at_most, starts
@@ -48,6 +49,16 @@ class Vintages:
         is_own[is_own] = self.rank[own[is_own]] == rank[is_own]
         time[is_own] = self.own[own[is_own]]
         return time
+
+
+def next_vintage(cursor: Cursor) -> Array:
+    """The entity's first vintage after each time of reading. It only guides a search that stops at that time."""
+    vintages, never = Vintages.of(cursor.cells), cursor.cells.never
+    seen = vintages.count(cursor.entity, cursor.time)
+    more = np.flatnonzero(seen < vintages.count(cursor.entity, np.full(len(seen), never - 1)))
+    found = np.full(len(seen), never)
+    found[more] = vintages.time(cursor.entity.take(more), seen.take(more))
+    return found
 
 
 def opening_stock(cells: Cells, column: str | None) -> PeriodNumbers:

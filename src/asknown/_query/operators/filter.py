@@ -8,12 +8,13 @@ from asknown._model.nodes import Call, Node
 from asknown._query.bind.binder import Binder
 from asknown._query.bind.elementwise import Operation, series_of
 from asknown._query.evaluate.filtered import passes, shared
-from asknown._query.evaluate.questions import HasValue, Question
+from asknown._query.evaluate.questions import HasValue, NextRelease, Question
 from asknown._query.evaluate.series import Derived, Series, retreat
 from asknown._query.evaluate.terms import Combined, Term
 from asknown._query.fetch.axis import Periods
 from asknown._query.fetch.points import Points
 from asknown._query.fetch.readings import Readings, sources_of
+from asknown._query.fetch.vintages import next_vintage
 from asknown._query.values import Values, aligned
 from asknown._time.times import Array
 from asknown.errors import InputError
@@ -49,6 +50,11 @@ class Remaining(Derived):
         return self.operand.values(points)
 
     def _ask(self, question: Question, points: Points) -> Array:
+        if isinstance(
+            question, NextRelease
+        ):  # The condition may read other periods, so any release can change it.
+            cursor = points.readings.cursor(source := self.sources[0])
+            return np.maximum(next_vintage(cursor), cursor.cells.born.take(points.cell(source)))
         answer = self.operand.ask(question, points)
         return (
             np.logical_and(*aligned(answer, passes(self.axis, points)))

@@ -15,7 +15,7 @@ from asknown._query.fetch.axis import Observations, Periods, is_real
 from asknown._query.fetch.cells import NO_PERIOD, UNOBSERVED
 from asknown._query.fetch.points import Points
 from asknown._query.fetch.readings import Readings
-from asknown._query.fetch.vintages import Vintages
+from asknown._query.fetch.vintages import next_vintage
 from asknown._query.values import Values, blank
 from asknown._time.frequency import resamples
 from asknown._time.times import Array
@@ -110,18 +110,10 @@ class Resample(Derived):
     def _next_vintage(self, points: Points) -> Array:
         """Any release may change such a period, from the first for one of its parts or for a later one."""
         cursor = points.readings.cursor(self.sources[0])
-        cells, vintages = cursor.cells, Vintages.of(cursor.cells)
         first = self.sources[0].dataset.spec.calendar.inside(self.axis.calendar, points.period)[0]
-        cell, seen = cursor.floor(first - 1) + 1, vintages.count(cursor.entity, cursor.time)
-        everything = vintages.count(cursor.entity, np.full(len(points), cells.never - 1))
-        found, more = (
-            np.full(len(points), cells.never),
-            np.flatnonzero((seen < everything) & (cell < cursor.high)),
-        )
-        following = vintages.time(cursor.entity.take(more), seen.take(more))
-        reached = cells.reached.values.take(cell.take(more))
-        found[more] = np.maximum(following, reached)
-        return found
+        cell, cells = cursor.floor(first - 1) + 1, cursor.cells
+        reached = np.append(cells.reached.values, cells.never).take(np.where(cell < cursor.high, cell, -1))
+        return np.maximum(next_vintage(cursor), reached)
 
 
 def _closing(axis: Observations, readings: Readings, last: Array) -> Array:
