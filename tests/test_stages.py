@@ -507,10 +507,8 @@ def test_across_reads_an_entity_only_when_it_changes(tmp_path, monkeypatch):
     assert sum(readings) < 10_000
 
 
-def test_an_entity_that_where_leaves_out_has_no_rank_in_a_series(tmp_path):
-    store = ak.Store(tmp_path)
-    fill(store)
+def test_an_entity_that_where_leaves_out_has_no_rank_in_a_series(store):
     rank = SALES.across("shop", where=ak.key("shop") != "a").rank()
-    decisions = table("decided_at shop", *(("2024-03-25", shop) for shop in "abc"))
-    found = store.as_of().training_set(decisions, {"now": rank, "before": rank.lag(1)}).to_pandas()
-    assert found[["now", "before"]].fillna(0).to_numpy().tolist() == [[0, 0], [1, 2], [2, 1]]
+    decisions = {"decided_at": "2024-03-25", "shop": ["a", "b", "c"]}
+    assert values(store, rank, **decisions) == [None, 1, 2]
+    assert values(store, rank.lag(1), **decisions) == [None, 2, 1]
