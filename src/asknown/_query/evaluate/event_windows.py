@@ -156,8 +156,12 @@ class EventWindows(Memo):
         """Where slices overlap little, it is quicker to go through each."""
         combine, whole = np.fmax if greatest else np.fmin, self._unbroken
         if whole and (sizes := whole.high - whole.low).sum() < _MOST_OVERLAP * len(values):
-            edges = np.stack([whole.low, whole.high], axis=1).ravel()
-            return blank(combine.reduceat(np.append(values, np.nan), edges)[::2], sizes == 0)
+            held, found = np.flatnonzero(sizes > 0), np.full(len(self), np.nan)
+            # `reduceat` takes no edge past the last value, so each slice's own last value is added afterwards.
+            last = whole.high.take(held) - 1
+            edges = np.stack([whole.low.take(held), last], axis=1).ravel()
+            found[held] = combine(combine.reduceat(values, edges)[::2], values.take(last))
+            return found
         return self.lifetimes.extreme(combine, values.take(self.lifetimes.item))
 
     def _deviations(self, x: EventValues, y: EventValues, products: list[Limb]) -> Array:
