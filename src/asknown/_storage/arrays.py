@@ -69,11 +69,9 @@ def last_at_most(values: Array, low: Array, high: Array, limit: Array) -> Array:
     for power in reversed(range(powers)):
         probe = found + (1 << power)
         np.minimum(probe, last, out=probe)
-        passed = values.take(probe) <= limit
-        probe -= found
-        probe *= passed  # a mask would branch, which takes twice as long
-        found += probe
-    return found
+        # A mask would branch, which takes twice as long.
+        found += np.multiply(values.take(probe) <= limit, 1 << power, out=probe)
+    return np.minimum(found, last, out=found)  # Where a run's last value passed, the steps went beyond it.
 
 
 def ranges(first: Array, counts: Array) -> Array:

@@ -12,6 +12,7 @@ from asknown._query.deliver.merge import collect
 from asknown._query.evaluate.events import EventWindow, Span, event_windows
 from asknown._query.evaluate.statistics import Statistic
 from asknown._query.evaluate.terms import with_inputs
+from asknown._query.fetch.loading import Extension
 from asknown._query.fetch.readings import Selection
 from asknown._query.plan.job import Job, Output
 from asknown._query.plan.rows import Rows
@@ -67,6 +68,8 @@ class EventChecks(Memo):
         if self.is_training:
             windows = self._windows([*self.features, *self.labels])
             for source in dict.fromkeys(window.sources[0] for _, window in windows):
+                if isinstance(source.dataset, Extension):  # Its entities can be had without its lookups.
+                    source = replace(source, dataset=source.dataset.base)
                 self._refuse_unmatched(source)
         for name in self.labels:
             for term in with_inputs([self.job.outputs[name].term]):
