@@ -224,6 +224,53 @@ def test_a_use_with_no_meaning_is_refused_with_the_way_to_write_it(store, paymen
         store.as_of().training_set(["2024-03-10"], {"f": build()})
 
 
+@pytest.mark.parametrize("frequency", ["D", "irregular", "events"])
+@pytest.mark.parametrize(
+    ("length", "closed", "count"), [("1d", "none", 2), ("0d", "right", 1), ("0d", "left", 1)]
+)
+def test_a_window_that_can_hold_nothing_is_refused(store, frequency, length, closed, count):
+    days = pd.date_range("2024-03-01", periods=9)
+    rows, log = pd.DataFrame({"observed_at": days, "released_at": days, "x": 1.0}), {}
+    if frequency == "events":
+        rows, log = (
+            rows.assign(id=range(9)),
+            {"event_id": "id", "since": "2024-01-01", "reported_within": "1d"},
+        )
+    store.ingest("days", rows, frequency=frequency, **log)
+
+    def counted(closed):
+        features = {"n": ak.col("days.x").rolling(length, closed=closed).count()}
+        return store.as_of().training_set(["2024-03-05"], features).to_pandas()["n"].item()
+
+    with pytest.raises(ak.InputError, match=r"always empty.*closed='both'"):
+        counted(closed)
+    assert counted("both") == count
+
+
+@pytest.mark.parametrize(
+    ("label", "known_at"),
+    [
+        (amount.within("7d").sum(), "2024-03-20"),
+        (amount.filter(shop == "baker").within("7d").sum(), "2024-04-01"),
+        (amount.within("7d").cov(ak.col("tx.tip")).fill_null(0), "2024-04-05"),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("feature", [amount, shop, ak.col("tx.tip")], ids=str)
+def test_a_label_on_events_is_dated_by_the_columns_that_it_reads(store, label, known_at, feature):
+    rows = [
+        (0, "2024-02-28", "2024-02-28", 5.0, "baker", 0.0),
+        (1, "2024-03-02", "2024-03-02", 40.0, "grocer", 1.0),
+        (1, "2024-03-02", "2024-04-01", 40.0, "baker", 1.0),
+        (1, "2024-03-02", "2024-04-05", 40.0, "baker", 2.0),
+        (2, "2024-03-20", "2024-03-20", 10.0, "baker", 0.0),
+    ]
+    frame = pd.DataFrame(rows, columns=["id", "observed_at", "released_at", "amount", "shop", "tip"])
+    store.ingest("tx", frame, frequency="events", event_id="id", since="2024-01-01", reported_within="5d")
+    training = store.as_of().training_set(["2024-03-01"], {"f": feature.rolling("9d").count()}, {"y": label})
+    assert training.to_pandas()["y_known_at"].item() == pd.Timestamp(known_at)
+
+
 @pytest.mark.parametrize("kind", ["series", "events"])
 def test_every_way_out_gives_the_same_windows(store, trading, payments, tmp_path, kind):
     if kind == "series":

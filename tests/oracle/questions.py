@@ -31,8 +31,13 @@ class Questions:
         self.world, self.rng = world, world.rng
         self.series_datasets = [d for d in world.datasets.values() if d.observed_by]
 
+    @property
+    def durations(self):
+        """The first is one period long."""
+        return DURATIONS.get(self.world.frequency.split("-")[0], DAYS)
+
     def duration(self):
-        return self.rng.choice(DURATIONS.get(self.world.frequency.split("-")[0], DAYS))
+        return self.rng.choice(self.durations)
 
     def source(self, dataset=None):
         dataset = dataset or self.rng.choice([self.world.main, *self.series_datasets])

@@ -41,6 +41,12 @@ def filtered(questions, operand, condition):
     return ("filter", operand[0], questions.boolean(*condition)[0]), operand[1]
 
 
+def ends(questions, size):
+    """A window of one period with neither of its ends would be refused."""
+    closed = questions.rng.choice(ENDS)
+    return "left" if closed == "none" and size == questions.durations[0] else closed
+
+
 def trailing(questions, operand, other, on_events=False):
     rng = questions.rng
     options = {
@@ -58,8 +64,10 @@ def trailing(questions, operand, other, on_events=False):
         options["min_periods"] = rng.choice([None, 0, 1, 1, 2])
     else:
         size, offsets = questions.duration(), [questions.duration(), *[1] * (not on_events)]
-        options["closed"] = rng.choice(ENDS)
+        options["closed"] = ends(questions, size)
     offset = rng.choice(offsets) if rng.random() < 0.25 else None
+    if size == "0d":  # It can only hold a period that ends exactly where it does.
+        options["closed"], offset = "both", offset if offset == 1 else None
     return summarised(questions, operand, other, "rolling", size, offset=offset, **options)
 
 
@@ -92,9 +100,8 @@ def on_events(questions, looks_ahead):
 
     operand = filtered(questions, per_event(), per_event()) if rng.random() < 0.3 else per_event()
     if looks_ahead:
-        return summarised(
-            questions, operand, per_event, "within", questions.duration(), closed=rng.choice(ENDS)
-        )
+        size = questions.duration()
+        return summarised(questions, operand, per_event, "within", size, closed=ends(questions, size))
     if rng.random() < 0.75:
         return trailing(questions, operand, per_event, on_events=True)
     return rng.choice(

@@ -137,6 +137,8 @@ class Binder:
         self, node: Call, series: Series, span: Span, name: str = "", least: int = 0
     ) -> EventWindow:
         """The node's statistic, or else the one named, of the events in a span."""
+        if span.holds_nothing(series.axis.calendar):
+            raise always_empty(node)
         if span.looks_ahead:
             self.surveys.need_releases(series.sources[0].dataset)
         statistic, kind = self.statistic(node, name)
@@ -203,3 +205,11 @@ def require_periods(node: Node, series: Series) -> None:
             f"{node} reads an event log, which has no periods. Use a window of time: .rolling('30d').sum() "
             "as a feature, or .any_within('90d') as a label."
         )
+
+
+def always_empty(node: Call) -> InputError:
+    """The refusal of a window that has no time between its ends at which the data could lie."""
+    return InputError(
+        f"{node} is always empty, since none of the data's times can lie between its ends. Make the window "
+        "longer, or include its ends with closed='both'."
+    )

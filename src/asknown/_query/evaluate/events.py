@@ -12,14 +12,15 @@ from asknown._query.evaluate.filtered import passes
 from asknown._query.evaluate.questions import Changed, first_release_from
 from asknown._query.evaluate.series import Series
 from asknown._query.evaluate.statistics import Statistic
-from asknown._query.evaluate.terms import Block, Picked, Supplied, Term, Timing, leaves
+from asknown._query.evaluate.terms import Block, Picked, Supplied, Term, Timing, columns_in, leaves
 from asknown._query.fetch.cells import NO_PERIOD, Cells
 from asknown._query.fetch.event_ranges import Ranges, Versions, ranges_of
 from asknown._query.fetch.points import Points
 from asknown._query.fetch.readings import Readings
 from asknown._query.values import Assembly, Values, blank
+from asknown._storage import columns
 from asknown._storage.dataset import Dataset
-from asknown._time.calendar import elapsed
+from asknown._time.calendar import Calendar, elapsed
 from asknown._time.duration import DAY, Duration, duration
 from asknown._time.parse import read_time
 from asknown._time.times import Array
@@ -35,6 +36,12 @@ class Span(NamedTuple):
     """Which ends it includes. With none the user has not said, and it is the right one."""
     offset: Duration | int | None = None
     """By how much time, or how many events, it ends earlier."""
+
+    def holds_nothing(self, calendar: Calendar) -> bool:
+        """Says whether no event could lie in it. In a log that is dated by day, each end is a whole day."""
+        if not isinstance(self.length, Duration) or self.length.months or self.closed == "both":
+            return False
+        return self.length.micros <= (DAY if self.closed == "none" and not calendar.stamped else 0)
 
 
 @dataclass(eq=False)
@@ -83,8 +90,15 @@ class EventWindow(Term):
         return found
 
     def _changes(self, cells: Cells) -> Versions:
-        """An event changes a window when it enters, and again when a correction replaces it."""
-        calendar, changes = self.dataset.spec.calendar, np.flatnonzero(cells.is_change(None))
+        """An event changes a window when it enters, and again when its time or a column that is read is corrected.
+
+        The cells may hold more columns, for other terms. Those must not count.
+        """
+        read = [cells.table[name] for name in {"observed_at", *(name for _, name in columns_in(self, {}))}]
+        calendar, changes = (
+            self.dataset.spec.calendar,
+            np.flatnonzero(columns.changes(read, cells.starts_cell)),
+        )
         replacing = changes[~cells.starts_cell[changes]]
         rows, changed = (
             np.concatenate([changes, replacing - 1]),

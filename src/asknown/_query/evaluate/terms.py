@@ -19,9 +19,13 @@ from asknown._query.fetch.cells import NO_PERIOD
 from asknown._query.fetch.points import Points
 from asknown._query.fetch.readings import Readings, Selection
 from asknown._query.fetch.states import States
+from asknown._query.fetch.stored import StoredColumn
 from asknown._query.values import ARROW_TYPES, RunLength, Runs, Values, blank, is_null
+from asknown._storage.dataset import Dataset
 from asknown._time.calendar import Calendar
 from asknown._time.times import Array
+
+type Named = frozenset[tuple[Dataset, str]]
 
 
 @dataclass(eq=False)
@@ -163,6 +167,19 @@ def leaves(term: Term | Constant) -> Iterator[Term]:
             yield from leaves(operand)
     elif isinstance(term, Term):
         yield term
+
+
+def columns_in(part: object, seen: dict[Term | Series, Named]) -> Named:
+    """Finds the stored columns among the fields of a term, and of all that it is made of."""
+    if isinstance(part, StoredColumn):
+        return frozenset([(part.source.dataset, part.name)] if part.name else [])
+    if isinstance(part, tuple | list):
+        return frozenset().union(*(columns_in(each, seen) for each in part))
+    if not isinstance(part, Term | Series):
+        return frozenset()
+    if part not in seen:
+        seen[part] = columns_in([getattr(part, field.name) for field in fields(part)], seen)
+    return seen[part]
 
 
 def all_sources(terms: Iterable[Term]) -> Iterator[Selection]:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from asknown._model.nodes import MAX_PERIODS, Call
-from asknown._query.bind.binder import Binder, require_dates
+from asknown._query.bind.binder import Binder, always_empty, require_dates
 from asknown._query.evaluate.events import Span
 from asknown._query.evaluate.questions import Question, counted_back
 from asknown._query.evaluate.series import Derived, Series, over_held
@@ -20,6 +20,8 @@ from asknown._query.values import Values
 from asknown._time.duration import Duration
 from asknown._time.times import Array
 from asknown.errors import InputError
+
+_CYCLE = 4 * 366  # So many days hold every length of a month and of a year.
 
 
 def bind(
@@ -50,6 +52,8 @@ def bind(
             offset if isinstance(offset, Duration) else None,
         )
         found = RollingTime.of(operand, statistic, least, length, closed, earlier, type=kind, offsets=1)
+        if found.holds_nothing():
+            raise always_empty(node)
     elif isinstance(offset, Duration):
         raise InputError(
             f"{node} counts periods, so its offset does too. Write offset=1, or give the window as a duration."
@@ -149,13 +153,21 @@ class RollingTime(OverSpans):
     closed: str | None
     offset: Duration | None
 
+    def holds_nothing(self) -> bool:
+        """Says whether the window is empty wherever it ends. Periods differ in length, so many are tried."""
+        first, last = self._ending_with(np.arange(_CYCLE))
+        return bool((first > last).all())
+
     def _span(self, points: Points, question: Question | None) -> tuple[Array, Array]:
+        return self._ending_with(points.period)
+
+    def _ending_with(self, period: Array) -> tuple[Array, Array]:
         calendar = self.axis.calendar
 
         def last_ended(position: Array) -> Array:
             return calendar.period_at(position) - (calendar.unit != "instant")
 
-        end = calendar.end(points.period)
+        end = calendar.end(period)
         end = calendar.add(end, self.offset, -1) if self.offset else end
         start = calendar.add(end, self.length, -1)
         return (

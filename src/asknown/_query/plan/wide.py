@@ -4,23 +4,19 @@ A task holds only so many values. With thousands of columns it would hold few ro
 each column of each task would grow with the square of the width.
 """
 
-from dataclasses import fields, replace
+from dataclasses import replace
 
 from asknown._query.evaluate.series import Series
-from asknown._query.evaluate.terms import Term
-from asknown._query.fetch.stored import StoredColumn
+from asknown._query.evaluate.terms import Named, Term, columns_in
 from asknown._query.plan.job import Job
-from asknown._storage.dataset import Dataset
 
 MOST_OUTPUTS = 256
-
-Named = frozenset[tuple[Dataset, str]]
 
 
 def narrow_jobs(job: Job) -> list[Job]:
     """Returns jobs with at most `MOST_OUTPUTS` outputs each. Outputs that read the same columns stay together."""
     seen: dict[Term | Series, Named] = {}
-    named = {name: _columns_in(output.term, seen) for name, output in job.outputs.items()}
+    named = {name: columns_in(output.term, seen) for name, output in job.outputs.items()}
     names = sorted(named, key=lambda name: sorted((dataset.name, column) for dataset, column in named[name]))
     everyones, jobs = frozenset().union(*named.values()), []
     for start in range(0, len(names), MOST_OUTPUTS):
@@ -32,16 +28,3 @@ def narrow_jobs(job: Job) -> list[Job]:
         }
         jobs.append(replace(job, outputs={name: job.outputs[name] for name in own}, columns=columns))
     return jobs
-
-
-def _columns_in(part: object, seen: dict[Term | Series, Named]) -> Named:
-    """Finds the stored columns among the fields of a term, and of all that it is made of."""
-    if isinstance(part, StoredColumn):
-        return frozenset([(part.source.dataset, part.name)] if part.name else [])
-    if isinstance(part, tuple | list):
-        return frozenset().union(*(_columns_in(each, seen) for each in part))
-    if not isinstance(part, Term | Series):
-        return frozenset()
-    if part not in seen:
-        seen[part] = _columns_in([getattr(part, field.name) for field in fields(part)], seen)
-    return seen[part]
