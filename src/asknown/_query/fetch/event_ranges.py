@@ -36,7 +36,8 @@ class Versions(NamedTuple):
         happened = observed if calendar.stamped else calendar.start(calendar.period_of(observed))
         offsets = np.searchsorted(rows, cells.entity_rows)
         if not never_falls(happened, offsets):
-            order = sort_order([cells.entity_of_row.take(rows), happened], len(rows))
+            # Days have fewer bits than microseconds, so they sort in fewer passes.
+            order = sort_order([cells.entity_of_row.take(rows), observed], len(rows))
             rows, happened, begins, is_all = rows[order], happened[order], begins[order], False
         ending = rows[:0]
         if replaced:
