@@ -24,6 +24,9 @@ from asknown._time.duration import DAY
 from asknown._time.times import Array
 
 _LIMB_BITS = 36  # A window of 2**27 events then adds up within 64 bits.
+# The units are 2**12 and every 36th power from it. Everyday floats, from 0.004 to 4,096, then take two limbs.
+_LIMB_ORIGIN = 12
+_LEAST_UNIT = 2.0 ** (_LIMB_ORIGIN - 28 * _LIMB_BITS)  # The next one's reciprocal would overflow.
 _BLOCK = 2**15  # So many values are cut at a time, while they are in the processor's cache.
 _MOST_OVERLAP = 32
 
@@ -224,13 +227,14 @@ def limbs(parts: Iterable[Array]) -> list[Limb]:
 
 
 def _cut(values: Array) -> Iterator[tuple[float, Array]]:
-    while not (largest := np.maximum(values.max(), -values.min())) < 2.0**-1008:
+    while not (largest := np.maximum(values.max(), -values.min())) < _LEAST_UNIT:
         if not np.isfinite(largest):
             finite = np.isfinite(values)
             yield np.inf, (~finite).astype(np.int64)
             values = np.where(finite, values, 0)
             continue
-        unit = 2.0 ** ((math.frexp(largest)[1] - 1) // _LIMB_BITS * _LIMB_BITS)
+        power = math.frexp(largest)[1] - 1
+        unit = 2.0 ** (power - (power - _LIMB_ORIGIN) % _LIMB_BITS)
         units = values * (1 / unit)
         yield unit, np.trunc(units, out=units).astype(np.int64)
         units *= unit
