@@ -64,5 +64,6 @@ ROWS = [
             "pandas with NumPy masks": partial(with_masks, np.asarray),
         },
         must=2,
+        is_in_release=False,
     )
 ]
