@@ -112,7 +112,7 @@ class Resample(Derived):
         cursor = points.readings.cursor(self.sources[0])
         first = self.sources[0].dataset.spec.calendar.inside(self.axis.calendar, points.period)[0]
         cell, cells = cursor.floor(first - 1) + 1, cursor.cells
-        reached = np.append(cells.reached.values, cells.never).take(np.where(cell < cursor.high, cell, -1))
+        reached = np.append(cells.reached.values, [cells.never]).take(np.where(cell < cursor.high, cell, -1))
         return np.maximum(next_vintage(cursor), reached)
 
 
