@@ -271,6 +271,19 @@ def test_a_label_on_events_is_dated_by_the_columns_that_it_reads(store, label, k
     assert training.to_pandas()["y_known_at"].item() == pd.Timestamp(known_at)
 
 
+def test_a_filled_label_whose_window_is_empty_waits_for_its_own_period(store):
+    """Only in February do 30 days reach back past the end of the month before."""
+    months = pd.period_range("2024-01", "2024-03", freq="M")
+    rows = {"observed_at": months.astype(str), "released_at": (months + 1).to_timestamp(), "x": 1.0}
+    store.ingest("months", pd.DataFrame(rows), frequency="M")
+    label = ak.col("months").rolling("30d", closed="none").sum().fill_null(0).exact(1)
+    frame = (
+        store.as_of().training_set(["2024-01-10", "2024-02-10", "2024-06-10"], {}, {"y": label}).to_pandas()
+    )
+    assert frame["y"].fillna(-1).tolist() == [1, 0, -1]
+    assert frame["y_known_at"].iloc[1] == pd.Timestamp("2024-04-01")
+
+
 @pytest.mark.parametrize("kind", ["series", "events"])
 def test_every_way_out_gives_the_same_windows(store, trading, payments, tmp_path, kind):
     if kind == "series":

@@ -8,7 +8,7 @@ import numpy as np
 from asknown._model.nodes import MAX_PERIODS, Call
 from asknown._query.bind.binder import Binder, always_empty, require_dates
 from asknown._query.evaluate.events import Span
-from asknown._query.evaluate.questions import Question, counted_back
+from asknown._query.evaluate.questions import Question, Resolved, counted_back
 from asknown._query.evaluate.series import Derived, Series, over_held
 from asknown._query.evaluate.statistics import Statistic
 from asknown._query.evaluate.terms import Term
@@ -138,8 +138,9 @@ class OverSpans(Derived):
         answer = question.across(
             self.axis, points.readings, np.where(real, first, points.period), points.period, answer
         )
-        if len(lacking := np.flatnonzero(~real)):
-            # Where there is no period, a label waits for one just as it would without the window.
+        is_empty = (first > last) & (isinstance(self.axis, Periods) and isinstance(question, Resolved))
+        if len(lacking := np.flatnonzero(~real | is_empty)):
+            # Where there is no period to read, a label waits just as it would without the window.
             answer, own = answer.copy(), self.operand.ask(question, points.take(lacking))
             answer[lacking] = question.combine(answer.take(lacking), own)
         return answer
