@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 import asknown as ak
-from asknown._query.evaluate.labels import Outcome
 from asknown._query.stages import change_points
 from tests.oracle.bridge import agrees, decision_table, load, new_store, python
 from tests.oracle.decisions import Decision
@@ -31,12 +30,6 @@ KINDS = {
     "series": ["M", "W", "h", "irregular"],
 }
 CASES = [(kind, frequency) for kind, frequencies in KINDS.items() for frequency in frequencies]
-
-
-@pytest.fixture(autouse=True)
-def gaps_may_fill_withdrawn_periods(monkeypatch):
-    """Random worlds withdraw values. That refusal has tests of its own, and here the answers are checked."""
-    monkeypatch.setattr(Outcome, "fills_deleted", lambda *_: False)
 
 
 def with_rows(dataset, change):

@@ -17,7 +17,7 @@ from asknown._query.fetch.axis import Observations, is_real
 from asknown._query.fetch.cells import UNOBSERVED
 from asknown._query.fetch.points import Points
 from asknown._query.fetch.readings import Readings, Selection
-from asknown._query.fetch.silences import in_silence, widest_extent
+from asknown._query.fetch.silences import in_silence, keeps_up, widest_extent
 from asknown._query.fetch.states import by_period
 from asknown._query.fetch.stored import StoredColumn
 from asknown._query.fetch.survey import Extent, Survey
@@ -102,6 +102,13 @@ class Outcome(Term):
         own, runs = self._states(block)
         values, known = self._outcome(block, self.by_instant)
         rows = np.flatnonzero(is_null(values) | (known == np.inf))
+        cursors, cutoff = (
+            [own.readings.cursor(source).take(rows) for source in self.sources],
+            own.readings.cutoff,
+        )
+        rows = rows[
+            ~np.logical_and.reduce([keeps_up(c, cutoff.last_visible(c.cells.dataset)) for c in cursors])
+        ]
         for is_sure in (False, True):
             if len(rows):
                 rows = rows[self._is_lost(own.take(rows), _Silent(self, is_sure))]

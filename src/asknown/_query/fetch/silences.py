@@ -31,6 +31,22 @@ def widest_extent(dataset: Dataset, time: int) -> Extent:
     return Extent(np.arange(first, min(last, begun) + 1), time)
 
 
+def keeps_up(cursor: Cursor, time: int) -> Array:
+    """Whether each reader's entity has every value up to the last two periods that the dataset could hold.
+
+    Such an entity has not stopped, which clears a clean panel without a look at any window.
+    """
+    cells, newest = cursor.cells, widest_extent(cursor.cells.dataset, time).periods[-1:]
+    if not (
+        cells.dataset.spec.is_calendar and len(newest) and all(map(cells.is_full, cells.table.column_names))
+    ):
+        return np.zeros(len(cursor.entity), bool)
+    needed = newest[0] - (_MISSED - 1)
+    cell = cursor.cell(np.full(len(cursor.entity), needed))
+    is_consecutive = cell - cursor.low == needed - cells.period.take(cursor.low)
+    return (cell >= 0) & is_consecutive & (cells.unbroken_from.take(cell) <= time)
+
+
 def in_silence(
     cursor: Cursor, column: str | None, period: Array, time: int, extent: Extent, *, any_hole: bool = False
 ) -> Array:
