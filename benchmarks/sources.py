@@ -223,9 +223,14 @@ def race_row(race: Race, scratch: Path, repeats: int) -> str:
     def ingest(out: Path) -> None:
         ak.Store(out).ingest("x", race.source, keys=race.keys, **race.arguments)
 
-    ours, store = fastest(ingest, scratch, repeats)
-    plain, file = fastest(lambda out: race.script().to_parquet(out), scratch, repeats)
-    tidy, changes = fastest(lambda out: only_changes(race.script(), race).to_parquet(out), scratch, repeats)
+    works = (
+        ingest,
+        lambda out: race.script().to_parquet(out),
+        lambda out: only_changes(race.script(), race).to_parquet(out),
+    )
+    # They take turns, so that a busy spell on the machine falls on all three alike.
+    turns = [[fastest(work, scratch, 1) for work in works] for _ in range(repeats)]
+    (ours, store), (plain, file), (tidy, changes) = map(min, zip(*turns, strict=True))
     saved = pd.read_parquet(file)
     require_equal(ak.Store(store), saved, Case("", race.script, race.snapshots, race.keys))
     require_equal(ak.Store(store), pd.read_parquet(changes), Case("", race.script, False, race.keys))
@@ -265,7 +270,9 @@ def main(arguments: list[str] | None = None) -> None:
 
     with tempfile.TemporaryDirectory() as folder, servers.postgresql() as (url, password):
         scratch, os.environ["PGPASSWORD"] = Path(folder), password
-        print(f"Best of {options.repeats}, with equal answers. Above 1x, ingest is the faster.\n")
+        print(
+            f"Wall time, best of {options.repeats} turns, with equal answers. Above 1x, ingest is the faster.\n"
+        )
         print(
             "| source | rows | ingest | pandas script | the script, keeping only changes |\n|---|--:|--:|--:|--:|"
         )

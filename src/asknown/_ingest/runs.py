@@ -53,12 +53,12 @@ class SortedRuns:
                     "Set TMPDIR to a folder with room, or open the store with a larger memory_limit=."
                 ) from error
         size = max(self._budget.range_bytes // _GROUPS_IN_RANGE, _SMALLEST_GROUP_BYTES)
-        parts = _SortedRun(table, layout.keys).parts(self._budget.range_bytes)
+        parts = _SortedRun(table, layout.keys, layout.keys).parts(self._budget.range_bytes)
         self._files += filter(None, [parquet.write(self._folder, layout, parts, group_bytes=size)])
 
     def finish(self, table: pa.Table, layout: FileLayout) -> None:
         """Takes the last run. Its layout has every column, where an earlier run may lack some."""
-        self._newest, self._layout = _SortedRun(table, layout.keys), layout
+        self._newest, self._layout = _SortedRun(table, layout.keys, layout.order), layout
 
     def extents(self) -> list[Extent]:
         on_disk = self._on_disk()
@@ -67,7 +67,9 @@ class SortedRuns:
     def read(self, entities: KeyRange) -> pa.Table:
         """The range in order. Rows for one cell and release stay in the order in which they were stated."""
         newest, on_disk = self._newest.read(entities), self._on_disk()
-        older = on_disk.parts(entities, newest.column_names) if on_disk else []
+        if on_disk is None:
+            return newest
+        older = on_disk.parts(entities, newest.column_names)
         return sort_by(pa.concat_tables([*older, newest]), self._layout.order)
 
     def _on_disk(self) -> SortedFiles | None:
@@ -81,17 +83,18 @@ class SortedRuns:
 class _SortedRun:
     """Rows and their order by entity. A range of them is gathered only when it is read, on its own core."""
 
-    def __init__(self, table: pa.Table, keys: tuple[str, ...]) -> None:
+    def __init__(self, table: pa.Table, keys: tuple[str, ...], order: tuple[str, ...]) -> None:
+        """`order` names the columns to sort by, which begin with the keys."""
         columns = [
             sorted_dictionary(column) if column.type == TEXT_KEY else column for column in table.columns
         ]
         self._table = table = pa.table(columns, table.column_names)
-        self._order = sort_order([integers(table[key]) for key in keys], len(table))
+        self._order = sort_order([integers(table[name]) for name in order], len(table))
         self._keys = pa.table({key: table[key].take(self._order) for key in keys})
 
     def read(self, entities: KeyRange) -> pa.Table:
         names = self._keys.column_names
-        return self._take(self._order[entities.rows(self._keys, names)]) if names else self._table
+        return self._take(self._order[entities.rows(self._keys, names)] if names else self._order)
 
     def parts(self, size: int) -> Iterator[pa.Table]:
         return in_order(self._take, (self._order[rows] for rows, _ in self._slices(size)))

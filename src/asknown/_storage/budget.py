@@ -8,6 +8,8 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
+from operator import call
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -106,6 +108,11 @@ def in_order[T, R](
 def mapper[T, R](length: int) -> Callable[[Callable[[T], R], Iterable[T]], Iterator[R]]:
     """Picks the map to use for work on arrays of this length. Threads pay only if they are long."""
     return map if length <= _CHUNK else in_order
+
+
+def together(length: int, *works: Callable[[], Any]) -> list[Any]:
+    """Does several jobs on columns of this length, on all cores if that pays. The first to be listed fails first."""
+    return list(mapper(length)(call, works))
 
 
 def in_chunks[R](work: Callable[[slice], R], length: int) -> list[R]:

@@ -18,6 +18,8 @@ from asknown._time.times import Array
 
 NEVER = 2**62
 ALWAYS = -NEVER
+# A search makes many passes over its rows, so it takes as many as stay in the processor's cache.
+_PIECE = 2**15
 
 DatasetSnapshot = tuple[int, int | None, int | None]
 """A snapshot of every entity: its release, and its first and last period unless it covers them all."""
@@ -39,20 +41,30 @@ class Schedule(NamedTuple):
 
     def after(self, group: Array, observed: Array, release: Array) -> Array:
         """Gives for each row its group's first snapshot after `release` to span the period, or NEVER."""
-        found = np.full(len(group), NEVER)
         if not len(self.release):
-            return found
+            return np.full(len(group), NEVER)
         end = self.offsets.take(group + 1)
-        candidate = last_at_most(self.release, self.offsets.take(group), end, release) + 1
-        seeking = np.flatnonzero(candidate < end)
+        if len(self.offsets) == 2:
+            candidate = np.searchsorted(self.release, release, "right")
+        else:
+            candidate = last_at_most(self.release, self.offsets.take(group), end, release) + 1
+        # The very next snapshot nearly always spans the period, so it is tried for all rows at once.
+        exists, spanned = candidate < end, self._spans(candidate, observed)
+        found = np.where(exists & spanned, self.release.take(candidate, mode="clip"), np.int64(NEVER))
+        seeking = np.flatnonzero(exists & ~spanned)
         while len(seeking):
-            index, period = candidate[seeking], observed[seeking]
-            spanned = (self.first[index] <= period) & (period <= self.last[index])
+            index = candidate[seeking]
+            spanned = self._spans(index, observed[seeking])
             found[seeking[spanned]] = self.release[index[spanned]]
             seeking = seeking[~spanned]
             candidate[seeking] += 1
             seeking = seeking[candidate[seeking] < end[seeking]]
         return found
+
+    def _spans(self, index: Array, period: Array) -> Array:
+        return (self.first.take(index, mode="clip") <= period) & (
+            period <= self.last.take(index, mode="clip")
+        )
 
 
 class Snapshots:
@@ -78,10 +90,13 @@ class Snapshots:
 
     def after(self, entity: Array, observed: Array, release: Array) -> Array:
         """Gives for each cell the first snapshot after `release` that covers it, or NEVER."""
-        return np.minimum(
-            self.wide.after(np.zeros_like(entity), observed, release),
-            self.own.after(entity, observed, release),
-        )
+        found = np.empty(len(entity), np.int64)
+        for start in range(0, len(entity), _PIECE):
+            rows = slice(start, start + _PIECE)
+            cells = observed[rows], release[rows]
+            wide = self.wide.after(np.zeros_like(entity[rows]), *cells)
+            np.minimum(wide, self.own.after(entity[rows], *cells), out=found[rows])
+        return found
 
     def at(self, entity: Array, observed: Array, release: Array) -> Array:
         """Marks the cells that a snapshot covers at exactly this release."""

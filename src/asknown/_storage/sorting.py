@@ -33,6 +33,8 @@ def sort_order(columns: Sequence[Array], length: int) -> Array:
     """
     if is_sorted(columns):
         return np.arange(length)
+    while is_sorted(columns[-1:]):  # a stable sort keeps that order, as for rows that came release by release
+        columns = columns[:-1]
     rows = np.arange(length, dtype=np.uint64)
     row_bits = length.bit_length()
     order = None
@@ -145,12 +147,17 @@ def _packed(columns: Sequence[Array], row_bits: int) -> Iterator[Array]:
 
 def sort_by(table: pa.Table, names: Iterable[str]) -> pa.Table:
     table = table.combine_chunks()
-    return table.take(sort_order([integers(table[name]) for name in names], len(table)))
+    columns = [integers(table[name]) for name in names]
+    return table if is_sorted(columns) else table.take(sort_order(columns, len(table)))
 
 
 def distinct(table: pa.Table) -> pa.Table:
     """Gives the table's distinct rows, in order."""
-    table = sort_by(table, table.column_names)
+    return _without_runs(sort_by(_without_runs(table), table.column_names))
+
+
+def _without_runs(table: pa.Table) -> pa.Table:
+    """Leaves out each row that equals the one before it."""
     return table.filter(starts(map(integers, table.columns), len(table)))
 
 

@@ -5,7 +5,7 @@ from calendar import monthrange
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -57,12 +57,15 @@ def read_times(values: Any, *, round_up: bool = False) -> Times:
         return _in_range(Times("date", np.multiply(_integers(array.cast(pa.date32())), DAY, dtype=np.int64)))
     if pa.types.is_timestamp(array.type):
         return _in_range(_read_timestamps(array, round_up))
-    distinct = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
-    codes = distinct.indices.to_numpy()
     if pa.types.is_dictionary(array.type):  # its dictionary may hold values that no row uses
-        return read_times(array.dictionary.take(codes), round_up=round_up)
+        encoded = array.indices.dictionary_encode()
+        read = partial(read_times, array.dictionary.take(encoded.dictionary))
+    else:
+        encoded = array.dictionary_encode()
+        read = partial(_read_distinct, encoded.dictionary)
+    codes = encoded.indices.to_numpy()
     try:
-        return _read_distinct(distinct.dictionary, round_up).take(codes)
+        return read(round_up=round_up).take(codes)
     except BadTime as error:
         raise BadTime(str(error), _first(codes == error.position)) from None
 
@@ -126,7 +129,7 @@ def _read_timestamps(array: pa.Array, round_up: bool) -> Times:
     return Times(kind, micros, zone=array.type.tz)  # type: ignore[arg-type]
 
 
-def _read_distinct(texts: pa.Array, round_up: bool) -> Times:
+def _read_distinct(texts: pa.Array, *, round_up: bool) -> Times:
     if pa.types.is_string(texts.type) or pa.types.is_large_string(texts.type):
         has_hours = pc.min(pc.binary_length(texts)).as_py() > len("2020-01-01")
         for arrow_type in (TIMESTAMP, pa.timestamp("us")) if has_hours else (pa.date32(),):

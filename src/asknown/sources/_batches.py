@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from asknown._model.batch import Batch, locate
+from asknown._storage.columns import plain
 from asknown.errors import InputError
 
 
@@ -16,8 +17,12 @@ def concatenated(batches: Sequence[Batch]) -> Batch:
     for batch in batches:
         if set(batch.table.column_names) != set(first.table.column_names):
             raise InputError(f"{batch.origin} has other columns than {first.origin}. Load it on its own.")
+    tables = [batch.table for batch in batches]
+    for name in first.table.column_names:
+        if len({table[name].type for table in tables}) > 1:  # only some may have encoded their text
+            tables = [t.set_column(t.column_names.index(name), name, plain(t[name])) for t in tables]
     try:
-        table = pa.concat_tables([batch.table for batch in batches], promote_options="permissive")
+        table = pa.concat_tables(tables, promote_options="permissive")
     except pa.ArrowTypeError as error:
         raise InputError(f"{first.origin} and the files read with it differ in type ({error}).") from None
     places = [replace(batch, table=pa.table({})) for batch in batches]

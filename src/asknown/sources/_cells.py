@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from asknown._storage.columns import is_text
 from asknown._text import FORMULA
 from asknown.sources._dates import clock
+from asknown.sources._groups import encoded
 from asknown.sources._numbers import floats, number_like, numbers, without_missing
 from asknown.sources._sheet import Cells, Sheet, blank_out, first_true, text_bytes
 
@@ -32,6 +33,12 @@ def key(sheet: Sheet, column: str) -> Cells:
         return values(sheet, column)
     _refuse_twins(sheet, column, cells := text(sheet, column))
     return cells
+
+
+def encoded_key(sheet: Sheet, column: str) -> Cells:
+    """A key for `ingest`. A typed table may have encoded its text already, and so is left as it is."""
+    cells = key(sheet, column)
+    return cells if sheet.typed else encoded(cells)
 
 
 def _refuse_twins(sheet: Sheet, column: str, cells: Cells) -> None:

@@ -20,6 +20,8 @@ from asknown.sources._sheet import Cells, Sheet
 
 _DELIMITERS = ",\t;|"
 _BLOCK_BYTES = 8 << 20
+# Small blocks stay in the processor's cache, and share even a small file among the cores.
+_BLOCK_BYTES_A_COLUMN = 128 << 10
 
 
 def read_csv(data: bytes, sheet: Sheet) -> Sheet:
@@ -78,7 +80,7 @@ def _body(data: bytes, encoding: str, sheet: Sheet, skip: int, width: int) -> tu
                 column_names=names,
                 skip_rows=skip,
                 encoding=encoding,
-                block_size=_BLOCK_BYTES,
+                block_size=_BLOCK_BYTES if on_ragged else min(width * _BLOCK_BYTES_A_COLUMN, _BLOCK_BYTES),
                 use_threads=not on_ragged,
             ),
             pa.csv.ParseOptions(
@@ -94,7 +96,9 @@ def _body(data: bytes, encoding: str, sheet: Sheet, skip: int, width: int) -> tu
 
     try:
         columns = read(None)
-    except pa.ArrowInvalid:  # again on one thread, since with several a ragged row has no number
+    except (
+        pa.ArrowInvalid
+    ):  # again, with blocks that hold a long row, and on one thread to number ragged rows
         columns = read(set_aside)
     rows = np.arange(skip + 1, skip + 1 + len(columns[0]) + len(ragged))
     rows = np.delete(rows, [row.number - skip - 1 for row in ragged])

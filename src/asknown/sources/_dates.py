@@ -16,7 +16,7 @@ from asknown._wording import listing
 from asknown.errors import InputError
 from asknown.sources._date_formats import advice, as_iso, parsed
 from asknown.sources._quarters import are_quarters, as_quarter
-from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet, plain
+from asknown.sources._sheet import PERIOD_HEADERS, Cells, Sheet, plain, text_codes
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:cut]: n for n, name in enumerate(_MONTHS.split(), 1) for cut in (3, 4, None)}
@@ -66,10 +66,10 @@ def clock(sheet: Sheet, column: str, *, month_first: bool = False, is_period: bo
     is_period = is_period or plain(sheet.our_name(column)) in PERIOD_HEADERS
     if sheet.typed and not _needs_respelling(sheet, cells):
         return cells
-    cells = cells.cast(pa.string())
-    distinct = pc.unique(cells).drop_null()
+    encoded = text_codes(cells)
+    distinct = encoded.dictionary
     if (dates := _as_dates(distinct)) is distinct:
-        texts = distinct.to_pylist()
+        cells, texts = cells.cast(pa.string()), distinct.to_pylist()
         day_first = False if month_first and not _orders(texts) else order_of(sheet, texts)
         spelt = []
         for text, clear in zip(texts, _with_quarters_marked(sheet, column, texts, is_period), strict=True):
@@ -80,7 +80,7 @@ def clock(sheet: Sheet, column: str, *, month_first: bool = False, is_period: bo
         if any("T" in text for text in spelt):
             spelt = _days_as_midnights(sheet, column, cells, dict(zip(texts, spelt, strict=True)), is_period)
         dates = _as_dates(pa.array(spelt, pa.string()))
-    return dates.take(pc.index_in(cells, distinct))
+    return pa.chunked_array([dates.take(encoded.indices)])
 
 
 def times(sheet: Sheet, column: str, cells: Cells | None = None) -> Times:

@@ -6,7 +6,7 @@ import posixpath
 import re
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -77,7 +77,7 @@ def git(
                 name = f"{change.path} at commit {change.commit[:10]}"
                 blob = _Blob(clone, change, name, shared)
                 table = _advising(reader(blob, **options), change.commit[:10]) if change.exists else None
-                found.append(Version(name, times[change.commit], table, (_ASSUMPTION,)))
+                found.append(Version(name, times[change.commit], table, (_ASSUMPTION,), blob.fetch))
         if not found:
             raise InputError(
                 f"No commit on {branch} in {clone.folder} has a file {os.fspath(path)}. Check its path."
@@ -156,10 +156,17 @@ class _Blob:
     change: _Change
     name: str
     shared: dict[str, Any]
+    fetched: list[bytes] = field(default_factory=list)
+    """The content, from when it is fetched until it is read."""
+
+    def fetch(self) -> None:
+        if self.change.exists and not self.fetched:
+            self.fetched.append(self.repository.run("cat-file", "blob", self.change.blob))
 
     def open_sheets(self, blank: Sheet, may_split: MaySplit) -> Iterator[Sheet]:
         sheet = replace(blank, origin=self.name, path=Path(self.change.path), shared=self.shared)
-        data = self.repository.run("cat-file", "blob", self.change.blob)
+        self.fetch()
+        data = self.fetched.pop()
         if not self.change.mode.startswith("100") or data.startswith(_LFS_POINTER):
             raise sheet.refuse("it is a link or a Git LFS pointer, and the data is not in the repository.")
         return map(dated_by_commit, open_bytes(data, Path(self.change.path), sheet))

@@ -45,7 +45,7 @@ def buckets(keys: pa.Table, count: int) -> Array:
 
 def encoded(key: Cells) -> Cells:
     """Text is hashed here once, for both the reader and `ingest`."""
-    return plain(key).dictionary_encode() if is_text(key) else key
+    return pa.chunked_array([plain(key).dictionary_encode().combine_chunks()]) if is_text(key) else key
 
 
 def compact(micros: Array) -> Array:

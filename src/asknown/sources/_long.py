@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, Unpack
 
 from asknown._model.batch import Batch, Source
+from asknown._storage.budget import mapper
 from asknown.errors import InputError
 from asknown.sources import _cells
 from asknown.sources._dates import clock
@@ -17,6 +18,7 @@ from asknown.sources._split_periods import joined_periods, period_parts
 _MOST_FAULTS = 12
 
 Readings = dict[str, Callable[[], Cells]]
+ReadColumn = Callable[[Sheet, str], Cells]
 
 
 def table(source: Any, **options: Unpack[Options]) -> Source:
@@ -46,7 +48,8 @@ def read(sheet: Sheet) -> Batch:
     readings: Readings = {name: partial(clock, sheet, column) for name, column in found.items()}
     if parts := [] if "observed_at" in found else period_parts(sheet, _taken(sheet)):
         readings["observed_at"] = partial(joined_periods, sheet, parts)
-    return sheet.batch(_read_all(sheet, readings | _other_columns(sheet, (*found.values(), *parts), ())))
+    readings |= _other_columns(sheet, (*found.values(), *parts), (), _cells.encoded_key)
+    return sheet.batch(_read_all(sheet, readings))
 
 
 def period_column(sheet: Sheet) -> str | None:
@@ -57,10 +60,10 @@ def period_column(sheet: Sheet) -> str | None:
 
 
 def keys_and_values(
-    sheet: Sheet, *, skip: Collection[str | None], keys: Collection[str] = ()
+    sheet: Sheet, *, skip: Collection[str | None], keys: Collection[str] = (), key: ReadColumn = _cells.key
 ) -> dict[str, Cells]:
-    """The columns not skipped. `keys` are the layout's own."""
-    return _read_all(sheet, _other_columns(sheet, skip, keys))
+    """The columns not skipped. `keys` are the layout's own, and `key` reads each."""
+    return _read_all(sheet, _other_columns(sheet, skip, keys, key))
 
 
 def _taken(sheet: Sheet) -> set[str]:
@@ -68,7 +71,9 @@ def _taken(sheet: Sheet) -> set[str]:
     return {*request.types, *(request.keys or ()), *request.rename.values(), "released_at"} - {"observed_at"}
 
 
-def _other_columns(sheet: Sheet, skip: Collection[str | None], keys: Collection[str]) -> Readings:
+def _other_columns(
+    sheet: Sheet, skip: Collection[str | None], keys: Collection[str], key: ReadColumn
+) -> Readings:
     readings: Readings = {}
     for column in sheet.columns:
         if column in skip:
@@ -81,19 +86,21 @@ def _other_columns(sheet: Sheet, skip: Collection[str | None], keys: Collection[
             raise sheet.refuse("its first column has no name. Name it.")
         if name in readings or name in ("observed_at", "released_at"):
             raise sheet.refuse(f"two columns would be named {name!r}. Rename {column!r} with rename=.")
-        readings[name] = partial(_cells.key if is_key else _cells.values, sheet, column)
+        readings[name] = partial(key if is_key else _cells.values, sheet, column)
     return readings
 
 
 def _read_all(sheet: Sheet, readings: Readings) -> dict[str, Cells]:
     """Every column is tried, so that one run tells of all that are bad."""
-    columns, faults = {}, {}
-    for name, reading in readings.items():
+
+    def attempt(reading: Callable[[], Cells]) -> Cells | str:
         try:
-            columns[name] = reading()
+            return reading()
         except InputError as error:
-            faults[name] = str(error)
-    if faults:
+            return str(error)
+
+    columns = dict(zip(readings, mapper(len(sheet.table))(attempt, readings.values()), strict=True))
+    if faults := {name: fault for name, fault in columns.items() if isinstance(fault, str)}:
         lines = list(faults.values())[:_MOST_FAULTS]
         if len(faults) > _MOST_FAULTS:
             lines.append(f"And so on, in {len(faults) - _MOST_FAULTS:,} more columns.")

@@ -204,8 +204,10 @@ class _Ranges(ExitStack):
             sheet, validity = sheet.keep(held), validity.take(held)
 
         skip = (roles.start, roles.end, roles.period, *roles.left_out)
-        columns = keys_and_values(sheet, skip=skip, keys=roles.keys)
-        cell = {name: encoded(columns.pop(name)) for name in roles.keys if name in columns}
+        columns = keys_and_values(
+            sheet, skip=skip, keys=roles.keys, key=lambda *column: encoded(_cells.key(*column))
+        )
+        cell = {name: columns.pop(name) for name in roles.keys if name in columns}
         refuse_hindsight(sheet, columns, validity)
         refuse_back_dating(sheet, columns, validity, self._lag_days)
         assumption = _ASSUMPTION

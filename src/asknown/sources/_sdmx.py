@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown._model.batch import BASIS, IMPLIED, STATED, Batch, Source
+from asknown._storage.budget import together
 from asknown._time.times import Array
 from asknown.sources import _cells, _eurostat
 from asknown.sources._batches import concatenated
@@ -69,13 +70,19 @@ def read(sheet: Sheet, *, periods: Periods | None = None) -> Batch:
         or _edition(sheet)
         or (None if sheet.find("valid_from") else sheet.find("released_at"))
     )
-    keys = _keys(sheet, vintage)
-    sheet, frequency = of_one_length(_observations(sheet, period, value), period, periods)
+    keys, (sheet, frequency) = together(
+        len(sheet.table),
+        partial(_keys, sheet, vintage),
+        partial(of_one_length, _observations(sheet, period, value), period, periods),
+    )
     deleted = _deletions(sheet, period, keys)
 
-    cell = {sheet.our_name(column): _codes(sheet, column) for column in keys}
-    cell["observed_at"] = sheet.table[period]
-    values = _values(sheet, value, skip=(*keys, period, vintage), deleted=deleted)
+    *codes, values = together(
+        len(sheet.table),
+        *(partial(_codes, sheet, column) for column in keys),
+        partial(_values, sheet, value, skip=(*keys, period, vintage), deleted=deleted),
+    )
+    cell = dict(zip(map(sheet.our_name, keys), codes, strict=True)) | {"observed_at": sheet.table[period]}
     defaults: dict[str, Any] = {"keys": tuple(cell)[:-1]} | ({"frequency": frequency} if frequency else {})
     if is_tsv or sheet.find("revdate", "last_update"):
         defaults["timezone"] = "Europe/Luxembourg"
@@ -168,10 +175,12 @@ def _codes(sheet: Sheet, column: str) -> Cells:
         return _cells.key(sheet, column)
     if not pa.types.is_dictionary(cells.type):
         cells = _cells.text(sheet, column)
-    encoded = cells.combine_chunks().dictionary_encode()
+    encoded = cells.dictionary_encode().combine_chunks()
     found = encoded.dictionary.cast(pa.string())
     if pc.all(pc.match_substring_regex(found, r"^[\w@$-]+:")).as_py():
-        return pa.chunked_array([pc.replace_substring_regex(found, "(?s):.*", "").take(encoded.indices)])
+        return pa.chunked_array(
+            [pc.replace_substring_regex(found, "(?s):.*", "").dictionary_encode().take(encoded.indices)]
+        )
     return pa.chunked_array([encoded])
 
 
@@ -242,7 +251,7 @@ def _with_vintages(sheet: Sheet, batch: Batch, vintage: str) -> Batch:
 
 def _as_snapshots(batch: Batch, *, archive: bool) -> Batch:
     """A vintage restates each series that it mentions, over the periods that were downloaded."""
-    edges = pc.min_max(batch.table["observed_at"]).as_py()
+    edges = pc.min_max(batch.table["observed_at"].unique().cast(pa.string())).as_py()
     span = (edges["min"], edges["max"]) if edges["min"] else None
     return replace(batch, snapshot="entity", span=span, archive=archive)
 

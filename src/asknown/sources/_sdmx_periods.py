@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from asknown.sources._dates import Unreadable, order_of, respell
-from asknown.sources._sheet import Cells, Sheet
+from asknown.sources._sheet import Cells, Sheet, text_codes
 
 Periods = Literal["Y", "S", "Q", "M", "W", "D"]
 
@@ -23,8 +23,8 @@ _OLD_DAY = re.compile(r"(\d{4})M(\d\d)D(\d\d)", re.IGNORECASE)
 
 def of_one_length(sheet: Sheet, column: str, wanted: Periods | None) -> tuple[Sheet, str | None]:
     """The rows whose periods are of the wanted length, with those in ISO form; and their frequency."""
-    cells = sheet.table[column].combine_chunks().dictionary_encode()
-    texts = cells.dictionary.cast(pa.string()).to_pylist()
+    cells = text_codes(sheet.table[column])
+    texts = cells.dictionary.to_pylist()
     day_first, spelt, lengths = order_of(replace(sheet, table=pa.table({})), texts), [], []
     for code, text in enumerate(texts):
         try:
@@ -34,13 +34,13 @@ def of_one_length(sheet: Sheet, column: str, wanted: Periods | None) -> tuple[Sh
         spelt.append(iso)
         lengths.append(length)
 
-    found = sorted({lengths[code] for code in pc.unique(cells.indices).drop_null().to_pylist()})
+    found = sorted(set(lengths))
     if found and (wanted not in found if wanted else len(found) > 1):
         raise sheet.refuse(
             f"it has periods of length {' and '.join(found)}, and a dataset has one frequency. "
             f'Say which to load: ak.sources.sdmx(path, periods="{found[0]}").'
         )
-    periods: Cells = pa.chunked_array([pa.array(spelt, pa.string()).take(cells.indices)])
+    periods: Cells = pa.chunked_array([pa.array(spelt, pa.string()).dictionary_encode().take(cells.indices)])
     sheet = sheet.with_cells(column, periods)
     if len(found) > 1:
         sheet = sheet.keep(pa.array(np.array(lengths) == wanted).take(cells.indices).fill_null(True))

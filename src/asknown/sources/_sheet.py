@@ -21,6 +21,7 @@ type Cells = pa.ChunkedArray
 
 PERIOD_HEADERS = ("observed_at", "observation_date", "period_start_date", "date", "period")
 _OUR_NAMES = ("observed_at", "released_at", "value")
+_FEW_MARKERS = 3
 
 
 @lru_cache(4096)
@@ -151,8 +152,24 @@ def first_true(mask: Cells) -> int | None:
 
 
 def blank_out(cells: Cells, markers: Sequence[str]) -> Cells:
+    if cells.type == pa.string():
+        # Hashing every cell is slow, and a column of digits can hold no marker that has a letter.
+        highest = max((part.view(np.uint8).max(initial=0) for part in text_bytes(cells)), default=0)
+        markers = [marker for marker in markers if max(marker.encode(), default=0) <= highest]
+        if len(markers) <= _FEW_MARKERS and not any(pc.any(pc.equal(cells, m)).as_py() for m in markers):
+            return cells
     marked = pc.is_in(cells, pa.array(markers, pa.string()))
     return pc.if_else(marked, None, cells) if pc.any(marked).as_py() else cells
+
+
+def text_codes(cells: Cells) -> pa.DictionaryArray:
+    """The cells as text, with each distinct one listed once, in order of appearance."""
+    if not pa.types.is_dictionary(cells.type):
+        return cells.cast(pa.string()).dictionary_encode().combine_chunks()
+    given = cells.combine_chunks()
+    used = given.indices.dictionary_encode()
+    words = given.dictionary.cast(pa.string()).take(used.dictionary).dictionary_encode()
+    return words.take(used.indices)
 
 
 def text_bytes(cells: Cells) -> Iterator[np.ndarray]:

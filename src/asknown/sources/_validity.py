@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from asknown._model.batch import BASIS, IMPLIED, STATED, Batch, locate
 from asknown._storage.arrays import starts, successors
+from asknown._storage.budget import together
 from asknown._storage.columns import is_text
 from asknown._storage.sorting import sort_order
 from asknown._time.duration import DAY, HOUR, SECOND
@@ -22,10 +23,12 @@ from asknown.errors import InputError
 from asknown.sources._dates import clock
 from asknown.sources._groups import codes, compact
 from asknown.sources._numbers import without_missing
-from asknown.sources._sheet import Cells, Sheet
+from asknown.sources._sheet import Cells, Sheet, text_bytes
 
 OPEN = np.iinfo(np.int64).max
 _NO_END = r"(?i)^9999|^\d\d?[-/. ]\w+[-/. ]9999|^infinity$"
+# Whatever matches that pattern holds one of these, which are much faster to look for.
+_SIGNS_OF_NO_END = (b"9999", b"y", b"Y")
 _FIRST_ZONE_LEAD = 14 * HOUR
 _TICKS = (1, 1000, 3000, SECOND)  # SQL Server's datetime steps by 3 ms
 
@@ -40,10 +43,10 @@ class Validity:
 
     @classmethod
     def read(cls, sheet: Sheet, start: str, end: str) -> Validity:
-        first, ends = _times(sheet, start), np.full(len(sheet.table), OPEN)
-        if not (closed := _is_closed(sheet, end)).any():
+        ends = np.full(len(sheet.table), OPEN)
+        first, (closed, last) = together(len(ends), partial(_times, sheet, start), partial(_ends, sheet, end))
+        if last is None:
             return cls(first.kind, first.micros, ends)
-        last = _times(replace(sheet, table=sheet.table.select([end])).keep(closed), end)
         # Where rows start with a day, 23:59:59 is a way to write the midnight that follows.
         if last.kind == "zoneless" and first.midnights_as_dates().kind == "date":
             midnight = -(-last.micros // DAY) * DAY
@@ -169,11 +172,21 @@ def _times(sheet: Sheet, column: str) -> Times:
         raise InputError(f"{sheet.origin}, {sheet.where(error.position)}, column {column}: {error}") from None
 
 
+def _ends(sheet: Sheet, column: str) -> tuple[Array, Times | None]:
+    """Which rows have an end, and those ends if there are any."""
+    if not (closed := _is_closed(sheet, column)).any():
+        return closed, None
+    return closed, _times(replace(sheet, table=sheet.table.select([column])).keep(closed), column)
+
+
 def _is_closed(sheet: Sheet, column: str) -> Array:
     """The year 9999 stands for no end, and is often spelt unlike the other times of its column."""
     cells = sheet.table[column]
     if is_text(cells):
-        closed = pc.invert(pc.match_substring_regex(without_missing(sheet, column), _NO_END))
+        cells = without_missing(sheet, column)
+        texts = (part.tobytes() for part in text_bytes(cells))
+        may_be_open = any(sign in text for text in texts for sign in _SIGNS_OF_NO_END)
+        closed = pc.invert(pc.match_substring_regex(cells, _NO_END)) if may_be_open else cells.is_valid()
     elif pa.types.is_temporal(cells.type) and getattr(cells.type, "unit", None) != "ns":
         # PostgreSQL's infinity overflows on its way here, and so lies before the year 1.
         first, last = (pa.scalar(dt.datetime(year, 1, 1), cells.type) for year in (1, 9999))

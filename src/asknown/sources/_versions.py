@@ -2,8 +2,9 @@
 
 import datetime as dt
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -28,12 +29,14 @@ class Version:
     table: Source | None
     """None where the table did not exist."""
     assumptions: tuple[str, ...] = ()
+    fetch: Callable[[], object] = lambda: None
+    """Gets ready what `table` will read. It is called on another thread, while the version before is read."""
 
 
 class History(Source):
     def __init__(self, versions: Callable[[], Sequence[Version]]) -> None:
         """`versions` lists them, oldest first, without reading their tables."""
-        super().__init__(lambda request: (batch for each in versions() for batch in _read(each, request)))
+        super().__init__(lambda request: _read_all(versions, request))
         self.versions = versions
 
 
@@ -47,6 +50,16 @@ def dated_by_commit(sheet: Sheet) -> Sheet:
 def in_sequence(times: Iterable[dt.datetime]) -> list[dt.datetime]:
     """Writers' clocks disagree, but no commit can have been made before the one that it follows."""
     return list(accumulate(times, lambda before, time: max(time, before + _TICK)))
+
+
+def _read_all(listing: Callable[[], Sequence[Version]], request: Request) -> Iterator[Batch]:
+    versions = listing()
+    with ThreadPoolExecutor(1) as thread:
+        for version, following in zip_longest(versions, versions[1:]):
+            # If a fetch fails, reading that version tries again, and reports the fault in its turn.
+            fetching = [thread.submit(following.fetch)] if following else []
+            yield from _read(version, request)
+            wait(fetching)
 
 
 def _read(version: Version, request: Request) -> Iterator[Batch]:
