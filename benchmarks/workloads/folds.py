@@ -51,8 +51,6 @@ def with_pandas(folder, decisions):
         key=decisions["entity"] * 2**32 + days(decisions["decided_at"]),
         cell=decisions["entity"] * 2**32 + months(decisions["decided_at"]) + HORIZON,
     ).sort_values("key")
-    opens = min((timeline["key"] % 2**32).min() for timeline in timelines.values())
-    asked = asked[days(asked["decided_at"]) >= opens]  # no feature was known before that
 
     def features(rows, label):
         columns = {name: last_value(timeline, rows["key"], 2**16) for name, timeline in timelines.items()}
@@ -79,7 +77,10 @@ def fingerprint(part):
 def every_fold(folds, folder):
     """The folds are made one at a time and dropped, as a trainer would. An untimed pass gives the answer."""
     decisions = pd.read_parquet(folder / "decisions.parquet")
-    decisions = decisions.head(len(decisions) // 2)
+    opens = min(
+        pd.read_parquet(folder / f"{name}.parquet", columns=["released_at"]).min().item() for name in DATASETS
+    )
+    decisions = decisions[decisions["decided_at"] >= pd.Timestamp(opens)].head(len(decisions) // 2)
 
     def run():
         for _ in folds(folder, decisions):

@@ -23,3 +23,11 @@ def test_bad_columns_of_a_long_file_are_named_in_their_order(tmp_path):
     faults = rf"row {ROWS + 3}, column observed_at: 'soon'.*\n.*row {ROWS + 2}, column value: '\?'"
     with pytest.raises(ak.InputError, match=faults):
         ak.Store(tmp_path / "store").ingest("x", path, keys=["id"], frequency="M")
+
+
+def test_a_long_cell_may_stand_in_the_first_row(tmp_path):
+    note = "x" * 200_000
+    (path := tmp_path / "a.csv").write_text(f"{HEADER}a,2020-01-01,2020-03-01,{note}\n")
+    store = ak.Store(tmp_path / "store")
+    store.ingest("x", path, keys=["id"], frequency="M")
+    assert store.as_of().read("x")["value"].item() == note

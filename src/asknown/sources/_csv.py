@@ -59,6 +59,9 @@ def _read(data: bytes, encoding: str, sheet: Sheet) -> Sheet:
 
 
 def _split(lines: list[str], delimiter: str) -> Any:
+    csv.field_size_limit(
+        max([csv.field_size_limit(), *map(len, lines)])
+    )  # By default a long text is refused.
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 

@@ -17,7 +17,7 @@ from asknown._storage.arrays import slices, starts
 from asknown._storage.sorting import is_sorted, sort_order
 from asknown._time.times import Array
 
-BLOCK = 2**16
+BLOCK = 2**17
 """How many periods are held at once. Their arrays stay in the processor's cache."""
 
 
