@@ -46,7 +46,7 @@ def tables(folder: str, decisions: pd.DataFrame) -> dict[str, pd.DataFrame]:
     honest = training.to_pandas()
     month_on = decisions.assign(decided_at=decisions["decided_at"] + pd.Timedelta(days=31))
     early = view.training_set(month_on, FEATURES).to_pandas()[names]
-    by_date = {name: expression.exact(0) for name, expression in FEATURES.items()}
+    by_date = {name: expression.exact(0, gaps="drop") for name, expression in FEATURES.items()}
     planted = np.random.default_rng(2).random(early.shape) < 0.01
     return {
         "honest": honest,
