@@ -362,9 +362,3 @@ class TrainingSet:
         schema = outputs.schema(self._plan, given.schema)
         parts = outputs.stream(self._plan, executor)
         return schema, (outputs.table(given[rows], columns, schema) for rows, columns in parts)
-
-    def _fingerprint(self) -> str:
-        fingerprint = provenance.Fingerprint(list(self._plan.job.outputs))
-        for table in self._tables(None)[1]:
-            fingerprint.update(table)
-        return fingerprint.hexdigest()

@@ -36,7 +36,7 @@ def as_key(column: ArrowColumn, what: str) -> ArrowColumn:
         if (largest := pc.max(pc.abs(column.cast(pa.float64()))).as_py() or 0) >= exact:
             raise InputError(
                 f"{what} holds floats such as {largest:.0f}, too large for a float to tell from its neighbours, "
-                "so it may name another entity. Read the column again as text or integers (in pandas, 'Int64')."
+                "so it may name another entity. Read the column again as text or integers (in pandas, dtype='Int64')."
             )
     try:
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):

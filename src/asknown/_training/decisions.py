@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from asknown._ingest.conversion import as_key
 from asknown._model.expr import Expr
@@ -118,8 +117,6 @@ class Decisions:
             raise InputError(f"Key {name!r} of the decisions mixes types. Make it all {kind}.") from None
         if column.null_count == len(column):
             return pa.nulls(len(column), pa.int64() if kind == "integer" else pa.string())
-        if pa.types.is_floating(column.type):
-            _refuse_rounded(name, column)
         column = _as_key(column, f"Key {name!r} of the decisions")
         if (column.type == pa.int64()) != (kind == "integer"):
             raise InputError(
@@ -206,16 +203,6 @@ def shown_times(times: Times, datasets: Iterable[Dataset]) -> Any:
     if times.kind == "date" and any(dataset.spec.dated_by == "instant" for dataset in datasets):
         return pd.arrays.ArrowExtensionArray(times.to_arrow())  # a midnight would be the day's start
     return stamps.tz_localize("UTC") if times.kind == "zoned" else stamps
-
-
-def _refuse_rounded(name: str, column: pa.ChunkedArray) -> None:
-    exact = 2 ** (np.finfo(column.type.to_pandas_dtype()).nmant + 1)
-    if (largest := pc.max(pc.abs(column.cast(pa.float64()))).as_py()) >= exact:
-        raise InputError(
-            f"Key {name!r} of the decisions holds floats such as {largest:.0f}, which have lost their last digits "
-            "and could name another entity. pandas makes floats of integers when one is missing: read that column "
-            "with dtype='Int64'."
-        )
 
 
 def _as_key(column: ArrowColumn, what: str) -> ArrowColumn:

@@ -32,9 +32,9 @@ def widest_extent(dataset: Dataset, time: int) -> Extent:
 
 
 def keeps_up(cursor: Cursor, time: int) -> Array:
-    """Whether each reader's entity has every value up to the last two periods that the dataset could hold.
+    """Whether each reader's entity lacks nothing, except perhaps the two newest periods.
 
-    Such an entity has not stopped, which clears a clean panel without a look at any window.
+    Such an entity cannot have stopped, so its labels' windows need not be searched for a silence.
     """
     cells, newest = cursor.cells, widest_extent(cursor.cells.dataset, time).periods[-1:]
     if not (
